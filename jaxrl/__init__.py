@@ -1,0 +1,57 @@
+"""Published reinforcement-learning systems as fast, pure JAX functions."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `jaxrl --help` needs no JAX and an env needs no pandas.
+_HOMES = {
+    "Box": "core",
+    "Discrete": "core",
+    "Env": "core",
+    "MultiDiscrete": "core",
+    "State": "core",
+    "TurnBasedEnv": "core",
+    "TurnBasedState": "core",
+    "evaluate": "core",
+    "rollout": "core",
+    "available": "envs",
+    "make": "envs",
+    "register": "envs",
+    "load_env": "workflows.saved",
+    "load_policy": "workflows.saved",
+    "resume": "workflows.saved",
+}
+_SUBMODULES = ("algorithms", "core", "envs", "networks", "testing", "workflows")
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from jaxrl import testing as testing
+    from jaxrl.core import Box as Box
+    from jaxrl.core import Discrete as Discrete
+    from jaxrl.core import Env as Env
+    from jaxrl.core import MultiDiscrete as MultiDiscrete
+    from jaxrl.core import State as State
+    from jaxrl.core import TurnBasedEnv as TurnBasedEnv
+    from jaxrl.core import TurnBasedState as TurnBasedState
+    from jaxrl.core import evaluate as evaluate
+    from jaxrl.core import rollout as rollout
+    from jaxrl.envs import available as available
+    from jaxrl.envs import make as make
+    from jaxrl.envs import register as register
+    from jaxrl.workflows.saved import load_env as load_env
+    from jaxrl.workflows.saved import load_policy as load_policy
+    from jaxrl.workflows.saved import resume as resume
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxrl.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return importlib.import_module(f"jaxrl.{name}")
+    raise AttributeError(f"module 'jaxrl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES, "__version__"]

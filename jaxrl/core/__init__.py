@@ -1,0 +1,19 @@
+"""The env contract, spaces and the rollout."""
+
+from jaxrl.core.env import Env, State, TurnBasedEnv, TurnBasedState
+from jaxrl.core.rollouts import Trajectory, evaluate, rollout
+from jaxrl.core.spaces import Box, Discrete, MultiDiscrete, Space
+
+__all__ = [
+    "Box",
+    "Discrete",
+    "Env",
+    "MultiDiscrete",
+    "Space",
+    "State",
+    "Trajectory",
+    "TurnBasedEnv",
+    "TurnBasedState",
+    "evaluate",
+    "rollout",
+]

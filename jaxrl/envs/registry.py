@@ -1,0 +1,46 @@
+"""Envs by name."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from jaxrl.core import Env
+from jaxrl.core.checks import check_choice
+
+# Built-in envs are named by import path, so that making one does not import the others.
+_BUILT_IN = {
+    "cartpole": "jaxrl.envs.classic.cartpole:CartPole",
+    "rice": "jaxrl.envs.rice.env:Rice",
+}
+_registered: dict[str, Callable[..., Env]] = {}
+
+
+def available() -> list[str]:
+    """The names that `make` knows. Each works with no options."""
+    return sorted({*_BUILT_IN, *_registered})
+
+
+def register(name: str, factory: Callable[..., Env]) -> None:
+    """Let `make(name, **options)` return `factory(**options)`. An env class will do as a factory.
+
+    Registering a name again replaces it, as rerunning a notebook cell needs.
+    """
+    if name in _BUILT_IN:
+        raise ValueError(f"{name!r} is a built-in env; choose another name")
+    _registered[name] = factory
+
+
+def make(name: str, /, **options: Any) -> Any:
+    """The env called `name`, of that env's own class. Raises `ValueError` for a bad option."""
+    check_choice("the env", name, available())
+    factory = _registered.get(name) or pkgutil.resolve_name(_BUILT_IN[name])
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        known = ", ".join(signature.parameters) or "none"
+        raise ValueError(f"env {name!r}: {error}; its options are: {known}") from None
+    env = factory(**options)
+    env._validate()
+    return env

@@ -1,0 +1,53 @@
+"""Who imports what from whom, and what that leaves each region to consume."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import ArrayLike
+
+from jaxrl.envs.rice.actions import Rates
+from jaxrl.envs.rice.calibration import PerRegion
+from jaxrl.envs.rice.numerics import root, shrinkage
+from jaxrl.envs.rice.state import PerPair
+
+
+class Trade(NamedTuple):
+    """Flows in trillion USD a year. `imports[i, j]` goes from `j` to `i`."""
+
+    imports: PerPair
+    exports: PerRegion
+    domestic_consumption: PerRegion
+
+
+def credit(balance: PerRegion, initial_capital: PerRegion, multiplier: ArrayLike) -> PerRegion:
+    """The share of its bids that a region can pay for: 1 out of debt, falling to 0 with it."""
+    debt = -multiplier * balance / initial_capital
+    return jnp.where(debt > 0, jnp.where(debt < 1, 1 - debt, 0), 1)
+
+
+def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
+    """Cut bids down to each importer's means, and then to each exporter's limit."""
+    bids = jnp.where(jnp.eye(len(output), dtype=bool), 0, rates.import_bids)
+    wanted = bids * (output * credit * shrinkage(bids.sum(1), 1))[:, None]
+    demand = wanted.sum(0)
+
+    # Where exports take all that is not invested, exactly nothing is left at home. A rounding
+    # error there would reach the square root in `consumption`, with a huge false slope.
+    uninvested = 1 - rates.savings
+    kept = uninvested - rates.export_limit
+    limit_binds_first = kept > 4 * jnp.finfo(kept.dtype).eps
+    cap = output * jnp.where(limit_binds_first, rates.export_limit, uninvested)
+    capped = demand > cap
+    left_at_cap = jnp.where(limit_binds_first, output * kept, 0)
+    return Trade(
+        imports=wanted * shrinkage(demand, cap),
+        exports=jnp.where(capped, cap, demand),
+        domestic_consumption=jnp.where(capped, left_at_cap, output * uninvested - demand),
+    )
+
+
+def consumption(trade: Trade, tariffs: PerPair, home_preference: ArrayLike) -> PerRegion:
+    """The Armington aggregate of home and foreign goods, with exponent 1/2."""
+    foreign_preference = (1 - home_preference) / max(len(tariffs) - 1, 1)
+    foreign = root(trade.imports * (1 - tariffs)).sum(1)
+    return (home_preference * root(trade.domestic_consumption) + foreign_preference * foreign) ** 2
