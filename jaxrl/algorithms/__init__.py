@@ -1,0 +1,1 @@
+"""Learning algorithms: immutable pytrees of hyperparameters, with `init` and `update`."""

@@ -1,0 +1,104 @@
+"""The clipped loss, and the epochs of minibatch steps on it."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxrl.algorithms.ppo.advantages import live_mean, standardize
+from jaxrl.algorithms.ppo.policy import Policy, forward
+from jaxrl.algorithms.ppo.state import Losses, PPOState
+from jaxrl.core.players import View
+
+if TYPE_CHECKING:
+    from jaxrl.algorithms.ppo.algorithm import PPO
+
+
+class Samples(struct.PyTreeNode):
+    """What the loss needs of each step, `[time, envs, seats, ...]`."""
+
+    view: View
+    action: Array
+    log_prob: Float[Array, "time envs seats"]
+    value: Float[Array, "time envs seats objectives"]
+    target: Float[Array, "time envs seats objectives"]
+    advantage: Float[Array, "time envs seats"]
+
+
+def optimize(
+    ppo: "PPO", state: PPOState, samples: Samples, memory: Any, learning_rate: Array
+) -> tuple[PPOState, Losses]:
+    """All gradient steps of one update. A recurrent network gets whole envs as its sequences."""
+    if ppo.standardize_advantages == "rollout":
+        samples = samples.replace(advantage=standardize(samples.advantage, ~samples.view.done))
+    if memory is None:
+        samples = jax.tree.map(lambda leaf: leaf.reshape(1, -1, *leaf.shape[2:]), samples)
+    optimizer = state.optimizer(learning_rate)
+
+    def step(carry: tuple[Any, Any], chosen: Array) -> tuple[tuple[Any, Any], Losses]:
+        params, optimizer_state = carry
+        minibatch = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=1), samples)
+        start = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=0), memory)
+        grads, losses = jax.grad(_loss, has_aux=True)(params, ppo, state.policy, minibatch, start)
+        norm = optax.tree.norm(grads)
+        grads = optax.tree.scale(jnp.minimum(1, ppo.max_grad_norm / (norm + 1e-6)), grads)
+        changes, optimizer_state = optimizer.update(grads, optimizer_state, params)
+        params = optax.apply_updates(params, changes)
+        return (params, optimizer_state), losses.replace(grad_norm=norm)
+
+    key, shuffle_key = jax.random.split(state.key)
+    order = _minibatches(shuffle_key, samples.log_prob.shape[1], ppo.epochs, ppo.minibatches)
+    (params, optimizer_state), losses = jax.lax.scan(
+        step, (state.policy.params, state.optimizer_state), order
+    )
+    policy = state.policy.replace(params=params)
+    state = state.replace(policy=policy, optimizer_state=optimizer_state, key=key)
+    return state, jax.tree.map(jnp.mean, losses)
+
+
+def _loss(
+    params: Any, ppo: "PPO", policy: Policy, samples: Samples, memory: Any
+) -> tuple[Array, Losses]:
+    distribution, value, _ = forward(policy.replace(params=params), samples.view, memory)
+    live, advantage = ~samples.view.done, samples.advantage
+    if ppo.standardize_advantages == "minibatch":
+        advantage = standardize(advantage, live)
+
+    # A finished episode's ratio is held at 1: were it to overflow, masking would not stop the NaN.
+    log_ratio = distribution.log_prob(samples.action) - samples.log_prob
+    log_ratio = jnp.where(live[..., None], log_ratio, 0)
+    ratio = jnp.exp(log_ratio)
+    clipped = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
+    policy_loss = -live_mean(jnp.minimum(ratio * advantage, clipped * advantage), live)
+
+    error = (value - samples.target) ** 2
+    if ppo.value_clip is not None:
+        near_old = samples.value + jnp.clip(value - samples.value, -ppo.value_clip, ppo.value_clip)
+        error = jnp.maximum(error, (near_old - samples.target) ** 2)
+    value_loss = live_mean(error, live) / 2
+
+    entropy = live_mean(distribution.entropy(), live)
+    loss = policy_loss + ppo.value_coef * value_loss - ppo.entropy_coef * entropy
+    return loss, Losses(
+        loss=loss,
+        policy_loss=policy_loss,
+        value_loss=value_loss,
+        entropy=entropy,
+        approx_kl=live_mean(ratio - 1 - log_ratio, live),
+        clip_fraction=live_mean((ratio != clipped).astype(float), live),
+        grad_norm=jnp.zeros(()),
+    )
+
+
+def _minibatches(key: PRNGKeyArray, count: int, epochs: int, minibatches: int) -> Array:
+    """Indices `[epochs * minibatches, size]`: a new shuffle each epoch, less any remainder."""
+    size = count // minibatches
+    order = jax.vmap(lambda k: jax.random.permutation(k, count))(jax.random.split(key, epochs))
+    return order[:, : size * minibatches].reshape(-1, size)
+
+
+def _take(leaf: Array, indices: Array, axis: int) -> Array:
+    return jnp.take(leaf, indices, axis, mode="clip")

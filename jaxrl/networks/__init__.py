@@ -1,0 +1,12 @@
+"""Flax trunks, which turn observations into features for an actor and a critic.
+
+A trunk is any Flax module with `__call__(observation) -> (actor_features, critic_features)`. Each
+observation leaf is `[time, envs, seats, ...]` and each result `[time, envs, seats, features]`. A
+recurrent trunk has the two methods of `Recurrent` instead.
+"""
+
+from jaxrl.networks.mlp import MLP
+from jaxrl.networks.recurrent import Recurrent
+from jaxrl.networks.shared_features import SharedFeatureDense
+
+__all__ = ["MLP", "Recurrent", "SharedFeatureDense"]

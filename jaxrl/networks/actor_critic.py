@@ -1,0 +1,53 @@
+"""A trunk with the linear heads that an env's actions and objectives call for."""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxrl.core import Box, Discrete, MultiDiscrete, Space
+from jaxrl.core.players import View
+from jaxrl.networks.shared_features import dense
+
+
+class ActorCritic(nn.Module):
+    """Maps views `[time, envs]` to each seat's action parameters and values."""
+
+    trunk: nn.Module
+    action_space: Space  # of one seat
+    num_objectives: int
+
+    @nn.nowrap
+    def initial_memory(self, shape: tuple[int, int]) -> Any:
+        """The trunk's memory for `(envs, players)`, or None if it has none."""
+        return self.trunk.initial_memory(shape) if hasattr(self.trunk, "initial_memory") else None
+
+    @nn.compact
+    def __call__(
+        self, view: View, memory: Any
+    ) -> tuple[Any, Float[Array, "time envs seats objectives"], Any]:
+        if memory is None:
+            features = self.trunk(view.observation)
+        else:
+            *features, memory = self.trunk(view.observation, memory, view.first, view.active)
+        if not isinstance(features, tuple | list) or len(features) != 2:
+            raise ValueError("a network must return (actor_features, critic_features)")
+        actor, critic = features
+        return self._action_parameters(actor), dense(self.num_objectives, "value")(critic), memory
+
+    def _action_parameters(self, features: Array) -> Any:
+        def head(shape: tuple[int, ...], gain: float) -> Array:
+            layer = dense(math.prod(shape), "action", init=nn.initializers.orthogonal(gain))
+            return layer(features).reshape(*features.shape[:-1], *shape)
+
+        # The small gain starts a discrete policy close to uniform.
+        match self.action_space:
+            case Discrete() as space:
+                return head(space.mask_shape, gain=0.01)
+            case MultiDiscrete() as space:
+                return head(space.logits_shape, gain=0.01)
+            case Box(shape=shape):
+                return head(shape, gain=1.0), self.param("log_std", lambda _: jnp.zeros(shape))
+        raise ValueError(f"no head for the action space {self.action_space}")
