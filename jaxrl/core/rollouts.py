@@ -121,22 +121,22 @@ def _rollout(
     num_envs = len(state.done)
     memory = agent.initial_memory(num_envs) if memory is None else memory
 
-    def restart_finished(state: Any, time: Array) -> Any:
-        fresh = reset_batch(env, jax.random.fold_in(reset_key, time), num_envs)
-        return select(state.done, fresh, state)
+    def restart_finished(state: Any, keys: PRNGKeyArray) -> Any:
+        return select(state.done, jax.vmap(env.reset)(keys), state)
 
     def step(carry: tuple[Any, Any], inputs: tuple[Array, Array]) -> tuple[Any, Trajectory]:
-        (state, memory), (noise, time) = carry, inputs
+        (state, memory), (noise, keys) = carry, inputs
         view = View.of(env, state)
         memory, action, record = agent.decide(memory, view, noise)
         state = jax.vmap(env.step)(state, jax.vmap(Seating.of(env).lower)(action))
         reward = state.reward.reshape(num_envs, env.num_players, env.num_objectives)
         row = Trajectory(view.observation, view.mask, view.active, action, reward, state, record)
         if num_steps is not None:
-            state = jax.lax.cond(state.done.any(), restart_finished, lambda s, _: s, state, time)
+            state = jax.lax.cond(state.done.any(), restart_finished, lambda s, _: s, state, keys)
         return (state, memory), row
 
-    inputs = agent.draw_noise(noise_key, (length, num_envs)), jnp.arange(length)
+    shape = length, num_envs
+    inputs = agent.draw_noise(noise_key, shape), jax.random.split(reset_key, shape)
     (state, memory), rows = jax.lax.scan(step, (state, memory), inputs)
     return rows.replace(final_state=state, final_memory=memory)
 

@@ -1,6 +1,7 @@
 """A first layer for observations of which a part is the same for every player."""
 
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -37,5 +38,13 @@ class SharedFeatureDense(nn.Module):
 def dense(
     features: int, name: str, use_bias: bool = True, init: nn.initializers.Initializer = HIDDEN_INIT
 ) -> nn.Dense:
-    """A dense layer with an orthogonal kernel, in JAX's default precision."""
-    return nn.Dense(features, use_bias, kernel_init=init, param_dtype=float, name=name)
+    """A dense layer with an orthogonal kernel, of JAX's default float type."""
+    return nn.Dense(
+        features, use_bias, kernel_init=init, param_dtype=float, dot_general=_flat_dot, name=name
+    )
+
+
+def _flat_dot(inputs: Array, kernel: Array, *_: Any, precision: Any = None, **__: Any) -> Array:
+    # With one batch axis, XLA's CPU backend makes fewer transposed copies for the gradient.
+    product = jnp.matmul(inputs.reshape(-1, inputs.shape[-1]), kernel, precision=precision)
+    return product.reshape(*inputs.shape[:-1], -1)

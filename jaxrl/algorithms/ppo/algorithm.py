@@ -22,7 +22,8 @@ from jaxrl.networks import MLP
 
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
-    return optax.adam(learning_rate, eps=1e-5)
+    # On one flat vector, a step is a few operations rather than a few for every layer.
+    return optax.flatten(optax.adam(learning_rate, eps=1e-5))
 
 
 class PPO(struct.PyTreeNode):

@@ -17,7 +17,6 @@ class _Record(NamedTuple):
     view: View
     action: Array
     log_prob: Array
-    value: Array
     memory: Any  # after the step
 
 
@@ -34,9 +33,9 @@ class _Explorer(Agent):
         policy = self.policy.replace(observation_moments=moments)
         policy = absorb(policy, view.observation, is_new & ~view.done)
         view = encode(policy, add_axis(view))
-        distribution, value, memory = forward(policy, view, memory)
+        distribution, _, memory = forward(policy, view, memory)
         action = distribution.from_noise(noise[None])
-        step = view, action, distribution.log_prob(action), value
+        step = view, action, distribution.log_prob(action)
         record = _Record(*jax.tree.map(lambda leaf: leaf[0], step), memory)
         clipped = policy.network.action_space.clip(record.action)
         return (memory, policy.observation_moments, jnp.asarray(True)), clipped, record
@@ -74,12 +73,14 @@ def collect(
     every_step = bootstrap_truncation and num_steps is not None
     next_value, next_to_move = _next_values(policy, env, trajectory, every_step)
     record: _Record = trajectory.record
+    # One pass of the critic over the whole rollout is cheaper than a small one at each step.
+    _, value, _ = forward(policy, record.view, episodes.memory)
     experience = Experience(
         view=record.view,
         action=record.action,
         log_prob=record.log_prob,
-        value=record.value,
-        next_value=jnp.broadcast_to(next_value, record.value.shape),
+        value=value,
+        next_value=jnp.broadcast_to(next_value, value.shape),
         next_to_move=jnp.broadcast_to(next_to_move, record.view.to_move.shape),
         reward=trajectory.reward,
         terminated=trajectory.state.terminated,

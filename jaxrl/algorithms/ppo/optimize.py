@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxrl.algorithms.ppo.advantages import live_mean, standardize
@@ -43,7 +44,7 @@ def optimize(
         minibatch = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=1), samples)
         start = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=0), memory)
         grads, losses = jax.grad(_loss, has_aux=True)(params, ppo, state.policy, minibatch, start)
-        norm = optax.tree.norm(grads)
+        norm = jnp.linalg.norm(ravel_pytree(grads)[0])
         grads = optax.tree.scale(jnp.minimum(1, ppo.max_grad_norm / (norm + 1e-6)), grads)
         changes, optimizer_state = optimizer.update(grads, optimizer_state, params)
         params = optax.apply_updates(params, changes)
@@ -96,7 +97,14 @@ def _loss(
 def _minibatches(key: PRNGKeyArray, count: int, epochs: int, minibatches: int) -> Array:
     """Indices `[epochs * minibatches, size]`: a new shuffle each epoch, less any remainder."""
     size = count // minibatches
-    order = jax.vmap(lambda k: jax.random.permutation(k, count))(jax.random.split(key, epochs))
+    index_bits = (count - 1).bit_length()
+    if index_bits > 20:
+        order = jax.vmap(lambda k: jax.random.permutation(k, count))(jax.random.split(key, epochs))
+    else:
+        # One sort of indices under 12 or more random bits: several times faster than `permutation`.
+        ranks = jax.random.bits(key, (epochs, count), jnp.uint32) << index_bits
+        order = jnp.sort(ranks | jnp.arange(count, dtype=jnp.uint32), stable=False)
+        order = (order % (1 << index_bits)).astype(jnp.int32)
     return order[:, : size * minibatches].reshape(-1, size)
 
 
