@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 from jaxrl.envs.rice.calibration import PerRegion
+from jaxrl.envs.rice.numerics import clip
 from jaxrl.envs.rice.state import PerPair
 
 
@@ -63,5 +64,4 @@ def encode(
 
 
 def _rate(level: Array, levels: int) -> Array:
-    # Unlike `jnp.clip`, this keeps the full gradient at level 0 and at the top.
-    return jnp.where(level < 0, 0, jnp.where(level > levels, levels, level)).astype(float) / levels
+    return clip(level.astype(float), 0, levels) / levels

@@ -25,10 +25,10 @@ def run_period(env: "Rice", state: RiceState, rates: Rates) -> RiceState:
 
     elasticity = calibration.capital_elasticity
     production = state.productivity * billions * power(state.capital / billions, elasticity)
-    damages = _surviving_share(calibration, state.temperature[0])
+    harm = _climate_harm(calibration, state.temperature[0])
     mitigation_cost = _mitigation_cost(calibration, state.intensity, elapsed)
     abatement_cost = mitigation_cost * power(rates.mitigation, calibration.abatement_exponent)
-    gross_output = damages * (1 - abatement_cost) * production
+    gross_output = (1 - abatement_cost) * production / (1 + harm)
     investment = rates.savings * gross_output
 
     balance = (1 + env.interest_rate) * state.balance
@@ -65,7 +65,7 @@ def run_period(env: "Rice", state: RiceState, rates: Rates) -> RiceState:
         tariffs=rates.tariffs,
         imports=flows.imports,
         production=production,
-        damages=jnp.broadcast_to(damages, utility.shape),
+        damages=jnp.broadcast_to(1 / (1 + harm), utility.shape),
         mitigation_cost=mitigation_cost,
         abatement_cost=abatement_cost,
         gross_output=gross_output,
@@ -78,9 +78,9 @@ def run_period(env: "Rice", state: RiceState, rates: Rates) -> RiceState:
     )
 
 
-def _surviving_share(calibration: Calibration, warming: Scalar) -> PerRegion:
+def _climate_harm(calibration: Calibration, warming: Scalar) -> PerRegion:
     curved = calibration.damage_coefficient * power(abs(warming), calibration.damage_exponent)
-    return 1 / (1 + calibration.damage_linear * warming + curved)
+    return calibration.damage_linear * warming + curved
 
 
 def _mitigation_cost(calibration: Calibration, intensity: PerRegion, elapsed: Array) -> PerRegion:

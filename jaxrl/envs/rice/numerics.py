@@ -1,5 +1,13 @@
-"""Functions whose gradients stay finite and right where the plain forms give NaN."""
+"""Functions whose gradients stay finite and right where the plain forms give NaN.
 
+They end in a division, root or exponential, not a `where`. XLA stores such a result once, but
+would copy a `where` into every consumer, whose loop then fails to vectorise on a CPU.
+"""
+
+import functools
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
@@ -10,19 +18,38 @@ def power(base: ArrayLike, exponent: ArrayLike) -> Array:
     On a CPU `exp` and `log` vectorise, which makes this several times faster than `pow`.
     """
     positive = jnp.asarray(base) > 0
-    return jnp.where(positive, jnp.exp(exponent * jnp.log(jnp.where(positive, base, 1))), 0)
+    log_base = jnp.log(jnp.where(positive, base, 1))
+    return jnp.exp(exponent * log_base + jnp.where(positive, 0, -jnp.inf))
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def clip(value: Array, low: float, high: float) -> Array:
+    """`jnp.clip` with the full slope on the bounds, where that one gives half."""
+    return jnp.clip(value, low, high)
+
+
+@clip.defjvp
+def _clip_jvp(low: float, high: float, values: Any, tangents: Any) -> tuple[Array, Array]:
+    clipped = clip(values[0], low, high)
+    return clipped, jnp.where(clipped == values[0], tangents[0], 0)
+
+
+@jax.custom_jvp
 def root(value: Array) -> Array:
     """The square root of a positive value, else 0 with zero slope. An epsilon would shift it."""
-    positive = value > 0
-    return jnp.where(positive, jnp.sqrt(jnp.where(positive, value, 1)), 0)
+    return jnp.sqrt(jnp.where(value > 0, value, 0))
 
 
-def shrinkage(total: Array, cap: ArrayLike) -> Array:
+@root.defjvp
+def _root_jvp(values: Any, tangents: Any) -> tuple[Array, Array]:
+    result = root(values[0])
+    return result, tangents[0] / jnp.where(result > 0, 2 * result, jnp.inf)
+
+
+def shrinkage(total: Array, cap: Array) -> Array:
     """The factor, at most 1, that brings `total` down to `cap`."""
-    over = (total > cap) & (total > 0)
-    return jnp.where(over, cap / jnp.where(over, total, 1), 1)
+    larger = jnp.where(total > cap, total, cap)
+    return cap / jnp.where(larger > 0, larger, 1)
 
 
 def isoelastic(log_value: Array, elasticity: Array) -> Array:

@@ -15,9 +15,12 @@ def feature_counts(regions: int, negotiation: bool) -> tuple[int, int]:
 
 def original(state: RiceState) -> Float[Array, "regions features"]:
     """Each row is the region's one-hot, the shared features, then the region's own."""
-    regions, shared = len(state.capital), _shared(state)
-    everyone = jnp.broadcast_to(shared, (regions, len(shared)))
-    return jnp.concatenate([jnp.eye(regions), everyone, _own(state)], axis=1)
+    own = _own(state)
+    regions, width = own.shape
+    # Filling in a broadcast row writes the big array once; concatenating would write it twice.
+    row = jnp.concatenate([jnp.zeros(regions), _shared(state), jnp.zeros(width)])
+    rows = jnp.broadcast_to(row, (regions, len(row)))
+    return rows.at[:, :regions].set(jnp.eye(regions)).at[:, -width:].set(own)
 
 
 def split(state: RiceState) -> dict[str, Array]:

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxrl.envs.rice.actions import Rates
 from jaxrl.envs.rice.calibration import PerRegion
-from jaxrl.envs.rice.numerics import root, shrinkage
+from jaxrl.envs.rice.numerics import clip, root, shrinkage
 from jaxrl.envs.rice.state import PerPair
 
 
@@ -21,26 +22,25 @@ class Trade(NamedTuple):
 
 def credit(balance: PerRegion, initial_capital: PerRegion, multiplier: ArrayLike) -> PerRegion:
     """The share of its bids that a region can pay for: 1 out of debt, falling to 0 with it."""
-    debt = -multiplier * balance / initial_capital
-    return jnp.where(debt > 0, jnp.where(debt < 1, 1 - debt, 0), 1)
+    return jnp.clip(1 + multiplier * balance / initial_capital, 0, 1)
 
 
 def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
     """Cut bids down to each importer's means, and then to each exporter's limit."""
-    bids = jnp.where(jnp.eye(len(output), dtype=bool), 0, rates.import_bids)
-    wanted = bids * (output * credit * shrinkage(bids.sum(1), 1))[:, None]
-    demand = wanted.sum(0)
+    bids = rates.import_bids * (1 - np.eye(len(output)))
+    budget = output * credit / jnp.maximum(bids.sum(1), 1)
+    demand = jnp.matmul(budget, bids, precision="highest")
 
     # Where exports take all that is not invested, exactly nothing is left at home. A rounding
     # error there would reach the square root in `consumption`, with a huge false slope.
-    uninvested = 1 - rates.savings
+    uninvested = clip(1 - rates.savings, 0, 1)
     kept = uninvested - rates.export_limit
     limit_binds_first = kept > 4 * jnp.finfo(kept.dtype).eps
     cap = output * jnp.where(limit_binds_first, rates.export_limit, uninvested)
     capped = demand > cap
     left_at_cap = jnp.where(limit_binds_first, output * kept, 0)
     return Trade(
-        imports=wanted * shrinkage(demand, cap),
+        imports=budget[:, None] * bids * shrinkage(demand, cap),
         exports=jnp.where(capped, cap, demand),
         domestic_consumption=jnp.where(capped, left_at_cap, output * uninvested - demand),
     )
