@@ -27,41 +27,51 @@ class Distribution(Protocol):
 
 
 class Categorical(struct.PyTreeNode):
-    """Independent choices along `axis` (negative) of `logits`, which are already masked."""
+    """Independent choices, for actions of shape `[*batch, *action]`.
 
-    logits: Array
-    axis: int = struct.field(pytree_node=False)
+    `logits` is `[rows, choices, entries]`, already masked. XLA's CPU kernels are fastest at this
+    low rank, so the batch is flattened into rows.
+    """
+
+    logits: Float[Array, "rows choices entries"]
+    shape: tuple[int, ...] = struct.field(pytree_node=False)
     action_rank: int = struct.field(pytree_node=False)
 
     def sample(self, key: PRNGKeyArray) -> Array:
-        return self.from_noise(jax.random.uniform(key, self.mode().shape))
+        return self.from_noise(jax.random.uniform(key, self.shape))
 
     def from_noise(self, noise: Array) -> Array:
         # Inverting the CDF takes one random number per action, where Gumbel takes one per choice.
-        weights = jnp.exp(self.logits - self.logits.max(self.axis, keepdims=True))
-        threshold = jnp.expand_dims(noise, self.axis) * weights.sum(self.axis, keepdims=True)
-        reached = self._sum_before(weights) <= threshold
+        _, weights, total = self._softmax()
+        before = jnp.cumsum(jnp.pad(weights[:, :-1], ((0, 0), (1, 0), (0, 0))), 1)
+        reached = before <= (noise.reshape(total.shape) * total)[:, None]
         # Rounding in the sums must never select a choice of zero weight.
-        return jnp.where(reached & (weights > 0), self._choices(), 0).max(self.axis).astype(int)
+        return jnp.where(reached & (weights > 0), self._choices(), 0).max(1).reshape(self.shape)
 
     def mode(self) -> Array:
-        return self.logits.argmax(self.axis)
+        return self.logits.argmax(1).reshape(self.shape)
 
     def log_prob(self, action: Array) -> Array:
-        chosen = jnp.expand_dims(action, self.axis) == self._choices()
-        log_probs = jax.nn.log_softmax(self.logits, self.axis)
-        return _sum_last(jnp.where(chosen, log_probs, 0).sum(self.axis), self.action_rank)
+        shifted, _, total = self._softmax()
+        chosen = jnp.broadcast_to(action, self.shape).reshape(total.shape)[:, None]
+        logit = jnp.where(chosen == self._choices(), shifted, 0).sum(1)
+        return self._total(logit - jnp.log(total))
 
     def entropy(self) -> Array:
-        log_probs = jax.nn.log_softmax(self.logits, self.axis)
-        return -_sum_last((jnp.exp(log_probs) * log_probs).sum(self.axis), self.action_rank)
+        shifted, weights, total = self._softmax()
+        return self._total(jnp.log(total) - (weights * shifted).sum(1) / total)
+
+    def _softmax(self) -> tuple[Array, Array, Array]:
+        """Logits less their maximum, the exponentials of those, and their sums."""
+        shifted = self.logits - jax.lax.stop_gradient(self.logits).max(1, keepdims=True)
+        weights = jnp.exp(shifted)
+        return shifted, weights, weights.sum(1)
 
     def _choices(self) -> Array:
-        return jax.lax.broadcasted_iota(jnp.int32, self.logits.shape, self.logits.ndim + self.axis)
+        return jnp.arange(self.logits.shape[1])[:, None]
 
-    def _sum_before(self, weights: Array) -> Array:
-        shifted = jnp.where(self._choices() > 0, jnp.roll(weights, 1, self.axis), 0)
-        return jnp.cumsum(shifted, self.axis)
+    def _total(self, entries: Array) -> Array:
+        return _sum_last(entries.reshape(self.shape), self.action_rank)
 
 
 class Gaussian(struct.PyTreeNode):

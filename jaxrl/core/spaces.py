@@ -83,7 +83,7 @@ class Discrete(Space):
 
     def distribution(self, parameters: Array, mask: ArrayLike | None = None) -> Distribution:
         logits = parameters if mask is None else jnp.where(mask, parameters, ILLEGAL_LOGIT)
-        return Categorical(logits, axis=-1, action_rank=len(self.shape))
+        return Categorical(logits.reshape(-1, self.size, 1), logits.shape[:-1], len(self.shape))
 
     def per_player(self) -> "Discrete":
         return Discrete(self.size, self.shape[1:])
@@ -132,7 +132,8 @@ class MultiDiscrete(Space):
         if sizes.min() < sizes.max():
             # Padding ranks below illegal choices, so an entry with nothing legal stays in range.
             logits = jnp.where(choices < sizes, logits, 2 * ILLEGAL_LOGIT)
-        return Categorical(logits, axis=-2, action_rank=len(self.shape))
+        shape = (*logits.shape[:-2], len(sizes))
+        return Categorical(logits.reshape(-1, *logits.shape[-2:]), shape, len(self.shape))
 
     def per_player(self) -> "MultiDiscrete":
         return MultiDiscrete(self.sizes, self.shape[1:])
