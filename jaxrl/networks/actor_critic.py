@@ -40,7 +40,9 @@ class ActorCritic(nn.Module):
     def _action_parameters(self, features: Array) -> Any:
         def head(shape: tuple[int, ...], gain: float) -> Array:
             layer = dense(math.prod(shape), "action", init=nn.initializers.orthogonal(gain))
-            return layer(features.reshape(-1, features.shape[-1])).reshape(*features.shape[:-1], *shape)
+            return layer(features.reshape(-1, features.shape[-1])).reshape(
+                *features.shape[:-1], *shape
+            )
 
         # The small gain starts a discrete policy close to uniform.
         match self.action_space:

@@ -44,7 +44,9 @@ def read_rows(text: str, headings: Collection[str], source: str) -> list[Row]:
             raise ValueError(f"{source}, line {header_line}: column {heading} appears twice")
     rows = []
     for line, cells in lines[start + 1 :]:
-        if cells == first_cells or (cells[0].startswith("#") and not any(cells[len(header) // 2 :])):
+        if cells == first_cells or (
+            cells[0].startswith("#") and not any(cells[len(header) // 2 :])
+        ):
             continue
         if any(cells[len(header) :]) or any(header[len(cells) :]):
             raise ValueError(

@@ -1,0 +1,85 @@
+"""The command line: arguments to workflows."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import jaxrl
+from jaxrl.workflows.commands import COMMANDS
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    parser = _parser()
+    chosen, options = parser.parse_known_args(arguments)
+    if chosen.command == "resume" and options:
+        parser.error(f"resume takes its settings from the folder, not {' '.join(options)}")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _cache_compilations()
+            if chosen.command == "resume":
+                jaxrl.resume(chosen.folder)
+            else:
+                _start(chosen.command, options)
+    except (ValueError, OSError, FloatingPointError) as error:
+        print(f"jaxrl: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print(f"jaxrl: {str(interrupt) or 'stopped'}", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    """Picks the command only: its options need its dataclass, and with that JAX."""
+    helps = {name: command.help for name, command in COMMANDS.items()}
+    helps["resume DIR"] = "finish a run from its newest checkpoint"
+    listing = "\n".join(f"  {name:<14}{text}" for name, text in helps.items())
+    parser = argparse.ArgumentParser(
+        prog="jaxrl",
+        usage="jaxrl COMMAND [OPTIONS]",
+        description=f"{jaxrl.__doc__}\n\ncommands:\n{listing}",
+        epilog="For a command's options: jaxrl rice train --help",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=jaxrl.__version__)
+    subjects = parser.add_subparsers(
+        required=True, prog="jaxrl", metavar="COMMAND", help=argparse.SUPPRESS
+    )
+    verbs = {}
+    for name, command in COMMANDS.items():
+        subject, verb = name.split()
+        if subject not in verbs:
+            verbs[subject] = subjects.add_parser(subject).add_subparsers(required=True)
+        verbs[subject].add_parser(verb, help=command.help, add_help=False).set_defaults(
+            command=name
+        )
+    resume = subjects.add_parser("resume", description=helps["resume DIR"])
+    resume.add_argument("folder", metavar="DIR")
+    resume.set_defaults(command="resume")
+    return parser
+
+
+def _start(command: str, options: list[str]) -> None:
+    import tyro
+
+    workflow = COMMANDS[command].load()
+    flat = (tyro.conf.OmitArgPrefixes,)
+    workflow.start(
+        tyro.cli(workflow.config_type, prog=f"jaxrl {command}", args=options, config=flat)
+    )
+
+
+def _cache_compilations() -> None:
+    import jax
+    import platformdirs
+
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxrl"))
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"jaxrl: warning: {message}", file=sys.stderr)

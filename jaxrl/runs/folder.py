@@ -1,0 +1,157 @@
+"""The folder in which a run keeps its settings and results."""
+
+import csv
+import dataclasses
+import importlib.metadata
+import io
+import itertools
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxrl
+
+FORMAT = 1
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint")
+_FILES = ("config.json", "metrics.csv", "checkpoint", "summary.json")
+
+Row = dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run folder, as workflows return it. `Run(path)` opens an earlier one."""
+
+    path: Path
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", Path(self.path).expanduser())
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """`config.json`: the command, its settings, and format and package versions."""
+        if not (self.path / "config.json").is_file():
+            raise ValueError(f"{self.path} is not a run folder: it has no config.json")
+        config = self._read_json("config.json")
+        if not isinstance(config.get("format"), int) or "settings" not in config:
+            raise ValueError(f"{self.path / 'config.json'} was not written by jaxrl")
+        if config["format"] > FORMAT:
+            raise ValueError(
+                f"{self.path} has format {config['format']}, but jaxrl {jaxrl.__version__} reads "
+                f"formats up to {FORMAT}; upgrade jaxrl"
+            )
+        return config
+
+    @property
+    def metrics(self) -> list[Row]:
+        """The rows of `metrics.csv`. An empty cell is NaN."""
+        return read_metrics(self)
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "summary.json").is_file()
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """`summary.json`, which only a finished run has."""
+        if not self.finished:
+            raise ValueError(f"{self.path} is unfinished; go on with: jaxrl resume {self.path}")
+        return self._read_json("summary.json")
+
+    def _read_json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path / name).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{self.path / name} is damaged: {error}") from None
+
+
+def claim_folder(out: str | os.PathLike[str] | None, name: str, files: Iterable[str]) -> Run:
+    """A folder that holds neither a run nor any of `files`; by default a new `runs/<name>-<n>`."""
+    if out is None:
+        paths = (Path("runs") / f"{name}-{number}" for number in itertools.count(1))
+        out = next(path for path in paths if not path.exists())
+    run = Run(Path(out))
+    if (run.path / "config.json").exists():
+        advice = "" if run.finished else f", or go on with: jaxrl resume {run.path}"
+        raise ValueError(f"{run.path} already holds a run; choose another --out{advice}")
+    if taken := [file for file in (*_FILES, *files) if (run.path / file).exists()]:
+        raise ValueError(f"{run.path} already holds {', '.join(taken)}; choose another --out")
+    if run.path.exists() and not run.path.is_dir():
+        raise ValueError(f"{run.path} is a file; --out must name a folder")
+    run.path.mkdir(parents=True, exist_ok=True)
+    return run
+
+
+def write_config(run: Run, command: str, settings: Mapping[str, Any], **facts: Any) -> None:
+    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    config = {
+        "format": FORMAT,
+        "command": command,
+        "versions": {"jaxrl": jaxrl.__version__, **versions},
+        "float64": jax.config.jax_enable_x64,
+        **facts,
+        "settings": settings,
+    }
+    _write_json(run.path / "config.json", config)
+
+
+def write_summary(run: Run, summary: Mapping[str, Any]) -> None:
+    """Write this last: it marks the run as finished."""
+    _write_json(run.path / "summary.json", summary)
+
+
+def read_metrics(run: Run, count: int | None = None) -> list[Row]:
+    """The first `count` rows, or all. Later ones may have been cut off in mid-line by a crash."""
+    path = run.path / "metrics.csv"
+    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+    try:
+        rows = [
+            {name: json.loads(cell or "NaN") for name, cell in row.items()}
+            for row in itertools.islice(csv.DictReader(lines), count)
+        ]
+    except (ValueError, TypeError):
+        raise ValueError(f"{path} is damaged: a cell is not a number") from None
+    if count is not None and len(rows) < count:
+        raise ValueError(f"{path} has {len(rows)} rows, but the checkpoint is at row {count}")
+    return rows
+
+
+def rewrite_metrics(run: Run, rows: list[Row]) -> None:
+    _write_whole(run.path / "metrics.csv", _csv_text(rows, header=True))
+
+
+def append_metrics(run: Run, row: Row) -> None:
+    with (run.path / "metrics.csv").open("a", encoding="utf-8", newline="") as file:
+        file.write(_csv_text([row], header=file.tell() == 0))
+
+
+def _csv_text(rows: list[Row], header: bool) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows(rows[:1] if header else [])
+    for row in rows:
+        writer.writerow("" if math.isnan(value) else json.dumps(value) for value in row.values())
+    return text.getvalue()
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    def plain(value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else np.asarray(value).tolist()
+
+    _write_whole(path, json.dumps(content, indent=2, default=plain) + "\n")
+
+
+def _write_whole(path: Path, text: str) -> None:
+    """Replace the file in one step, so that a failure leaves the old one."""
+    draft = path.with_name(f".{path.name}.tmp")
+    draft.write_text(text, encoding="utf-8", newline="")
+    draft.replace(path)

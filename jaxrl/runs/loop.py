@@ -1,0 +1,70 @@
+"""The one host loop over compiled chunks, with progress, metrics and checkpoints between them."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tqdm.auto import tqdm
+
+from jaxrl.core.pytree import Tree
+from jaxrl.runs import checkpoints, folder
+from jaxrl.runs.folder import Row, Run
+
+
+class Chunk(NamedTuple):
+    """The result of one compiled piece of work. `finite` is False if it diverged."""
+
+    state: Any
+    row: Row
+    finite: bool
+
+
+def run_chunks(
+    run: Run,
+    state: Tree,
+    advance: Callable[[Tree, Sequence[Row]], Chunk],
+    num_chunks: int,
+    *,
+    checkpoint_seconds: float,
+    progress: bool,
+    shown: Sequence[str],
+) -> Tree:
+    """Call `advance(state, rows so far)` until `num_chunks` are done, and return the last state.
+
+    If the folder has a checkpoint, the loop goes on from there and `state` is only its template.
+    The progress bar displays the columns `shown`. Raises `FloatingPointError` on divergence.
+    """
+    done, state = checkpoints.restore(run, state) if checkpoints.saved_chunks(run) else (0, state)
+    rows = folder.read_metrics(run, done)
+    folder.rewrite_metrics(run, rows)
+    checkpoints.save(run, done, state)
+    saved_at, latest = time.monotonic(), {}
+    bar = tqdm(total=num_chunks, initial=done, unit="update", mininterval=1, disable=not progress)
+    try:
+        while done < num_chunks:
+            chunk = advance(state, rows)
+            if not chunk.finite:
+                checkpoints.save(run, done, state)
+                raise FloatingPointError(
+                    f"the loss or the parameters became non-finite in update {done + 1}, so the "
+                    f"run stopped. {run.path} keeps the last good checkpoint, after update {done}. "
+                    "Try a lower learning rate, and check that rewards and observations are finite"
+                )
+            # The row comes first, so that no checkpoint is ever ahead of the metrics.
+            folder.append_metrics(run, chunk.row)
+            rows.append(chunk.row)
+            done, state = done + 1, chunk.state
+            if time.monotonic() - saved_at >= checkpoint_seconds:
+                checkpoints.save(run, done, state)
+                saved_at = time.monotonic()
+            latest |= {name: chunk.row[name] for name in shown if not math.isnan(chunk.row[name])}
+            bar.set_postfix(latest, refresh=False)
+            bar.update()
+    except KeyboardInterrupt:
+        checkpoints.save(run, done, state)
+        raise KeyboardInterrupt(f"stopped; go on with: jaxrl resume {run.path}") from None
+    finally:
+        bar.close()
+    checkpoints.save(run, done, state)
+    return state

@@ -1,0 +1,1 @@
+"""Whole jobs: an env, an algorithm, defaults, a run folder and a report. One per command."""

@@ -1,0 +1,6 @@
+"""The RICE-N commands."""
+
+from jaxrl.workflows.rice.job import TrainConfig, train
+from jaxrl.workflows.training import NetworkConfig
+
+__all__ = ["NetworkConfig", "TrainConfig", "train"]

@@ -1,0 +1,92 @@
+"""How a trained policy and the baselines fare in RICE-N."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxrl.algorithms.ppo import Policy
+from jaxrl.core import rollout
+from jaxrl.core.players import View
+from jaxrl.core.rollouts import Agent
+from jaxrl.envs.rice import Rice, Scores, score
+from jaxrl.envs.rice.scores import period_states
+
+_MAX_GRID = 20  # levels tried for each of the two constant rates
+
+
+class Outcome(NamedTuple):
+    """The scores `[episodes]` of one policy, and the world's course by period."""
+
+    scores: Scores
+    temperature: Float[Array, "episodes periods"]  # °C, at the end of each period
+    emissions: Float[Array, "episodes periods"]  # GtCO2 a year
+    output: Float[Array, "episodes periods"]  # trillion USD a year
+    savings: Float[Array, "episodes periods"]  # the mean over regions
+    mitigation: Float[Array, "episodes periods"]
+
+
+def compare(env: Rice, policy: Policy, key: PRNGKeyArray, episodes: int) -> dict[str, Outcome]:
+    """The outcomes of `policy` and of each baseline, by name."""
+    # Neither of the first two baselines heeds negotiation, so they play without it.
+    plain = env.replace(negotiation=False)
+    no_levels = jnp.zeros(episodes, int)
+    outcomes = {
+        "trained": _play(env, policy, key, episodes),
+        "random": _play(plain, _Blind(plain, no_levels, no_levels, True), key, episodes),
+        "best_constant": _best_constant(plain, key),
+    }
+    if env.negotiation:
+        # With all parameters zero the policy is uniform over what the masks allow.
+        uniform = policy.replace(params=jax.tree.map(np.zeros_like, policy.params))
+        outcomes["random_with_masks"] = _play(env, uniform, key, episodes)
+    return outcomes
+
+
+class _Blind(Agent):
+    """Uniform play, or one savings and one mitigation level per env and no trade.
+
+    One class serves for both so that they share a compilation.
+    """
+
+    env: Rice
+    savings: Array
+    mitigation: Array
+    random: bool
+
+    def decide(self, memory: Any, view: View, noise: Array) -> tuple[Any, Array, Any]:
+        def act(key: PRNGKeyArray, savings: Array, mitigation: Array) -> Array:
+            uniform = jax.random.uniform(key, self.env.action_space.shape) * self.env.levels
+            constant = self.env.action(savings=savings, mitigation=mitigation)
+            return jnp.where(self.random, uniform.astype(int), constant)
+
+        return memory, jax.vmap(act)(noise, self.savings, self.mitigation), None
+
+
+def _best_constant(env: Rice, key: PRNGKeyArray) -> Outcome:
+    levels = np.linspace(0, env.levels - 1, min(env.levels, _MAX_GRID)).round().astype(int)
+    savings, mitigation = (jnp.asarray(grid.ravel()) for grid in np.meshgrid(levels, levels))
+    candidates = _play(env, _Blind(env, savings, mitigation, False), key, len(savings))
+    best = np.nanargmax(candidates.scores.mean_return)
+    return jax.tree.map(lambda leaf: leaf[best : best + 1], candidates)
+
+
+def _play(env: Rice, agent: Agent, key: PRNGKeyArray, episodes: int) -> Outcome:
+    return jax.device_get(_compiled_play(env, agent, key, episodes))
+
+
+@functools.partial(jax.jit, static_argnames="episodes")
+def _compiled_play(env: Rice, agent: Agent, key: PRNGKeyArray, episodes: int) -> Any:
+    states = rollout(env, agent, key, num_envs=episodes).state
+    periods = period_states(env, states)
+    return Outcome(
+        scores=score(env, states),
+        temperature=periods.temperature[..., 0].T,
+        emissions=periods.emissions.sum(-1).T,
+        output=periods.gross_output.sum(-1).T,
+        savings=periods.savings.mean(-1).T,
+        mitigation=periods.mitigation.mean(-1).T,
+    )

@@ -1,0 +1,80 @@
+"""The table and plots of `jaxrl rice train`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxrl.envs.rice import Rice
+from jaxrl.runs import Run
+from jaxrl.workflows.plots import plot, plot_learning
+from jaxrl.workflows.rice.outcomes import Outcome
+
+_COURSES = {
+    "temperature": ("Air temperature", "°C above preindustrial"),
+    "emissions": ("World emissions", "GtCO₂ a year"),
+    "output": ("World gross output", "trillion USD a year"),
+}
+_PRINTED = {
+    "mean_return": ("return", "{:.3f}"),
+    "temperature_rise": ("temp. rise °C", "{:.2f}"),
+    "gross_output": ("output $tn", "{:,.0f}"),
+    "climate_index": ("climate index", "{:.3f}"),
+    "economic_index": ("economic index", "{:.3f}"),
+}
+FILES = ("results.csv", "learning.png", *(f"{name}.png" for name in _COURSES))
+
+
+def write(run: Run, env: Rice, outcomes: dict[str, Outcome]) -> dict[str, Any]:
+    """Print and save the comparison, and return the summary's entries."""
+    results = {name: _figures(outcome) for name, outcome in outcomes.items()}
+    table = pd.DataFrame.from_dict(results, orient="index")
+    table.to_csv(run.path / "results.csv", index_label="policy")
+    _print(table, env)
+
+    returns = {_label(name): figures["mean_return"] for name, figures in results.items()}
+    del returns["trained"]
+    setting = "with" if env.negotiation else "without"
+    plot_learning(run, f"RICE-N {setting} negotiation", "mean return per region", returns)
+    for course in _COURSES:
+        _plot_course(run, env, outcomes, course)
+    return {**results.pop("trained"), "baselines": results}
+
+
+def _figures(outcome: Outcome) -> dict[str, float]:
+    means = {name: float(np.mean(values)) for name, values in vars(outcome.scores).items()}
+    return means | {
+        "return_std": float(np.std(outcome.scores.mean_return)),
+        "mean_savings": float(np.mean(outcome.savings)),
+        "mean_mitigation": float(np.mean(outcome.mitigation)),
+    }
+
+
+def _print(table: pd.DataFrame, env: Rice) -> None:
+    shown = {heading: table[name].map(style.format) for name, (heading, style) in _PRINTED.items()}
+    best = table.loc["best_constant"]
+    print(f"RICE-N: {env.num_players} regions, {env.calibration.num_periods} periods")
+    print(pd.DataFrame(shown).rename(index=_label).to_string())
+    print(
+        "Return is the mean per region; output is summed over regions and periods.\n"
+        f"The best constant policy saves {best['mean_savings']:.0%}, "
+        f"mitigates {best['mean_mitigation']:.0%} and does not trade."
+    )
+
+
+def _plot_course(run: Run, env: Rice, outcomes: dict[str, Outcome], course: str) -> None:
+    calibration = env.calibration
+    title, unit = _COURSES[course]
+    with plot(run.path / f"{course}.png", f"{title} (mean, 5% to 95%)", "year", unit) as axes:
+        for name, outcome in outcomes.items():
+            values = getattr(outcome, course)
+            if course == "temperature":  # a stock: it has a value at the start as well
+                values = np.insert(values, 0, float(calibration.initial_air_temperature), axis=1)
+            periods = np.arange(values.shape[1])
+            years = calibration.start_year + float(calibration.period_years) * periods
+            axes.plot(years, values.mean(0), marker=".", markersize=3, label=_label(name))
+            axes.fill_between(years, *np.quantile(values, [0.05, 0.95], axis=0), alpha=0.2)
+
+
+def _label(name: str) -> str:
+    return name.replace("_", " ")
