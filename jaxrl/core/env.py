@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
 
-from jaxrl.core.pytree import jit, select
+from jaxrl.core.pytree import Polymorphic, jit, select
 from jaxrl.core.spaces import Space
 
 
@@ -36,7 +36,7 @@ class State(struct.PyTreeNode):
 StateT = TypeVar("StateT", bound=State)
 
 
-class Env(struct.PyTreeNode, Generic[StateT]):
+class Env(Polymorphic, Generic[StateT]):
     """An immutable pytree with pure, jitted `reset`, `step` and `observe` for one instance.
 
     A subclass supplies `_reset`, `_step`, `_observe`, the two spaces and `max_steps`. With

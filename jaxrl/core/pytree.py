@@ -5,10 +5,25 @@ from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from flax import struct
 from jaxtyping import Array
 
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Polymorphic(struct.PyTreeNode):
+    """A pytree whose subclasses differ in their methods, perhaps in nothing else.
+
+    JAX 0.10 takes dataclasses with the same fields for equal, so `jit` could run one subclass's
+    compiled code for another. Holding the class in a static field keeps them apart.
+    """
+
+    _class: Any = struct.field(False, default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_class", type(self))
 
 
 def jit(function: Function) -> Function:
@@ -24,6 +39,15 @@ def pad_rank(flag: Array, like: Array) -> Array:
 def select(flag: Array, if_true: Tree, if_false: Tree) -> Tree:
     """`where` over two pytrees; `flag` lines up with the leading axes of every leaf."""
     return jax.tree.map(lambda a, b: jnp.where(pad_rank(flag, a), a, b), if_true, if_false)
+
+
+def is_key(leaf: Any) -> bool:
+    return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+
+
+def to_numpy(tree: Tree) -> Tree:
+    """`tree` with NumPy leaves, and PRNG keys as their bits."""
+    return jax.tree.map(lambda x: np.asarray(jax.random.key_data(x) if is_key(x) else x), tree)
 
 
 def is_traced(value: Any) -> bool:

@@ -12,12 +12,12 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 from jaxrl.core.checks import check_count
 from jaxrl.core.env import Env
 from jaxrl.core.players import Seating, View
-from jaxrl.core.pytree import select
+from jaxrl.core.pytree import Polymorphic, select
 
 PolicyFunction = Callable[[PRNGKeyArray, Any, Any], Array]
 
 
-class Agent(struct.PyTreeNode):
+class Agent(Polymorphic):
     """A policy as the rollout sees it: for a whole batch of envs, with a seat axis."""
 
     def initial_memory(self, num_envs: int) -> Any:

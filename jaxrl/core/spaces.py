@@ -103,7 +103,8 @@ class MultiDiscrete(Space):
     dtype = int
 
     def __init__(self, sizes: Sequence[int], shape: Sequence[int] | None = None) -> None:
-        check_count("the smallest of sizes", min(sizes, default=None))
+        for size in list(sizes) or [None]:
+            check_count("each of sizes", size)
         object.__setattr__(self, "sizes", tuple(map(int, sizes)))
         object.__setattr__(self, "shape", (len(sizes),) if shape is None else tuple(shape))
         if self.shape[-1:] != (len(sizes),):

@@ -39,7 +39,7 @@ def make(name: str, /, **options: Any) -> Any:
     try:
         signature.bind(**options)
     except TypeError as error:
-        known = ", ".join(signature.parameters) or "none"
+        known = ", ".join(name for name in signature.parameters if name[0] != "_") or "none"
         raise ValueError(f"env {name!r}: {error}; its options are: {known}") from None
     env = factory(**options)
     env._validate()

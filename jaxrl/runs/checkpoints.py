@@ -10,10 +10,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import orbax.checkpoint as ocp
 
-from jaxrl.core.pytree import Tree
+from jaxrl.core.pytree import Tree, is_key, to_numpy
 from jaxrl.runs.folder import Run
 
 _KEPT = 2
@@ -28,10 +27,7 @@ def save(run: Run, chunk: int, state: Any) -> None:
     """Write a checkpoint, and only then remove older ones."""
     if chunk in saved_chunks(run):
         return
-    arrays = {
-        _name(path): np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
-        for path, leaf in jax.tree.leaves_with_path(state)
-    }
+    arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(to_numpy(state))}
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(_location(run, chunk), arrays)
     for old in saved_chunks(run)[:-_KEPT]:
@@ -63,8 +59,8 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
         raise ValueError(f"{location} does not fit this network and env: see {unmatched[0]}")
     leaves = []
     for name, leaf in wanted.items():
-        array = jnp.asarray(arrays[name], None if _is_key(leaf) else leaf.dtype)
-        leaves.append(jax.random.wrap_key_data(array) if _is_key(leaf) else array)
+        array = jnp.asarray(arrays[name], None if is_key(leaf) else leaf.dtype)
+        leaves.append(jax.random.wrap_key_data(array) if is_key(leaf) else array)
         if leaves[-1].shape != leaf.shape:
             raise ValueError(f"{location}: {name} has shape {array.shape}, not {leaf.shape}")
     return chunk, jax.tree.unflatten(jax.tree.structure(like), leaves)
@@ -76,7 +72,3 @@ def _location(run: Run, chunk: int) -> Path:
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
-
-
-def _is_key(leaf: Any) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)

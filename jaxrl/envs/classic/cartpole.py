@@ -68,4 +68,5 @@ class CartPole(Env[CartPoleState]):
     def _validate(self) -> None:
         check_count("max_steps", self.max_steps)
         for name, value in vars(self).items():
-            check_number(name, value)
+            if not name.startswith("_"):
+                check_number(name, value)

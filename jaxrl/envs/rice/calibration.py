@@ -136,6 +136,7 @@ PARAMETERS: dict[str, Parameter] = {
 def check_calibration(calibration: Calibration) -> None:
     """Raise `ValueError` for a field of the wrong shape or beyond its limits. Tracers pass."""
     check_count("the number of regions", calibration.num_regions, high=MAX_REGIONS)
+    check_count("calibration.num_periods", calibration.num_periods, high=MAX_PERIODS)
     for name, parameter in PARAMETERS.items():
         value = getattr(calibration, name)
         shape = (calibration.num_regions,) if parameter.regional else parameter.shape

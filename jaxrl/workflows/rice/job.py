@@ -12,7 +12,7 @@ from jaxrl.algorithms.ppo import PPO, Policy
 from jaxrl.envs.rice import Rice, load_calibration, save_calibration
 from jaxrl.runs import Run
 from jaxrl.workflows.rice import outcomes, report
-from jaxrl.workflows.training import PPOWorkflow, TrainingConfig
+from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, TrainingConfig
 
 _CALIBRATION = "calibration.csv"
 
@@ -33,8 +33,9 @@ class TrainConfig(TrainingConfig):
     levels: int = 10
     observation: Literal["split", "original"] = "split"
     ppo: PPO = PPO(
-        total_steps=40_000, num_envs=8, num_steps=None, epochs=1, learning_rate=2e-3, gamma=0.95
+        total_steps=40_000, num_envs=8, num_steps=None, epochs=1, learning_rate=7e-3
     )
+    network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 
 
 def train(config: TrainConfig, network: nn.Module | None = None) -> Run:

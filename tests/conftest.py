@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+# The tests' programs are tiny, so compiling is nearly all of their cost. Users get optimised code,
+# which `JAXRL_TEST_OPTIMIZED=1` tests instead.
+if not os.environ.get("JAXRL_TEST_OPTIMIZED"):
+    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+
+import jax
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+jax.config.update("jax_default_matmul_precision", "highest")
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(params=["float32", "float64"])
+def dtype(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
+
+
+@pytest.fixture
+def published_data():
+    """The folder of other projects' own files."""
+    if not os.environ.get("JAXRL_DATA"):
+        pytest.skip("needs other projects' files: set JAXRL_DATA (see docs/rice.md)")
+    return Path(os.environ["JAXRL_DATA"])
