@@ -4,7 +4,9 @@ from pathlib import Path
 # The tests' programs are tiny, so compiling is nearly all of their cost. Users get optimised code,
 # which `JAXRL_TEST_OPTIMIZED=1` tests instead.
 if not os.environ.get("JAXRL_TEST_OPTIMIZED"):
-    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+    os.environ["XLA_FLAGS"] = (
+        os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+    )
 
 import jax
 import pytest
@@ -13,6 +15,12 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 jax.config.update("jax_default_matmul_precision", "highest")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_compilation_cache(tmp_path_factory):
+    """Keeps the commands out of the user's own cache."""
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
 
 
 @pytest.fixture

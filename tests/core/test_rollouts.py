@@ -22,7 +22,9 @@ def test_every_kind_of_env_is_lifted_to_players_and_objectives(env, seats, rewar
 
 
 def test_the_last_state_is_kept_and_each_reset_is_fresh():
-    trajectory = jaxrl.rollout(jaxrl.make("cartpole", max_steps=3), None, KEY, num_envs=4, num_steps=7)
+    trajectory = jaxrl.rollout(
+        jaxrl.make("cartpole", max_steps=3), None, KEY, num_envs=4, num_steps=7
+    )
     np.testing.assert_array_equal(trajectory.state.step_count[:, 0], [1, 2, 3, 1, 2, 3, 1])
     np.testing.assert_array_equal(trajectory.state.truncated[:, 0], [0, 0, 1, 0, 0, 1, 0])
     observation = trajectory.observation[:, :, 0]

@@ -72,7 +72,9 @@ def test_multi_discrete_is_a_product_of_masked_softmaxes(logits, mask, noise):
     for entry, slots in enumerate(ENTRIES):
         legal = mask[slots]
         weights = np.exp(logits[: len(legal), entry].astype(float)) * legal
-        probabilities = weights / weights.sum() if legal.any() else np.full(len(legal), 1 / len(legal))
+        probabilities = (
+            weights / weights.sum() if legal.any() else np.full(len(legal), 1 / len(legal))
+        )
         assert probabilities[action[entry]] > 0
         positive = probabilities[probabilities > 0]
         expected += np.log(probabilities[action[entry]]), -(positive * np.log(positive)).sum()

@@ -22,8 +22,7 @@ _NAME_COLUMNS = ("region", "name", "file")
 _WORLD_MAP, _REGION_MAP = "_DICE_CONSTANT", "_RICE_CONSTANT"
 # The original keeps the world's starting temperatures among the regional keys.
 _REGION_KEYS = {"xT_AT_0", "xT_LO_0"} | {key for key, p in _BY_KEY.items() if p.regional}
-# A spreadsheet would run text that starts with one of these as a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@", "'")
+_SUMS = ("total", "totals", "grand total", "sum")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,13 +62,17 @@ def load_calibration(path: str | os.PathLike[str] | None = None) -> Calibration:
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> None:
     """Write a CSV, with every parameter in it, that `load_calibration` reads back exactly."""
-    names = calibration.region_names
-    columns = {"region": [f"'{n}" if n.startswith(_FORMULA_STARTS) else n for n in names]}
+    columns = {"region": [_as_text(name) for name in calibration.region_names]}
     for name, parameter in PARAMETERS.items():
         shape = (calibration.num_regions, *parameter.shape)
         columns[parameter.key] = np.broadcast_to(getattr(calibration, name), shape).tolist()
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+def _as_text(name: str) -> str:
+    """A leading quote keeps a name from being taken for a formula, a comment or a sum."""
+    return name if name[:1].isalnum() and name.casefold() not in _SUMS else f"'{name}"
 
 
 def _read_folder(folder: Path, ignored: set[str]) -> list[_Region]:
@@ -134,9 +137,9 @@ def _read_csv(path: Path, ignored: set[str]) -> list[_Region]:
     regions: dict[str, _Region] = {}
     for position, row in enumerate(_in_index_order(path, rows, mark)):
         place = f"{path}, line {row.line}"
-        name = row.cells[name_column] if name_column else ""
-        name = name.removeprefix("'").removesuffix(".yml") or str(position)
-        if name in regions or name.casefold() in ("total", "totals", "grand total", "sum"):
+        written = row.cells[name_column] if name_column else ""
+        name = written.removeprefix("'").removesuffix(".yml") or str(position)
+        if name in regions or written.casefold() in _SUMS:
             cause = "appears twice" if name in regions else "looks like a sum, not a region"
             raise ValueError(f"{place}: region {name!r} {cause}")
         own = {

@@ -22,7 +22,7 @@ def read_rows(text: str, headings: Collection[str], source: str) -> list[Row]:
     """The non-empty rows under the header, in which columns named in `headings` get that spelling.
 
     The header is the line that holds the most of `headings`, in any letter case, so a title may
-    stand above it. The same choice settles the separator.
+    stand above it. The same choice settles the separator. A line that starts "# " is a comment.
     """
     spelling = {heading.casefold(): heading for heading in headings}
     readings = [_split(text, separator, source) for separator in _SEPARATORS]
@@ -44,9 +44,7 @@ def read_rows(text: str, headings: Collection[str], source: str) -> list[Row]:
             raise ValueError(f"{source}, line {header_line}: column {heading} appears twice")
     rows = []
     for line, cells in lines[start + 1 :]:
-        if cells == first_cells or (
-            cells[0].startswith("#") and not any(cells[len(header) // 2 :])
-        ):
+        if cells == first_cells or re.match(r"#\s", cells[0]):
             continue
         if any(cells[len(header) :]) or any(header[len(cells) :]):
             raise ValueError(

@@ -34,7 +34,9 @@ def total_return(env, actions):
 gradient = jax.jit(jax.grad(total_return, argnums=(0, 1)))
 
 
-@pytest.mark.parametrize("name", ["random", "all_zero", "all_max", "anchor_save", "anchor_mitigate"])
+@pytest.mark.parametrize(
+    "name", ["random", "all_zero", "all_max", "anchor_save", "anchor_mitigate"]
+)
 def test_gradients_are_finite_on_extreme_episodes(name):
     actions = np.load(DATA / "rice" / f"{name}.npz")["actions"].astype(np.float32)
     gradients = gradient(jaxrl.make("rice"), actions)
@@ -50,7 +52,10 @@ def test_capped_exports_leave_no_false_slope():
         env = jaxrl.make("rice", debt_multiplier=0.0)
         ends = [total_return(env, actions + step * steepest) for step in (0.0, 1e-7, -1e-7)]
         slopes = [float(ends[1] - ends[0]) / 1e-7, float(ends[0] - ends[2]) / 1e-7]
-    assert min(abs(by_level[steepest].sum() / np.array(slopes) - 1)) < 1e-3, (by_level[steepest], slopes)
+    assert min(abs(by_level[steepest].sum() / np.array(slopes) - 1)) < 1e-3, (
+        by_level[steepest],
+        slopes,
+    )
 
 
 @pytest.mark.parametrize("bids", [0.3, 9.0], ids=["light trade", "caps bind"])
@@ -107,7 +112,9 @@ def test_unit_elasticity_gives_logarithmic_utility():
     start = env.reset(KEY)
     state = env.step(start, env.action(savings=2))
     billions = start.labor / 1000
-    np.testing.assert_allclose(state.reward, billions * np.log1p(state.consumption / billions), 1e-6)
+    np.testing.assert_allclose(
+        state.reward, billions * np.log1p(state.consumption / billions), 1e-6
+    )
 
 
 def test_each_region_observes_its_own_depreciation():

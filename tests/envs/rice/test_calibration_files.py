@@ -1,0 +1,202 @@
+import chex
+import numpy as np
+import pytest
+import yaml
+
+from jaxrl.envs import rice
+from jaxrl.envs.rice.calibration import PARAMETERS
+from tests.probes import DATA
+
+CSV = (DATA / "rice" / "three_regions.csv").read_text()
+HEADER, *ROWS = CSV.splitlines()
+
+
+@pytest.fixture
+def clean():
+    return rice.load_calibration(DATA / "rice" / "three_regions.csv")
+
+
+@pytest.fixture
+def load_csv(tmp_path):
+    def load(text):
+        (tmp_path / "regions.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return rice.load_calibration(tmp_path / "regions.csv")
+
+    return load
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The three regions in the original's layout."""
+    maps = {"_DICE_CONSTANT": {}, "_RICE_CONSTANT": {"xK_0": 223}}
+    for parameter in PARAMETERS.values():
+        if parameter.default is not None:
+            regional = parameter.regional or parameter.key in ("xT_AT_0", "xT_LO_0")
+            maps["_RICE_CONSTANT" if regional else "_DICE_CONSTANT"][parameter.key] = (
+                parameter.default
+            )
+    (tmp_path / "default.yml").write_text(yaml.safe_dump(maps, default_flow_style=None))
+    for row in ROWS:
+        name, *values = row.split(",")
+        lines = [f"  {k}: {v}\n" for k, v in zip(HEADER.split(",")[1:], values, strict=True)]
+        (tmp_path / f"{name}.yml").write_text("_RICE_CONSTANT:\n" + "".join(lines))
+    return tmp_path
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def with_column(heading, *cells):
+    return "\n".join(f"{a},{b}" for a, b in zip([HEADER, *ROWS], [heading, *cells], strict=True))
+
+
+def test_the_built_in_calibration_is_the_published_one(published_data):
+    built_in = rice.load_calibration()
+    with pytest.warns(UserWarning, match="xT_2x, xe_0, xeta, xmu_0, xq_0, xscale_1, xscale_2$"):
+        chex.assert_trees_all_equal(
+            built_in, rice.load_calibration(published_data / "rice/region_yamls")
+        )
+    chex.assert_trees_all_equal(
+        built_in, rice.load_calibration(published_data / "rice/calibration.csv")
+    )
+
+
+def test_a_folder_and_a_csv_agree(folder, clean):
+    chex.assert_trees_all_equal(rice.load_calibration(folder), clean)
+    assert clean.region_names == ("1", "2", "3")
+    assert float(clean.initial_labor[1]) == pytest.approx(913.765681)
+
+
+def test_regions_go_in_text_order_and_the_last_duplicate_key_wins(folder):
+    (folder / "3.yml").rename(folder / "10.yml")
+    (folder / "notes.txt").write_text("not a region")
+    (folder / "._1.yml").write_bytes(b"\xff\x00")
+    edit(folder / "2.yml", "  xl_g", "  XK_0: 1e1\n  xl_g")
+    calibration = rice.load_calibration(folder)
+    assert calibration.region_names == ("1", "10", "2")
+    assert calibration.initial_capital[2] == 10
+
+
+def test_all_that_goes_unused_is_listed_in_one_warning(folder):
+    edit(folder / "1.yml", "  xl_g", "  ximport: {'2': 0.5}\n  xK0: 3\n  xl_g")
+    edit(folder / "2.yml", "  xl_g", "  xT_AT_0: 2\n  xl_g")
+    (folder / "4.yaml").write_text("")
+    with pytest.warns(UserWarning) as caught:
+        assert rice.load_calibration(folder).initial_air_temperature == np.float32(0.85)
+    (warning,) = caught
+    assert str(warning.message).endswith(
+        "the file 4.yaml, xK0, xT_AT_0 of all regions but the first, ximport"
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("2.yml", "xL_0", "#", "2.yml: missing here and in default.yml: xL_0"),
+        ("2.yml", "913.765681", "", "2.yml: xL_0 has no value"),
+        ("2.yml", "913.765681", "many", "2.yml: xL_0 must be a number, not 'many'"),
+        ("2.yml", "913.765681", "yes", "2.yml: xL_0 must be a number"),
+        ("2.yml", "913.765681", ".nan", "2.yml: xL_0 must be a number"),
+        ("2.yml", "913.765681", "913,765", "2.yml: xL_0 must be a number"),
+        ("2.yml", "913.765681", "1e999", "2.yml: xL_0 must be above 0"),
+        ("2.yml", "913.765681", "-5", "2.yml: xL_0 must be above 0, not -5"),
+        ("2.yml", "913.765681", "!!python/name:os.getcwd x", "2.yml: xL_0 must be a number"),
+        ("2.yml", "913.765681", "[1", "2.yml: not valid YAML"),
+        ("2.yml", "0.2660609092395913", "9", "2.yml: with these xsigma_0.* 1.9 times"),
+        ("2.yml", "_RICE_CONSTANT", "rice", "2.yml: the map _RICE_CONSTANT is missing"),
+        ("default.yml", "xN: 20", "", "default.yml: _DICE_CONSTANT lacks xN"),
+        ("default.yml", "xN: 20", "xN: 2.5", "default.yml: xN must be a whole number"),
+        ("default.yml", "[0.1005, 0]", "[0.1005]", r"xB_T must be numbers of shape \[2\]"),
+    ],
+)
+def test_a_bad_yaml_value_is_named_with_its_file(folder, file, old, new, message):
+    edit(folder / file, old, new)
+    with pytest.raises(ValueError, match=message):
+        rice.load_calibration(folder)
+
+
+def test_wrong_paths_get_advice(folder):
+    with pytest.raises(ValueError, match="give its folder"):
+        rice.load_calibration(folder / "1.yml")
+    with pytest.raises(ValueError, match=r"nothing\.csv: No such file"):
+        rice.load_calibration(folder / "nothing.csv")
+    (folder / "default.yml").unlink()
+    with pytest.raises(ValueError, match=r"default\.yml.* is missing"):
+        rice.load_calibration(folder)
+
+
+SEMICOLONS = CSV.replace(",", ";")
+SPELLINGS = {
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "grouped, decimal commas": SEMICOLONS.replace(".", ",").replace("5743", "5.743"),
+    "grouped": CSV.replace("5743.89274", '"5,743.89274"'),
+    "tabs": CSV.replace(",", "\t"),
+    "spaces": CSV.replace(",", " , "),
+    "upper case": CSV.upper(),
+    "byte-order mark and CRLF": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "title and empty rows": "Regions, 2015\n\n" + CSV.replace("\n", "\n,,,\n"),
+    "trailing separators": CSV.replace("\n", ",\n"),
+    "repeated header": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "comments": "\n".join([HEADER, ROWS[0], "# " + ROWS[0], "# rich, mostly", *ROWS[1:]]),
+    "typographic minus": CSV.replace("-", "\N{MINUS SIGN}"),
+    "sorted away from the index": "\n".join(
+        ["index," + HEADER, *(f"{i},{ROWS[i]}" for i in (2, 0, 1))]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_csv_as_people_save_it(load_csv, clean, name):
+    chex.assert_trees_all_equal(load_csv(SPELLINGS[name]), clean)
+
+
+def test_a_csv_can_set_the_worlds_constants(load_csv):
+    assert load_csv(with_column("xN", 40, "", 40)).num_periods == 40
+    calibration = load_csv(with_column("xB_T", '"[0.5, 0.25]"', "", ""))
+    assert calibration.warming_per_forcing.tolist() == [0.5, 0.25]
+
+
+def test_unknown_columns_are_listed(load_csv):
+    with pytest.warns(UserWarning, match="does not use: xtax$"):
+        load_csv(with_column("xtax", 0, 0, 0))
+
+
+BAD_CSVS = {
+    "missing column xK_0": CSV.replace("xK_0", "capital"),
+    "line 3: xL_0 has no value": CSV.replace("913.765681", ""),
+    "line 3: xL_0 must be a number, not 'n/a'": CSV.replace("913.765681", "n/a"),
+    "line 3: xL_0 must be a number, not '913,765681'": SEMICOLONS.replace("913.", "913,"),
+    "line 3: xL_0 must be above 0": CSV.replace("913.765681", "0"),
+    "line 3: 10 cells under a header of 9": CSV.replace("913.", "913,"),
+    "line 3: 8 cells": CSV.replace("913.765681,", ""),
+    "line 4: xN belongs to the whole world": with_column("xN", 20, 20, 30),
+    "column xK_0 appears twice": with_column("xk_0", 1, 1, 1),
+    "line 5: region '1' appears twice": CSV + ROWS[0],
+    "line 5: region 'Total' looks like a sum": CSV + "Total" + ROWS[0][1:],
+    "column set names 2 calibrations": with_column("set", 1, 1, 2),
+    "line 3: index must be a number that no other": with_column("index", 0, 0, 1),
+    "'1,234' may be 1234.0 or 1.234": HEADER.replace(",", ";") + "\nA;1;0;0;1;1,234;1;0;1",
+    "0 regions": HEADER,
+    "1001 regions": "\n".join([HEADER, *[ROWS[0]] * 1001]),
+    "no line looks like the header": "\n".join(ROWS),
+    "not UTF-8": CSV.encode("utf-16"),
+    "larger than the limit": "x" * 2_000_001,
+}
+
+
+@pytest.mark.parametrize("message", BAD_CSVS)
+def test_a_bad_csv_is_refused_with_the_place_and_cause(load_csv, message):
+    with pytest.raises(ValueError, match=f"regions.csv.*{message}"):
+        load_csv(BAD_CSVS[message])
+
+
+def test_saving_round_trips_and_keeps_names_as_text(tmp_path, dtype):
+    names = ("=1+1", '#1, "Côte"', "Total")
+    calibration = rice.load_calibration(DATA / "rice" / "three_regions.csv")
+    calibration = calibration.replace(region_names=names, num_periods=7)
+    rice.save_calibration(calibration, tmp_path / "saved.csv")
+    assert "\n'=1+1," in (tmp_path / "saved.csv").read_text(encoding="utf-8")
+    chex.assert_trees_all_equal(rice.load_calibration(tmp_path / "saved.csv"), calibration)

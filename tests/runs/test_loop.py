@@ -1,0 +1,89 @@
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrl.runs import Run, checkpoints, folder
+from jaxrl.runs.loop import Chunk, run_chunks
+
+START = {"total": jnp.zeros(()), "key": jax.random.key(0)}
+
+
+def play(path, fail_at=None, failure=None, checkpoint_seconds=1e9):
+    def advance(state, rows):
+        if len(rows) == fail_at and failure:
+            raise failure
+        key, draw = jax.random.split(state["key"])
+        total = state["total"] + jax.random.uniform(draw)
+        row = {"chunk": len(rows) + 1, "total": float(total), "rare": np.nan}
+        return Chunk({"total": total, "key": key}, row, finite=len(rows) != fail_at)
+
+    path.mkdir(exist_ok=True)
+    options = {"checkpoint_seconds": checkpoint_seconds, "progress": True, "shown": ["total"]}
+    return run_chunks(Run(path), START, advance, 5, **options)
+
+
+@pytest.mark.parametrize(
+    ("failure", "seconds", "saved"),
+    [(KeyboardInterrupt, 1e9, [0, 3]), (MemoryError, 1e9, [0]), (MemoryError, 0, [2, 3])],
+)
+def test_a_stopped_run_goes_on_to_the_same_result(tmp_path, failure, seconds, saved):
+    whole, cut = tmp_path / "whole", tmp_path / "cut"
+    with pytest.raises(failure):
+        play(cut, 3, failure, seconds)
+    assert checkpoints.saved_chunks(Run(cut)) == saved
+    with (cut / "metrics.csv").open("a") as file:
+        file.write("4,1.")  # as a crash in mid-line leaves it
+    assert play(cut)["total"] == play(whole)["total"]
+    assert (cut / "metrics.csv").read_text() == (whole / "metrics.csv").read_text()
+    assert [row["chunk"] for row in Run(cut).metrics] == [1, 2, 3, 4, 5]
+    assert np.isnan(Run(cut).metrics[0]["rare"])
+
+
+def test_divergence_keeps_the_last_good_checkpoint(tmp_path, capsys):
+    with pytest.raises(FloatingPointError, match=r"non-finite in update 3.*after update 2"):
+        play(tmp_path, fail_at=2)
+    run = Run(tmp_path)
+    done, state = checkpoints.restore(run, START)
+    assert (done, len(run.metrics), state["total"]) == (2, 2, run.metrics[-1]["total"])
+    assert "2/5" in capsys.readouterr().err
+
+
+def test_a_checkpoint_that_does_not_fit_or_is_damaged_is_named(tmp_path):
+    run = Run(tmp_path)
+    checkpoints.save(run, 1, START)
+    with pytest.raises(ValueError, match=r"total has shape \(\), not \(2,\)"):
+        checkpoints.restore(run, START | {"total": jnp.zeros(2)})
+    with pytest.raises(ValueError, match=r"does not fit.*see extra"):
+        checkpoints.restore(run, START | {"extra": jnp.zeros(2)})
+    (tmp_path / "checkpoint" / "2").mkdir()
+    with pytest.raises(ValueError, match=r"2 cannot be read.*remove it"):
+        checkpoints.restore(run, START)
+
+
+def test_no_run_and_no_users_file_is_overwritten(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = (folder.claim_folder(None, "job", []) for _ in range(2))
+    assert (first.path.as_posix(), second.path.as_posix()) == ("runs/job-1", "runs/job-2")
+    folder.write_config(first, "job", {})
+    with pytest.raises(ValueError, match=r"already holds a run.*jaxrl resume"):
+        folder.claim_folder(first, "job", [])
+    (second.path / "plot.png").touch()
+    with pytest.raises(ValueError, match=r"already holds plot\.png"):
+        folder.claim_folder(second, "job", ["plot.png"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (json.dumps({"format": folder.FORMAT + 1, "settings": {}}), "upgrade jaxrl"),
+        ("{}", "not written by jaxrl"),
+        ("{", "damaged"),
+    ],
+)
+def test_an_unusable_config_is_explained(tmp_path, content, message):
+    (tmp_path / "config.json").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        _ = Run(tmp_path).config
