@@ -1,12 +1,14 @@
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 # The tests' programs are tiny, so compiling is nearly all of their cost. Users get optimised code,
 # which `JAXRL_TEST_OPTIMIZED=1` tests instead.
 if not os.environ.get("JAXRL_TEST_OPTIMIZED"):
-    os.environ["XLA_FLAGS"] = (
-        os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
-    )
+    flags = [os.environ.get("XLA_FLAGS", ""), "--xla_backend_optimization_level=0"]
+    if version("jaxlib").startswith("0.10."):  # later releases refuse this flag
+        flags.append("--xla_cpu_use_fusion_emitters=false")
+    os.environ["XLA_FLAGS"] = " ".join(flags).strip()
 
 import jax
 import pytest

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, PyTree
+from jaxtyping import Array, ArrayLike, Bool, PyTree
 
 from jaxrl.core.env import Env, TurnBasedEnv
 from jaxrl.core.pytree import Tree
@@ -43,7 +43,7 @@ class Seating:
     def seat_space(self, space: Space) -> Space:
         return space.per_player() if self.simultaneous else space
 
-    def to_move(self, current_player: Array | int) -> Bool[Array, " players"]:
+    def to_move(self, current_player: ArrayLike) -> Bool[Array, " players"]:
         return (jnp.arange(self.num_players) == current_player) | self.simultaneous
 
 

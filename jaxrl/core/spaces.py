@@ -103,7 +103,8 @@ class MultiDiscrete(Space):
     dtype = int
 
     def __init__(self, sizes: Sequence[int], shape: Sequence[int] | None = None) -> None:
-        for size in list(sizes) or [None]:
+        check_count("the number of sizes", len(sizes))
+        for size in sizes:
             check_count("each of sizes", size)
         object.__setattr__(self, "sizes", tuple(map(int, sizes)))
         object.__setattr__(self, "shape", (len(sizes),) if shape is None else tuple(shape))

@@ -97,7 +97,7 @@ def write_config(run: Run, command: str, settings: Mapping[str, Any], **facts: A
         "format": FORMAT,
         "command": command,
         "versions": {"jaxrl": jaxrl.__version__, **versions},
-        "float64": jax.config.jax_enable_x64,
+        "float64": jax.enable_x64.value,
         **facts,
         "settings": settings,
     }

@@ -39,7 +39,8 @@ def run_chunks(
     rows = folder.read_metrics(run, done)
     folder.rewrite_metrics(run, rows)
     checkpoints.save(run, done, state)
-    saved_at, latest = time.monotonic(), {}
+    saved_at = time.monotonic()
+    latest: Row = {}
     bar = tqdm(total=num_chunks, initial=done, unit="update", mininterval=1, disable=not progress)
     try:
         while done < num_chunks:

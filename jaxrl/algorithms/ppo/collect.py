@@ -35,8 +35,8 @@ class _Explorer(Agent):
         view = encode(policy, add_axis(view))
         distribution, _, memory = forward(policy, view, memory)
         action = distribution.from_noise(noise[None])
-        step = view, action, distribution.log_prob(action)
-        record = _Record(*jax.tree.map(lambda leaf: leaf[0], step), memory)
+        record = _Record(view, action, distribution.log_prob(action), memory=None)
+        record = jax.tree.map(lambda leaf: leaf[0], record)._replace(memory=memory)
         clipped = policy.network.action_space.clip(record.action)
         return (memory, policy.observation_moments, jnp.asarray(True)), clipped, record
 

@@ -62,9 +62,9 @@ class Policy(Agent):
 
         In a turn-based env, `player` is `state.current_player`.
         """
-        observation, mask = self.seating.lift((observation, mask))
+        seen, legal = self.seating.lift(jax.tree.map(jnp.asarray, (observation, mask)))
         no = jnp.asarray(False)
-        view = add_axis(View(observation, mask, self.seating.to_move(player), first=no, done=no))
+        view = add_axis(View(seen, legal, self.seating.to_move(player), first=no, done=no))
         noise = self.draw_noise(jax.random.key(0) if key is None else key, (1, 1))[0]
         memory = self.initial_memory(1) if memory is None else memory
         memory, action, _ = self.replace(greedy=key is None).decide(memory, view, noise)

@@ -78,10 +78,9 @@ def test_truncation_is_bootstrapped_and_termination_is_not(num_steps):
 
     def value(terminates, gamma, key):
         env = probes.Endless(terminates)
-        ppo = QUICK.replace(num_steps=num_steps, gamma=gamma, normalize_returns="targets")
+        ppo = QUICK.replace(num_steps=num_steps, gamma=gamma)
         state, info = ppo.train(key, env, SMALL)
-        unit = state.return_moments.std
-        return (critic(state.policy, env, env.reset(key)) * unit)[0, 0], info
+        return critic(state.policy, env, env.reset(key))[0, 0], info
 
     values, info = jax.jit(jax.vmap(value))(
         jnp.array([False, False, True]), jnp.array([0.5, 0.75, 0.5]), jax.random.split(KEY, 3)

@@ -133,7 +133,7 @@ def test_pgmorls_update_is_a_setting_of_this_one(float64, monkeypatch):
 def experience(
     reward, value, mover=None, next_value=0.0, terminated=(), truncated=(), next_mover=0
 ):
-    """One env and objective; `reward` is `[time, players]`, and endings are given by their times."""
+    """One env and objective; `reward` is `[time, players]`, and endings are lists of times."""
     reward, time = np.array(reward, float), np.arange(len(reward))
     players = np.arange(reward.shape[1])
     to_move = np.array(mover or [0] * len(time))[:, None, None] == players

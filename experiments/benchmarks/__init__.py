@@ -1,0 +1,1 @@
+"""`python -m experiments.benchmarks [SUBJECT]`: rates beside their peers, from one run."""

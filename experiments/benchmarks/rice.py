@@ -1,0 +1,73 @@
+"""RICE-N with 27 regions: the step, the observation, and the whole training loop."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxrl
+from experiments.benchmarks import rice_numpy
+from experiments.benchmarks.timing import Case, Work, compiled
+from jaxrl.algorithms.ppo import PPO
+from jaxrl.envs.rice import Rice
+from jaxrl.workflows.rice import TrainConfig
+
+KEY = jax.random.key(0)
+
+
+def random_actions(env: Rice, *batch: int) -> jax.Array:
+    return jax.random.randint(KEY, (env.max_steps, *batch, *env.action_space.shape), 0, env.levels)
+
+
+def episodes(num_envs: int, observe: bool) -> Work:
+    """Whole episodes of random actions. Every step stores every field, and its observation."""
+
+    def play(env: Rice, actions: jax.Array) -> Any:
+        def outputs(state: Any) -> Any:
+            return state, jax.vmap(env.observe)(state) if observe else None
+
+        def step(carry: Any, action: jax.Array) -> tuple[Any, None]:
+            # The barrier makes the last outputs count as read, so that none can be dropped.
+            state, _ = jax.lax.optimization_barrier(carry)
+            return outputs(jax.vmap(env.step)(state, action)), None
+
+        start = jax.vmap(env.reset)(jax.random.split(KEY, num_envs))
+        return jax.lax.scan(step, outputs(start), actions)[0]
+
+    env = jaxrl.make("rice")
+    return compiled(play, env, random_actions(env, num_envs), steps=env.max_steps * num_envs)
+
+
+def training(num_envs: int) -> Work:
+    """One update after another, with the defaults of `jaxrl rice train`."""
+    config = TrainConfig()
+    env = jaxrl.make("rice", observation=config.observation)
+    ppo = config.ppo.replace(num_envs=num_envs)
+    state = ppo.init(KEY, env, config.network.build())
+    return compiled(PPO.step, ppo, state, env, steps=env.max_steps * num_envs)
+
+
+def plain_numpy(_: int) -> Work:
+    env = jaxrl.make("rice")
+    calibration, actions = jax.device_get((env.calibration, random_actions(env)))
+    return Work(lambda: rice_numpy.play(calibration, actions), env.max_steps)
+
+
+def copy_observations(num_envs: int) -> Work:
+    shape = (num_envs, *jaxrl.make("rice").observation_space.shape)
+    source, target = np.ones(shape, np.float32), np.ones(shape, np.float32)
+    return Work(lambda: np.copyto(target, source), num_envs)
+
+
+NUMPY = {"plain NumPy env": plain_numpy}
+CASES = [
+    Case(
+        "RICE step and observation",
+        64,
+        functools.partial(episodes, observe=True),
+        {**NUMPY, "copying the observations": copy_observations},
+    ),
+    Case("RICE step", 64, functools.partial(episodes, observe=False), NUMPY),
+    Case("RICE PPO, whole loop", TrainConfig.ppo.num_envs, training, NUMPY, pinned=False),
+]

@@ -1,0 +1,61 @@
+"""Timing that stays fair on a machine whose speed drifts."""
+
+import dataclasses
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    """`run` does `steps` live env steps each time it is called, and waits for the result."""
+
+    run: Callable[[], Any]
+    steps: int
+    compile_seconds: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """A row of the table.
+
+    Attributes:
+        ours: Builds our work for a number of envs.
+        peers: The same for each peer, by name. One that raises `ImportError` is reported missing.
+        pinned: One core and CPU time; otherwise all cores and wall time.
+    """
+
+    title: str
+    num_envs: int
+    ours: Callable[[int], Work]
+    peers: dict[str, Callable[[int], Work]]
+    pinned: bool = True
+
+
+def compiled(function: Callable[..., Any], *arguments: Any, steps: int) -> Work:
+    start = time.perf_counter()
+    executable = jax.jit(function).lower(*arguments).compile()
+    seconds = time.perf_counter() - start
+    return Work(lambda: jax.block_until_ready(executable(*arguments)), steps, seconds)
+
+
+def race(
+    works: dict[str, Work], clock: Callable[[], float], rounds: int, seconds: float = 0.3
+) -> dict[str, list[float]]:
+    """Each work's steps per second in every round. They take turns, so drift hits all alike."""
+    rates: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(rounds):
+        for name, work in works.items():
+            start, calls = clock(), 0
+            while clock() - start < seconds:
+                work.run()
+                calls += 1
+            rates[name].append(calls * work.steps / (clock() - start))
+    return rates
+
+
+def median_ratio(ours: list[float], theirs: list[float]) -> float:
+    return statistics.median(a / b for a, b in zip(ours, theirs, strict=True))

@@ -1,0 +1,24 @@
+import numpy as np
+
+from experiments.benchmarks import rice_numpy
+from experiments.benchmarks.timing import Work, median_ratio, race
+from jaxrl.envs import rice
+from tests.probes import DATA
+
+
+def test_the_numpy_baseline_does_the_originals_work():
+    trace = np.load(DATA / "rice" / "random.npz")
+    steps = rice_numpy.play(rice.load_calibration(), trace["actions"])
+    rewards, features = map(np.array, zip(*steps, strict=True))
+    np.testing.assert_allclose(rewards, trace["rewards"], atol=1e-3)
+    later = trace["feature_steps"] > 0
+    observed = features[trace["feature_steps"][later] - 1]
+    np.testing.assert_allclose(observed, trace["features"][later], atol=1e-3)
+
+
+def test_a_race_gives_steps_per_unit_of_its_clock():
+    ticks = []
+    works = {"quick": Work(lambda: ticks.append(1), 10), "slow": Work(lambda: ticks.append(4), 10)}
+    rates = race(works, lambda: sum(ticks), rounds=2, seconds=6)
+    assert rates == {"quick": [10, 10], "slow": [2.5, 2.5]}
+    assert median_ratio(*rates.values()) == 4
