@@ -17,7 +17,13 @@ def test_help_needs_no_jax():
 
 def test_ppo_solves_cartpole(tmp_path):
     assert (
-        main([*["ppo", "train", "--env", "cartpole", "--total-steps", "200000", "--out"], str(tmp_path)]) == 0
+        main(
+            [
+                *["ppo", "train", "--env", "cartpole", "--total-steps", "200000", "--out"],
+                str(tmp_path),
+            ]
+        )
+        == 0
     )
     assert json.loads((tmp_path / "summary.json").read_text())["mean_return"] >= 475
 

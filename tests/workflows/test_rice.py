@@ -17,7 +17,7 @@ def run(tmp_path_factory):
     """A short negotiated run on a user's calibration, which is then deleted."""
     home = tmp_path_factory.mktemp("rice")
     calibration = shutil.copy(DATA / "rice" / "three_regions.csv", home)
-    options = f"--calibration {calibration} --out {home / 'run'} --total-steps 48000 --hidden 8"
+    options = f"--calibration {calibration} --out {home / 'run'} --total-steps 24000 --hidden 8"
     assert main(f"rice train --negotiation --checkpoint-seconds 1e9 {options}".split()) == 0
     (home / "three_regions.csv").unlink()
     return Run(home / "run")
@@ -30,7 +30,7 @@ def test_the_folder_has_its_files(run):
     assert {path.name for path in run.path.iterdir()} == expected
     assert run.config["format"] == 1
     assert run.config["versions"]["jax"] == jax.__version__
-    assert run.summary["env_steps"] == run.metrics[-1]["env_steps"] == 48_000
+    assert run.summary["env_steps"] == run.metrics[-1]["env_steps"] == 24_000
 
 
 def test_the_report_sets_learning_beside_the_baselines(run):

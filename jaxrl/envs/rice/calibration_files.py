@@ -142,6 +142,8 @@ def _read_csv(path: Path, ignored: set[str]) -> list[_Region]:
         if name in regions or written.casefold() in _SUMS:
             cause = "appears twice" if name in regions else "looks like a sum, not a region"
             raise ValueError(f"{place}: region {name!r} {cause}")
+        if written.startswith("#"):
+            raise ValueError(f"{place}: is {written!r} a region? A comment needs a space after #")
         own = {
             key: _checked(row.cells[key], _BY_KEY[key], place, mark)
             for key in keys
@@ -235,8 +237,14 @@ def _read_text(path: Path) -> str:
 
 
 def _parse_yaml(text: str, place: str) -> Any:
-    # BaseLoader leaves every scalar as text, so 010 is ten, 1:30 is no number, and no tag runs.
     try:
-        return yaml.load(text, Loader=yaml.BaseLoader)
+        return yaml.load(text, Loader=_TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"{place}: not valid YAML: {' '.join(str(error).split())}") from None
+        cause = " ".join(str(error).replace('"<unicode string>", ', "").split())
+        raise ValueError(f"{place}: not valid YAML: {cause}") from None
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text, where YAML would read 010 as 8, 1:30 as 90 and `yes` as 1."""
+
+    yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012

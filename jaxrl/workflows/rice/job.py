@@ -32,7 +32,9 @@ class TrainConfig(TrainingConfig):
     calibration: Path | None = None
     levels: int = 10
     observation: Literal["split", "original"] = "split"
-    ppo: PPO = PPO(total_steps=40_000, num_envs=8, num_steps=None, epochs=1, learning_rate=7e-3)
+    ppo: PPO = PPO(
+        total_steps=40_000, num_envs=4, num_steps=None, epochs=1, minibatches=2, learning_rate=7e-3
+    )
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 
 

@@ -79,6 +79,11 @@ def test_regions_go_in_text_order_and_the_last_duplicate_key_wins(folder):
     assert calibration.initial_capital[2] == 10
 
 
+def test_yaml_merge_keys_apply(folder):
+    edit(folder / "2.yml", "  xl_g", "  <<: {xgamma: 0.5}\n  xl_g")
+    assert rice.load_calibration(folder).capital_elasticity[1] == 0.5
+
+
 def test_all_that_goes_unused_is_listed_in_one_warning(folder):
     edit(folder / "1.yml", "  xl_g", "  ximport: {'2': 0.5}\n  xK0: 3\n  xl_g")
     edit(folder / "2.yml", "  xl_g", "  xT_AT_0: 2\n  xl_g")
@@ -102,7 +107,7 @@ def test_all_that_goes_unused_is_listed_in_one_warning(folder):
         ("2.yml", "913.765681", "913,765", "2.yml: xL_0 must be a number"),
         ("2.yml", "913.765681", "1e999", "2.yml: xL_0 must be above 0"),
         ("2.yml", "913.765681", "-5", "2.yml: xL_0 must be above 0, not -5"),
-        ("2.yml", "913.765681", "!!python/name:os.getcwd x", "2.yml: xL_0 must be a number"),
+        ("2.yml", "913.765681", "!!python/object/apply:os.getpid []", "2.yml: not valid YAML"),
         ("2.yml", "913.765681", "[1", "2.yml: not valid YAML"),
         ("2.yml", "0.2660609092395913", "9", "2.yml: with these xsigma_0.* 1.9 times"),
         ("2.yml", "_RICE_CONSTANT", "rice", "2.yml: the map _RICE_CONSTANT is missing"),
@@ -176,6 +181,7 @@ BAD_CSVS = {
     "column xK_0 appears twice": with_column("xk_0", 1, 1, 1),
     "line 5: region '1' appears twice": CSV + ROWS[0],
     "line 5: region 'Total' looks like a sum": CSV + "Total" + ROWS[0][1:],
+    "line 5: is '#1' a region": CSV + "#" + ROWS[0],
     "column set names 2 calibrations": with_column("set", 1, 1, 2),
     "line 3: index must be a number that no other": with_column("index", 0, 0, 1),
     "'1,234' may be 1234.0 or 1.234": HEADER.replace(",", ";") + "\nA;1;0;0;1;1,234;1;0;1",
