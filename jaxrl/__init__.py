@@ -23,7 +23,7 @@ _HOMES = {
     "load_policy": "workflows.saved",
     "resume": "workflows.saved",
 }
-_SUBMODULES = ("algorithms", "core", "envs", "networks", "testing", "workflows")
+_SUBMODULES = ("algorithms", "core", "envs", "networks", "runs", "testing", "workflows")
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:

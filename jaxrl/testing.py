@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.core import Env, State, TurnBasedEnv
-from jaxrl.core.env import reward_shape
+from jaxrl.core.env import check_static, reward_shape
 from jaxrl.core.pytree import is_key, to_numpy
 
 __all__ = ["check_env"]
@@ -38,6 +38,7 @@ def check_env(env: Env, *, seed: int = 0, tolerance: float = 1e-4) -> None:
     """
     keys = jax.random.split(jax.random.key(seed), _BATCH)
     with _rule("the functions take the env as a traced argument"):
+        check_static(env)
         first = jax.eval_shape(_start, env, keys[0])
         action = jnp.zeros(env.action_space.shape, env.action_space.dtype)
         stepped = jax.eval_shape(_advance, env, first[0], action)

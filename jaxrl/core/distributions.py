@@ -52,14 +52,20 @@ class Categorical(struct.PyTreeNode):
         return self.logits.argmax(1).reshape(self.shape)
 
     def log_prob(self, action: Array) -> Array:
+        action = jnp.asarray(action)
+        if action.ndim > len(self.shape):
+            return jax.vmap(self.log_prob)(action)
         shifted, _, total = self._softmax()
-        chosen = jnp.broadcast_to(action, self.shape).reshape(total.shape)[:, None]
-        logit = jnp.where(chosen == self._choices(), shifted, 0).sum(1)
-        return self._total(logit - jnp.log(total))
+        chosen = jnp.broadcast_to(action, self.shape).reshape(total.shape)
+        logit = jnp.where(chosen[:, None] == self._choices(), shifted, 0).sum(1)
+        exists = (chosen >= 0) & (chosen < shifted.shape[1])
+        return self._total(jnp.where(exists, logit, ILLEGAL_LOGIT) - jnp.log(total))
 
     def entropy(self) -> Array:
         shifted, weights, total = self._softmax()
-        return self._total(jnp.log(total) - (weights * shifted).sum(1) / total)
+        # The floor keeps a logit of -inf from giving 0 * inf.
+        mean = (weights * jnp.maximum(shifted, ILLEGAL_LOGIT)).sum(1) / total
+        return self._total(jnp.log(total) - mean)
 
     def _softmax(self) -> tuple[Array, Array, Array]:
         """Logits less their maximum, the exponentials of those, and their sums."""

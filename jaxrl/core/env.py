@@ -1,5 +1,6 @@
 """The contract that every env keeps."""
 
+import dataclasses
 from typing import Any, Generic, TypeVar
 
 import jax
@@ -91,9 +92,10 @@ class Env(Polymorphic, Generic[StateT]):
                 f"{type(self).__name__} takes an action of shape {self.action_space.shape}, "
                 f"not {action.shape}; use jax.vmap for a batch"
             )
-        moved = self._step(state.replace(step_count=state.step_count + 1), action)
-        out_of_time = (moved.step_count >= self.max_steps) & jnp.logical_not(moved.terminated)
-        moved = moved.replace(truncated=moved.truncated | out_of_time)
+        count = state.step_count + 1
+        moved = self._step(state.replace(step_count=count), action)
+        out_of_time = (count >= self.max_steps) & jnp.logical_not(moved.terminated)
+        moved = moved.replace(step_count=count, truncated=moved.truncated | out_of_time)
         return select(state.done, state.replace(reward=jnp.zeros_like(state.reward)), moved)
 
     @jit
@@ -149,6 +151,17 @@ class TurnBasedEnv(Env[TurnBasedStateT]):
 
     def _observe_as(self, state: TurnBasedStateT, player: Int[Array, ""]) -> PyTree[Array]:
         raise NotImplementedError(f"{type(self).__name__} must define _observe_as")
+
+
+def check_static(env: Env) -> None:
+    """Raise `ValueError` if a part of the contract that sets shapes would be traced under `jit`."""
+    sizes = ("max_steps", "num_players", "num_objectives", "observation_space", "action_space")
+    for field in dataclasses.fields(env):
+        if field.name in sizes and field.metadata.get("pytree_node", True):
+            raise ValueError(
+                f"{type(env).__name__}.{field.name} must be static: drop its annotation, or "
+                "declare it with flax.struct.field(pytree_node=False, default=...)"
+            )
 
 
 def reward_shape(env: Env) -> tuple[int, ...]:

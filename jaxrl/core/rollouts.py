@@ -10,11 +10,11 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from jaxrl.core.checks import check_count
-from jaxrl.core.env import Env
+from jaxrl.core.env import Env, check_static
 from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import Polymorphic, select
 
-PolicyFunction = Callable[[PRNGKeyArray, Any, Any], Array]
+PolicyFunction = Callable[[Any, Any, PRNGKeyArray], Array]
 
 
 class Agent(Polymorphic):
@@ -74,7 +74,7 @@ def rollout(
 
     Args:
         env: The env.
-        policy: A trained policy; a function `(key, observation, mask) -> action` for one env, in
+        policy: A trained policy; a function `(observation, mask, key) -> action` for one env, in
             that env's own layout; or None for uniformly random legal actions.
         key: The source of all chance.
         num_envs: The size of the batch, unless `state` is given.
@@ -86,6 +86,8 @@ def rollout(
     check_count("num_envs", num_envs)
     if num_steps is not None:
         check_count("num_steps", num_steps)
+    if state is not None and jnp.ndim(state.done) != 1:
+        raise ValueError("state must be a batch of states, as from jax.vmap(env.reset)(keys)")
     return _rollout(env, _as_agent(env, policy), key, state, memory, num_envs, num_steps)
 
 
@@ -152,17 +154,18 @@ class _FunctionAgent(Agent):
 
     def decide(self, memory: Any, view: View, noise: Array) -> tuple[Any, Array, Any]:
         def act(key: PRNGKeyArray, observation: Any, mask: Any) -> Array:
-            action = self.function(key, *self.seating.lower((observation, mask)))
+            action = self.function(*self.seating.lower((observation, mask)), key)
             return self.seating.lift(jnp.asarray(action))
 
         return memory, jax.vmap(act)(noise, view.observation, view.mask), None
 
 
-def _random_action(env: Env, key: PRNGKeyArray, observation: Any, mask: Any) -> Array:
+def _random_action(env: Env, observation: Any, mask: Any, key: PRNGKeyArray) -> Array:
     return env.action_space.sample(key, mask)
 
 
 def _as_agent(env: Env, policy: Agent | PolicyFunction | None) -> Agent:
+    check_static(env)
     if isinstance(policy, Agent):
         return policy
     if policy is None:

@@ -51,6 +51,12 @@ class Space(abc.ABC):
         """A draw from `distribution`, brought within the bounds."""
         return value
 
+    def _checked(self, mask: ArrayLike) -> Array:
+        mask = jnp.asarray(mask)
+        if mask.shape[mask.ndim - len(self.mask_shape) :] != self.mask_shape:
+            raise ValueError(f"the mask must have shape {self.mask_shape}, not {mask.shape}")
+        return mask.astype(bool)
+
     def _within(self, value: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
         value = jnp.asarray(value)
         if value.shape != self.shape:
@@ -82,7 +88,9 @@ class Discrete(Space):
         return self.distribution(jnp.zeros(self.mask_shape), mask).sample(key)
 
     def distribution(self, parameters: Array, mask: ArrayLike | None = None) -> Distribution:
-        logits = parameters if mask is None else jnp.where(mask, parameters, ILLEGAL_LOGIT)
+        logits = parameters
+        if mask is not None:
+            logits = jnp.where(self._checked(mask), logits, ILLEGAL_LOGIT)
         return Categorical(logits.reshape(-1, self.size, 1), logits.shape[:-1], len(self.shape))
 
     def per_player(self) -> "Discrete":
@@ -130,7 +138,7 @@ class MultiDiscrete(Space):
         choices = np.arange(sizes.max())[:, None]
         if mask is not None:
             slots = np.cumsum(sizes) - sizes + np.minimum(choices, sizes - 1)
-            logits = jnp.where(jnp.asarray(mask)[..., slots], logits, ILLEGAL_LOGIT)
+            logits = jnp.where(self._checked(mask)[..., slots], logits, ILLEGAL_LOGIT)
         if sizes.min() < sizes.max():
             # Padding ranks below illegal choices, so an entry with nothing legal stays in range.
             logits = jnp.where(choices < sizes, logits, 2 * ILLEGAL_LOGIT)
@@ -159,11 +167,11 @@ class Box(Space):
         self,
         low: ArrayLike | Sequence[float] = -math.inf,
         high: ArrayLike | Sequence[float] = math.inf,
-        shape: Sequence[int] | None = None,
+        shape: Sequence[int] | int | None = None,
         dtype: DTypeLike = float,
     ) -> None:
         lows, highs = np.broadcast_arrays(np.asarray(low, float), np.asarray(high, float))
-        shape = lows.shape if shape is None else tuple(shape)
+        shape = lows.shape if shape is None else np.broadcast_shapes(shape)
         if lows.shape not in ((), shape[-1:]):
             raise ValueError(f"low and high must be numbers or fit the last axis of {shape}")
         if not np.all(lows <= highs):
@@ -189,17 +197,20 @@ class Box(Space):
             [low + uniform * (high + whole - low), low - jnp.log(uniform), high + jnp.log(uniform)],
             jax.scipy.special.ndtri(uniform),
         )
-        value = value if mask is None else jnp.where(mask, value, 0)
+        value = value if mask is None else jnp.where(self._checked(mask), value, 0)
         return self.clip(jnp.floor(value) if whole else value).astype(self.dtype)
 
     def distribution(
         self, parameters: tuple[Array, Array], mask: ArrayLike | None = None
     ) -> Distribution:
-        mean, log_std, allowed = jnp.broadcast_arrays(*parameters, True if mask is None else mask)
+        given = True if mask is None else self._checked(mask)
+        mean, log_std, allowed = jnp.broadcast_arrays(*parameters, given)
         rest = self.clip(jnp.zeros_like(mean))
         return Gaussian(mean, log_std, allowed, rest, action_rank=len(self.shape))
 
     def per_player(self) -> "Box":
+        if len(self.shape) == 1 and isinstance(self.low, tuple):
+            raise ValueError(f"all players must have the same bounds, unlike in {self}")
         return Box(self.low, self.high, self.shape[1:], self.dtype)
 
     def noise(self, key: PRNGKeyArray, batch_shape: tuple[int, ...] = ()) -> Array:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -17,6 +18,7 @@ class ActorCritic(nn.Module):
 
     trunk: nn.Module
     action_space: Space  # of one seat
+    num_seats: int
     num_objectives: int
 
     @nn.nowrap
@@ -28,14 +30,22 @@ class ActorCritic(nn.Module):
     def __call__(
         self, view: View, memory: Any
     ) -> tuple[Any, Float[Array, "time envs seats objectives"], Any]:
+        observation = view.observation
+        if all(leaf.shape[2] == 1 for leaf in jax.tree.leaves(observation)):
+            # Even where players see the same, each needs a seat: for its memory, action and value.
+            observation = jax.tree.map(self._for_each_seat, observation)
         if memory is None:
-            features = self.trunk(view.observation)
+            features = self.trunk(observation)
         else:
-            *features, memory = self.trunk(view.observation, memory, view.first, view.active)
+            *features, memory = self.trunk(observation, memory, view.first, view.active)
         if not isinstance(features, tuple | list) or len(features) != 2:
             raise ValueError("a network must return (actor_features, critic_features)")
-        actor, critic = features
+        actor, critic = map(self._for_each_seat, features)
         return self._action_parameters(actor), dense(self.num_objectives, "value")(critic), memory
+
+    @nn.nowrap
+    def _for_each_seat(self, leaf: Array) -> Array:
+        return jnp.broadcast_to(leaf, (*leaf.shape[:2], self.num_seats, *leaf.shape[3:]))
 
     def _action_parameters(self, features: Array) -> Any:
         def head(shape: tuple[int, ...], gain: float) -> Array:
@@ -50,6 +60,8 @@ class ActorCritic(nn.Module):
                 return head(space.mask_shape, gain=0.01)
             case MultiDiscrete() as space:
                 return head(space.logits_shape, gain=0.01)
-            case Box(shape=shape):
+            case Box(shape=shape, dtype=dtype) if jnp.issubdtype(dtype, jnp.floating):
                 return head(shape, gain=1.0), self.param("log_std", lambda _: jnp.zeros(shape))
-        raise ValueError(f"no head for the action space {self.action_space}")
+        raise ValueError(
+            f"actions must be Discrete, MultiDiscrete or a real Box: {self.action_space}"
+        )

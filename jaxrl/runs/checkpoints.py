@@ -27,6 +27,8 @@ def save(run: Run, chunk: int, state: Any) -> None:
     """Write a checkpoint, and only then remove older ones."""
     if chunk in saved_chunks(run):
         return
+    for unfinished in run.path.glob("checkpoint/*-tmp"):
+        shutil.rmtree(unfinished)
     arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(to_numpy(state))}
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(_location(run, chunk), arrays)

@@ -101,12 +101,13 @@ def write_config(run: Run, command: str, settings: Mapping[str, Any], **facts: A
         **facts,
         "settings": settings,
     }
-    _write_json(run.path / "config.json", config)
+    _write_whole(run.path / "config.json", _json_text(config))
 
 
 def write_summary(run: Run, summary: Mapping[str, Any]) -> None:
-    """Write this last: it marks the run as finished."""
-    _write_json(run.path / "summary.json", summary)
+    """Write this last: it marks the run as finished. NaN becomes null, as strict JSON needs."""
+    strict = json.loads(_json_text(summary), parse_constant=lambda _: None)
+    _write_whole(run.path / "summary.json", _json_text(strict))
 
 
 def read_metrics(run: Run, count: int | None = None) -> list[Row]:
@@ -143,11 +144,11 @@ def _csv_text(rows: list[Row], header: bool) -> str:
     return text.getvalue()
 
 
-def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+def _json_text(content: Mapping[str, Any]) -> str:
     def plain(value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else np.asarray(value).tolist()
 
-    _write_whole(path, json.dumps(content, indent=2, default=plain) + "\n")
+    return json.dumps(content, indent=2, default=plain) + "\n"
 
 
 def _write_whole(path: Path, text: str) -> None:

@@ -1,8 +1,11 @@
 """The one host loop over compiled chunks, with progress, metrics and checkpoints between them."""
 
+import contextlib
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
@@ -38,12 +41,12 @@ def run_chunks(
     done, state = checkpoints.restore(run, state) if checkpoints.saved_chunks(run) else (0, state)
     rows = folder.read_metrics(run, done)
     folder.rewrite_metrics(run, rows)
-    checkpoints.save(run, done, state)
-    saved_at = time.monotonic()
     latest: Row = {}
     bar = tqdm(total=num_chunks, initial=done, unit="update", mininterval=1, disable=not progress)
-    try:
-        while done < num_chunks:
+    with bar, _deferred_interrupt() as interrupted:
+        checkpoints.save(run, done, state)
+        saved_at = time.monotonic()
+        while done < num_chunks and not interrupted.is_set():
             chunk = advance(state, rows)
             if not chunk.finite:
                 checkpoints.save(run, done, state)
@@ -62,10 +65,26 @@ def run_chunks(
             latest |= {name: chunk.row[name] for name in shown if not math.isnan(chunk.row[name])}
             bar.set_postfix(latest, refresh=False)
             bar.update()
-    except KeyboardInterrupt:
         checkpoints.save(run, done, state)
-        raise KeyboardInterrupt(f"stopped; go on with: jaxrl resume {run.path}") from None
-    finally:
-        bar.close()
-    checkpoints.save(run, done, state)
+    if interrupted.is_set():
+        raise KeyboardInterrupt(f"stopped; go on with: jaxrl resume {run.path}")
     return state
+
+
+@contextlib.contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Turns Ctrl-C into a flag, so that it cannot land inside a save. A second one acts at once."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():  # no other receives signals
+        yield interrupted
+        return
+
+    def defer(*_: Any) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, defer)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, previous)

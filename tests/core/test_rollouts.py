@@ -42,7 +42,7 @@ def test_a_rollout_goes_on_from_a_state():
 
 
 def test_whole_episodes_of_a_turn_based_env():
-    trajectory = jaxrl.rollout(probes.Nim(), lambda key, stones, mask: 0, KEY, num_envs=32)
+    trajectory = jaxrl.rollout(probes.Nim(), lambda stones, mask, key: 0, KEY, num_envs=32)
     stones = np.asarray(trajectory.observation[0, :, 0])
     time = np.arange(5)[:, None, None]
     expected = (time % 2 == np.arange(2)) & (time < stones[:, None])
@@ -51,7 +51,7 @@ def test_whole_episodes_of_a_turn_based_env():
 
 
 def test_a_function_policy_gets_the_envs_own_layout():
-    def perfect(key, observation, mask):
+    def perfect(observation, mask, key):
         assert mask.shape == (2, 5)
         cue = (observation["shared"][0, 0] > 0).astype(int)
         return jnp.stack([jnp.full(2, cue), jnp.arange(2)], axis=1)

@@ -142,3 +142,17 @@ def test_contains_refuses(space, value):
 def test_impossible_spaces_are_refused(build):
     with pytest.raises(ValueError, match="must"):
         build()
+
+
+@pytest.mark.parametrize("space", [Discrete(2), MultiDiscrete((3, 3)), Box(0, 1, 2)], ids=repr)
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3)])
+def test_a_mask_of_the_wrong_shape_is_refused(space, shape):
+    with pytest.raises(ValueError, match="the mask must have shape"):
+        jax.eval_shape(space.sample, KEY, np.ones(shape, bool))
+
+
+def test_impossible_actions_have_no_probability():
+    distribution = Discrete(3).distribution(jnp.array([0, 0, -np.inf]))
+    probabilities = jnp.exp(distribution.log_prob(jnp.arange(-1, 4)))
+    np.testing.assert_allclose(probabilities, [0, 0.5, 0.5, 0, 0], rtol=1e-6)
+    np.testing.assert_allclose(distribution.entropy(), np.log(2), rtol=1e-6)

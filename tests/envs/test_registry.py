@@ -33,6 +33,7 @@ def test_bad_options_are_refused(name, options, message):
     [
         ({"initial_capital": -jnp.ones(27)}, "initial_capital must be above 0"),
         ({"initial_labor": jnp.ones(5)}, r"initial_labor must have shape \(27,\)"),
+        ({"num_periods": 200}, "with its xl_g, region '.*' grows or shrinks without bound"),
         ({"num_periods": 0}, "num_periods must be a whole number"),
         ({"num_periods": 10.0}, "num_periods must be a whole number"),
     ],

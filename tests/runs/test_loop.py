@@ -1,4 +1,5 @@
 import json
+import signal
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,9 @@ START = {"total": jnp.zeros(()), "key": jax.random.key(0)}
 
 def play(path, fail_at=None, failure=None, checkpoint_seconds=1e9):
     def advance(state, rows):
-        if len(rows) == fail_at and failure:
+        if failure is KeyboardInterrupt and len(rows) + 1 == fail_at:
+            signal.raise_signal(signal.SIGINT)
+        elif failure and len(rows) == fail_at:
             raise failure
         key, draw = jax.random.split(state["key"])
         total = state["total"] + jax.random.uniform(draw)
@@ -36,10 +39,26 @@ def test_a_stopped_run_goes_on_to_the_same_result(tmp_path, failure, seconds, sa
     assert checkpoints.saved_chunks(Run(cut)) == saved
     with (cut / "metrics.csv").open("a") as file:
         file.write("4,1.")  # as a crash in mid-line leaves it
+    (cut / "checkpoint" / "5.orbax-checkpoint-tmp").mkdir()
     assert play(cut)["total"] == play(whole)["total"]
     assert (cut / "metrics.csv").read_text() == (whole / "metrics.csv").read_text()
     assert [row["chunk"] for row in Run(cut).metrics] == [1, 2, 3, 4, 5]
     assert np.isnan(Run(cut).metrics[0]["rare"])
+
+
+def test_ctrl_c_never_cuts_a_save_short(tmp_path, monkeypatch):
+    save = checkpoints.save
+
+    def interrupted_save(run, chunk, state):
+        if chunk == 2 and chunk not in checkpoints.saved_chunks(run):
+            signal.raise_signal(signal.SIGINT)
+        save(run, chunk, state)
+
+    monkeypatch.setattr(checkpoints, "save", interrupted_save)
+    with pytest.raises(KeyboardInterrupt, match="jaxrl resume"):
+        play(tmp_path, checkpoint_seconds=0)
+    assert checkpoints.saved_chunks(Run(tmp_path)) == [1, 2]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_divergence_keeps_the_last_good_checkpoint(tmp_path, capsys):

@@ -61,3 +61,14 @@ def test_resuming_elsewhere_gives_the_same_run(run, tmp_path):
     assert main(["resume", str(copy.path)]) == 0
     for name in ("metrics.csv", "results.csv"):
         assert (copy.path / name).read_text() == (run.path / name).read_text()
+
+
+def test_one_region_for_one_period_gets_a_report(tmp_path, capsys):
+    header, row, *_ = (DATA / "rice" / "three_regions.csv").read_text().splitlines()
+    (tmp_path / "one.csv").write_text(f"{header},xN\n{row},1")
+    options = f"--calibration {tmp_path / 'one.csv'} --out {tmp_path} --total-steps 8 --hidden 2"
+    assert main(f"rice train {options}".split()) == 0
+    summary = Run(tmp_path).summary
+    assert summary["climate_index"] is None
+    assert summary["baselines"]["best_constant"]["mean_savings"] == 0  # there is no tomorrow
+    assert "no climate index" in capsys.readouterr().out

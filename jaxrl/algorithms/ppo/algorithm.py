@@ -17,6 +17,7 @@ from jaxrl.algorithms.ppo.policy import new_policy
 from jaxrl.algorithms.ppo.state import Experience, OptimizerFactory, PPOInfo, PPOState
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.env import check_static
 from jaxrl.core.pytree import jit
 from jaxrl.networks import MLP
 
@@ -33,8 +34,8 @@ class PPO(struct.PyTreeNode):
         total_steps: The budget of env steps, rounded down to whole updates (at least one).
         num_envs: Envs stepped together.
         num_steps: Steps per env and update. None plays one whole episode per env instead.
-        epochs: Passes over each rollout.
-        minibatches: Gradient steps per pass.
+        num_epochs: Passes over each rollout.
+        num_minibatches: Gradient steps per pass.
         learning_rate: The rate at the first update.
         learning_rate_decay: The share of the rate that is gone, linearly, by the end of the budget.
         gamma: The discount per env step.
@@ -56,8 +57,8 @@ class PPO(struct.PyTreeNode):
     total_steps: int = struct.field(pytree_node=False, default=500_000)
     num_envs: int = struct.field(pytree_node=False, default=16)
     num_steps: int | None = struct.field(pytree_node=False, default=128)
-    epochs: int = struct.field(pytree_node=False, default=4)
-    minibatches: int = struct.field(pytree_node=False, default=4)
+    num_epochs: int = struct.field(pytree_node=False, default=4)
+    num_minibatches: int = struct.field(pytree_node=False, default=4)
     learning_rate: float = 1e-3
     learning_rate_decay: float = 1.0
     gamma: float = 0.99
@@ -92,6 +93,11 @@ class PPO(struct.PyTreeNode):
             network: A trunk (see `jaxrl.networks`); by default `MLP()`.
             optimizer: Makes an optax optimiser from a learning rate, as `optax.adamw` does.
         """
+        if isinstance(optimizer, optax.GradientTransformation):
+            raise ValueError(
+                "optimizer must be a function of the learning rate, which PPO decays: "
+                "pass optax.adam, or lambda rate: optax.adam(rate, b1=0.8)"
+            )
         trunk = MLP() if network is None else network
         self._validate(env, recurrent=hasattr(trunk, "initial_memory"))
         return _init(self, key, env, trunk, optimizer)
@@ -186,10 +192,12 @@ class PPO(struct.PyTreeNode):
         return state.replace(return_moments=moments, episodes=episodes), samples
 
     def _validate(self, env: Env, recurrent: bool) -> None:
-        for name in ("total_steps", "num_envs", "epochs", "minibatches"):
+        check_static(env)
+        for name in ("total_steps", "num_envs", "num_epochs", "num_minibatches"):
             check_count(name, getattr(self, name))
         if self.num_steps is not None:
             check_count("num_steps", self.num_steps)
+        check_count("the number of updates", self.num_updates(env), high=2**31 - 1)
         for name in ("learning_rate", "clip", "value_coef", "entropy_coef", "max_grad_norm"):
             check_number(name, getattr(self, name))
         for name in ("learning_rate_decay", "gamma", "lam"):
@@ -205,9 +213,11 @@ class PPO(struct.PyTreeNode):
                 raise ValueError(f"weights needs {env.num_objectives} numbers, one per objective")
             check_number("each of weights", self.weights, low=-np.inf)
         units = self.num_envs * (1 if recurrent else self.num_steps or env.max_steps)
-        if self.minibatches > units:
+        if self.num_minibatches > units:
             what = "envs, which a recurrent network takes whole" if recurrent else "steps"
-            raise ValueError(f"{self.minibatches} minibatches exceed a rollout's {units} {what}")
+            raise ValueError(
+                f"{self.num_minibatches} minibatches exceed a rollout's {units} {what}"
+            )
 
 
 def _new_state(

@@ -51,7 +51,9 @@ def optimize(
         return (params, optimizer_state), losses.replace(grad_norm=norm)
 
     key, shuffle_key = jax.random.split(state.key)
-    order = _minibatches(shuffle_key, samples.log_prob.shape[1], ppo.epochs, ppo.minibatches)
+    order = _minibatches(
+        shuffle_key, samples.log_prob.shape[1], ppo.num_epochs, ppo.num_minibatches
+    )
     (params, optimizer_state), losses = jax.lax.scan(
         step, (state.policy.params, state.optimizer_state), order
     )

@@ -85,9 +85,12 @@ class Policy(Agent):
 def new_policy(key: PRNGKeyArray, env: Env, trunk: nn.Module, normalize: bool) -> Policy:
     seating = Seating.of(env)
     spaces = tuple(jax.tree.leaves(env.observation_space))
-    network = ActorCritic(trunk, seating.seat_space(env.action_space), env.num_objectives)
+    actions = seating.seat_space(env.action_space)
+    network = ActorCritic(trunk, actions, seating.num_seats, env.num_objectives)
     moments = tuple(
-        Moments.start(seating.seat_space(space).shape) if normalize and _is_real(space) else None
+        Moments.start(space.shape[seating.simultaneous :])
+        if normalize and _is_real(space)
+        else None
         for space in spaces
     )
     policy = Policy(None, moments, network, seating, spaces)

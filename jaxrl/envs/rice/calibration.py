@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import jax
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
@@ -12,6 +13,7 @@ from jaxrl.core.pytree import is_traced
 
 MAX_REGIONS = 1000
 MAX_PERIODS = 1000
+BASE_PRODUCTIVITY_GROWTH = 0.0033  # log growth a period, on top of the calibrated rate
 _LARGEST = 1e30  # anything beyond is of no use in float32
 
 
@@ -144,3 +146,26 @@ def check_calibration(calibration: Calibration) -> None:
             raise ValueError(f"calibration.{name} must have shape {shape}, not {np.shape(value)}")
         if not is_traced(value) and not parameter.limits.allow(value):
             raise ValueError(f"calibration.{name} must be {parameter.limits.wording}, not {value}")
+    if not is_traced(calibration):
+        check_horizon(calibration)
+
+
+def check_horizon(calibration: Calibration) -> None:
+    """Raise `ValueError` if labour or productivity, which no action affects, would run away."""
+    numbers = jax.tree.map(lambda leaf: np.asarray(leaf, float), calibration)
+    ones = np.ones(calibration.num_regions)
+    labor, productivity = numbers.initial_labor * ones, numbers.initial_productivity * ones
+    for period in range(calibration.num_periods):
+        with np.errstate(all="ignore"):
+            labor = (
+                labor * ((1 + numbers.long_run_labor) / (1 + labor)) ** numbers.labor_convergence
+            )
+            fading = np.exp(-numbers.productivity_growth_decline * numbers.period_years * period)
+            productivity *= np.exp(BASE_PRODUCTIVITY_GROWTH) + numbers.productivity_growth * fading
+        for keys, values in (("xl_g", labor), ("xg_A and xdelta_A", productivity)):
+            if not (sound := (values > 1e-15) & (values < 1e15)).all():
+                name = calibration.region_names[sound.argmin()]
+                raise ValueError(
+                    f"with its {keys}, region {name!r} grows or shrinks without bound; "
+                    f"change that, or keep xN (num_periods) to {period}"
+                )

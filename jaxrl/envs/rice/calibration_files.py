@@ -8,12 +8,19 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import yaml
 
 from jaxrl.envs.rice import csv_table
-from jaxrl.envs.rice.calibration import MAX_REGIONS, PARAMETERS, Calibration, Parameter
+from jaxrl.envs.rice.calibration import (
+    MAX_REGIONS,
+    PARAMETERS,
+    Calibration,
+    Parameter,
+    check_horizon,
+)
 
 MAX_FILE_BYTES = 2_000_000
 _BUILT_IN = Path(__file__).parent / "data" / "regions_27.csv"
@@ -53,11 +60,16 @@ def load_calibration(path: str | os.PathLike[str] | None = None) -> Calibration:
         if not parameter.regional and any(value != values[0] for value in values):
             ignored.add(f"{parameter.key} of all regions but the first")
         value = values if parameter.regional else values[0]
-        fields[name] = int(values[0]) if parameter.limits.whole else jnp.array(value, float)
+        fields[name] = int(values[0]) if parameter.limits.whole else np.array(value, float)
+    calibration = Calibration(**fields)
+    try:
+        check_horizon(calibration)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
     if ignored:
         listed = ", ".join(sorted(ignored))
         warnings.warn(f"{path}: ignored what the model does not use: {listed}", stacklevel=2)
-    return Calibration(**fields)
+    return jax.tree.map(jnp.asarray, calibration)
 
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> None:

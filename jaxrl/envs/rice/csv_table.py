@@ -59,10 +59,13 @@ def decimal_mark(cells: Iterable[str], source: str) -> str:
     """Whichever of "." and "," reads more of `cells` as numbers."""
     readings = [(cell, parse_number(cell, "."), parse_number(cell, ",")) for cell in cells]
     lead = sum((point is not None) - (comma is not None) for _, point, comma in readings)
-    for cell, point, comma in readings:
-        if lead == 0 and "," in cell and None not in (point, comma):
-            raise ValueError(f"{source}: {cell!r} may be {point} or {comma}; use a decimal point")
-    return "." if lead >= 0 else ","
+    mark, group = (".", ",") if lead >= 0 else (",", ".")
+    grouped = [reading for reading in readings if group in reading[0] and any(reading[1:])]
+    # Only a cell such as 1,234.5 shows that this file groups thousands.
+    if grouped and all(None not in reading for reading in grouped):
+        cell, point, comma = grouped[0]
+        raise ValueError(f"{source}: {cell!r} may be {point} or {comma}; use one decimal mark")
+    return mark
 
 
 def parse_number(text: str, mark: str | None) -> float | None:

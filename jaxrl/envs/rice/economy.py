@@ -7,14 +7,12 @@ from jaxtyping import Array
 
 from jaxrl.envs.rice import climate, trade
 from jaxrl.envs.rice.actions import Rates
-from jaxrl.envs.rice.calibration import Calibration, PerRegion, Scalar
+from jaxrl.envs.rice.calibration import BASE_PRODUCTIVITY_GROWTH, Calibration, PerRegion, Scalar
 from jaxrl.envs.rice.numerics import isoelastic, power
 from jaxrl.envs.rice.state import RiceState
 
 if TYPE_CHECKING:
     from jaxrl.envs.rice.env import Rice
-
-_BASE_PRODUCTIVITY_GROWTH = 0.0033  # log growth a period, on top of the calibrated rate
 
 
 def run_period(env: "Rice", state: RiceState, rates: Rates) -> RiceState:
@@ -95,7 +93,7 @@ def _next_labor(calibration: Calibration, labor: PerRegion) -> PerRegion:
 
 def _productivity_factor(calibration: Calibration, elapsed_years: Scalar) -> PerRegion:
     fading = jnp.exp(-calibration.productivity_growth_decline * elapsed_years)
-    return jnp.exp(_BASE_PRODUCTIVITY_GROWTH) + calibration.productivity_growth * fading
+    return jnp.exp(BASE_PRODUCTIVITY_GROWTH) + calibration.productivity_growth * fading
 
 
 def _intensity_factor(calibration: Calibration, elapsed_years: Scalar) -> PerRegion:

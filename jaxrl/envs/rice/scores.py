@@ -18,7 +18,7 @@ class Scores(struct.PyTreeNode):
         temperature_rise: Final less initial air temperature, in °C.
         gross_output: The total of yearly gross output, in trillion USD.
         climate_index: 1 at the warming of no savings and full mitigation, 0 at that of full
-            savings and no mitigation. Not clipped.
+            savings and no mitigation. Not clipped; NaN where those are equal, as in one period.
         economic_index: 0 and 1 at the gross output of the same two episodes.
         final_carbon: Carbon in the air at the end, in GtC.
         capital: Total, the initial stock included.
@@ -105,4 +105,8 @@ def _indices(env: Rice, rise: Array, output: Array) -> tuple[Array, Array]:
         return end.temperature[0] - start.temperature[0], outputs.sum()
 
     (coolest, hottest), (poorest, richest) = jax.vmap(extreme)(jnp.array([0, env.levels]))
-    return (rise - hottest) / (coolest - hottest), (output - poorest) / (richest - poorest)
+    return _between(rise, hottest, coolest), _between(output, poorest, richest)
+
+
+def _between(value: Array, zero: Array, one: Array) -> Array:
+    return (value - zero) / jnp.where(one == zero, jnp.nan, one - zero)

@@ -33,7 +33,12 @@ class TrainConfig(TrainingConfig):
     levels: int = 10
     observation: Literal["split", "original"] = "split"
     ppo: PPO = PPO(
-        total_steps=40_000, num_envs=4, num_steps=None, epochs=1, minibatches=2, learning_rate=7e-3
+        total_steps=40_000,
+        num_envs=4,
+        num_steps=None,
+        num_epochs=1,
+        num_minibatches=2,
+        learning_rate=7e-3,
     )
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 

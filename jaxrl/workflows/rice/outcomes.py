@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.core import rollout
-from jaxrl.core.players import View
+from jaxrl.core.players import Seating, View
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice, Scores, score
 from jaxrl.envs.rice.scores import period_states
@@ -61,7 +61,7 @@ class _Blind(Agent):
         def act(key: PRNGKeyArray, savings: Array, mitigation: Array) -> Array:
             uniform = jax.random.uniform(key, self.env.action_space.shape) * self.env.levels
             constant = self.env.action(savings=savings, mitigation=mitigation)
-            return jnp.where(self.random, uniform.astype(int), constant)
+            return Seating.of(self.env).lift(jnp.where(self.random, uniform.astype(int), constant))
 
         return memory, jax.vmap(act)(noise, self.savings, self.mitigation), None
 

@@ -53,13 +53,15 @@ def _figures(outcome: Outcome) -> dict[str, float]:
 def _print(table: pd.DataFrame, env: Rice) -> None:
     shown = {heading: table[name].map(style.format) for name, (heading, style) in _PRINTED.items()}
     best = table.loc["best_constant"]
-    print(f"RICE-N: {env.num_players} regions, {env.calibration.num_periods} periods")
+    print(f"RICE-N (regions: {env.num_players}, periods: {env.calibration.num_periods})")
     print(pd.DataFrame(shown).rename(index=_label).to_string())
     print(
         "Return is the mean per region; output is summed over regions and periods.\n"
         f"The best constant policy saves {best['mean_savings']:.0%}, "
         f"mitigates {best['mean_mitigation']:.0%} and does not trade."
     )
+    if np.isnan(best["climate_index"]):
+        print("There is no climate index: no policy changes the temperature in this calibration.")
 
 
 def _plot_course(run: Run, env: Rice, outcomes: dict[str, Outcome], course: str) -> None:

@@ -86,8 +86,8 @@ def test_pgmorls_update_is_a_setting_of_this_one(float64, monkeypatch):
     ppo = PPO(
         num_envs=2,
         num_steps=12,
-        epochs=10,
-        minibatches=1,
+        num_epochs=10,
+        num_minibatches=1,
         learning_rate=0.01,
         learning_rate_decay=0.0,
         gamma=0.995,
@@ -185,7 +185,7 @@ def test_a_waiting_players_last_move_is_not_judged_by_anothers_value():
 
 def test_qlibs_targets_are_returns_over_their_earlier_deviation():
     ppo = PPO(
-        num_envs=1, num_steps=3, minibatches=1, gamma=1.0, lam=1.0, normalize_returns="targets"
+        num_envs=1, num_steps=3, num_minibatches=1, gamma=1.0, lam=1.0, normalize_returns="targets"
     )
     state = jax.eval_shape(lambda: ppo.init(KEY, probes.Endless()))
     state = state.replace(
@@ -201,7 +201,7 @@ def test_qlibs_targets_are_returns_over_their_earlier_deviation():
 
 @pytest.fixture(scope="module")
 def collected():
-    ppo = PPO(total_steps=10 * 24, num_envs=8, num_steps=3, epochs=1, minibatches=2)
+    ppo = PPO(total_steps=10 * 24, num_envs=8, num_steps=3, num_epochs=1, num_minibatches=2)
     env = probes.Recall()
     return ppo, env, *ppo.collect(ppo.init(KEY, env, MLP(hidden=(4,)), optax.sgd), env)
 
@@ -221,7 +221,7 @@ def test_minibatch_standardising_centres_each_minibatch(collected):
     """With ratios of 1 the policy loss is minus the mean advantage."""
     ppo, _, state, data = collected
     data = data.replace(reward=data.reward + 5)
-    ppo = ppo.replace(learning_rate=0.0, minibatches=5)  # leaves 4 of the 24 steps out
+    ppo = ppo.replace(learning_rate=0.0, num_minibatches=5)  # leaves 4 of the 24 steps out
     losses = {
         scope: abs(ppo.replace(standardize_advantages=scope).update(state, data)[1].policy_loss)
         for scope in ("minibatch", "rollout")
@@ -270,6 +270,7 @@ def test_each_epoch_is_a_fair_shuffle(count):
     [
         ({"num_envs": 0}, None, "num_envs must be a whole number of at least 1"),
         ({"total_steps": 1e5}, None, "total_steps must be a whole number"),
+        ({"total_steps": 10**14}, None, "the number of updates must be"),
         ({"gamma": 1.5}, None, "gamma must be a number from 0.0 to 1"),
         ({"learning_rate": float("nan")}, None, "learning_rate must be a number"),
         ({"truncation": "drop"}, None, "truncation must be one of"),
@@ -282,3 +283,30 @@ def test_each_epoch_is_a_fair_shuffle(count):
 def test_bad_settings_are_refused(settings, network, message):
     with pytest.raises(ValueError, match=message):
         PPO(**settings).init(KEY, probes.Endless(), network)
+
+
+def test_a_ready_made_optimiser_is_refused_with_advice():
+    with pytest.raises(ValueError, match="function of the learning rate"):
+        PPO().init(KEY, probes.Endless(), optimizer=optax.adam(1e-3))
+
+
+def test_players_who_all_see_the_same_keep_their_own_rewards():
+    class Commons(probes.Endless):
+        num_players = 3
+        observation_space = jaxrl.Box(shape=(1, 1))
+        action_space = jaxrl.Box(-1, 1, (3,))
+
+        def _step(self, state, action):
+            return state.replace(reward=jnp.arange(1.0, 4), terminated=True)
+
+        def _observe(self, state):
+            return jnp.ones((1, 1))
+
+    ppo = PPO(num_envs=1, num_steps=1, num_minibatches=1, normalize_returns="none")
+
+    @jax.jit
+    def targets(env):
+        state = ppo.init(KEY, env, Recurrent("gru", 2, MLP(hidden=(2,), shared_trunk=True)))
+        return ppo._samples(*ppo.collect(state, env))[1].target
+
+    np.testing.assert_allclose(targets(Commons()).ravel(), [1, 2, 3], rtol=1e-5)

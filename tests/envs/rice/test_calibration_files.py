@@ -185,6 +185,10 @@ BAD_CSVS = {
     "column set names 2 calibrations": with_column("set", 1, 1, 2),
     "line 3: index must be a number that no other": with_column("index", 0, 0, 1),
     "'1,234' may be 1234.0 or 1.234": HEADER.replace(",", ";") + "\nA;1;0;0;1;1,234;1;0;1",
+    "'16.184' may be 16.184 or 16184.0": SEMICOLONS.replace(".", ",").replace(
+        "16,184649819271257", "16.184"
+    ),
+    "with its xl_g, region '2' grows or shrinks without bound": with_column("xN", 200, "", ""),
     "0 regions": HEADER,
     "1001 regions": "\n".join([HEADER, *[ROWS[0]] * 1001]),
     "no line looks like the header": "\n".join(ROWS),
