@@ -40,7 +40,7 @@ def episodes(num_envs: int, observe: bool) -> Work:
 
 
 def training(num_envs: int) -> Work:
-    """One update after another, with the defaults of `jaxrl rice train`."""
+    """A rollout and its update, with the defaults of `jaxrl rice train`."""
     config = TrainConfig()
     env = jaxrl.make("rice", observation=config.observation)
     ppo = config.ppo.replace(num_envs=num_envs)

@@ -1,5 +1,6 @@
 """Gathering experience: the rollout, with what the loss needs recorded on the way."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -69,9 +70,14 @@ def collect(
         policy = absorb(policy, View.of(env, final).observation, ~final.done)
         next_episodes = episodes.replace(state=final, memory=memory)
 
+    at_every_step = functools.partial(_next_values, policy, env, trajectory, first=0)
+    at_last_step = functools.partial(_next_values, policy, env, trajectory, first=-1)
     # Without resets a truncated state lasts to the end, so the last step's value serves for it.
-    every_step = bootstrap_truncation and num_steps is not None
-    next_value, next_to_move = _next_values(policy, env, trajectory, every_step)
+    if bootstrap_truncation and num_steps is not None:
+        truncates = trajectory.state.truncated.any()
+        next_value, next_to_move = jax.lax.cond(truncates, at_every_step, at_last_step)
+    else:
+        next_value, next_to_move = at_last_step()
     record: _Record = trajectory.record
     # One pass of the critic over the whole rollout is cheaper than a small one at each step.
     _, value, _ = forward(policy, record.view, episodes.memory)
@@ -80,8 +86,8 @@ def collect(
         action=record.action,
         log_prob=record.log_prob,
         value=value,
-        next_value=jnp.broadcast_to(next_value, value.shape),
-        next_to_move=jnp.broadcast_to(next_to_move, record.view.to_move.shape),
+        next_value=next_value,
+        next_to_move=next_to_move,
         reward=trajectory.reward,
         terminated=trajectory.state.terminated,
         truncated=trajectory.state.truncated,
@@ -91,17 +97,22 @@ def collect(
 
 
 def _next_values(
-    policy: Policy, env: Env, trajectory: Trajectory, every_step: bool
+    policy: Policy, env: Env, trajectory: Trajectory, first: int
 ) -> tuple[Array, Array]:
-    """Values of the states after every step or the last, in one pass, and whose they are."""
-    first = 0 if every_step else -1
+    """Values `[time, envs, ...]` of the states after each step, and whose they are.
+
+    With `first=-1` only the last step is evaluated, and stands in for all.
+    """
     states, memory = jax.tree.map(
         lambda leaf: leaf[first:].reshape(-1, *leaf.shape[2:]),
         (trajectory.state, trajectory.record.memory),
     )
     view = View.of(env, states).replace(done=jnp.zeros_like(states.done))
     _, value, _ = forward(policy, encode(policy, add_axis(view)), memory)
-    num_envs = trajectory.reward.shape[1]
-    return jax.tree.map(
-        lambda leaf: leaf.reshape(-1, num_envs, *leaf.shape[1:]), (value[0], view.to_move)
-    )
+    time, num_envs = trajectory.reward.shape[:2]
+
+    def by_step(leaf: Array) -> Array:
+        steps = leaf.reshape(-1, num_envs, *leaf.shape[1:])
+        return jnp.broadcast_to(steps, (time, *steps.shape[1:]))
+
+    return by_step(value[0]), by_step(view.to_move)

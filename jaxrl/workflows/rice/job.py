@@ -38,7 +38,8 @@ class TrainConfig(TrainingConfig):
         num_steps=None,
         num_epochs=1,
         num_minibatches=2,
-        learning_rate=7e-3,
+        learning_rate=5e-3,
+        lam=0.98,
     )
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 
