@@ -8,10 +8,11 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl import envs
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.algorithms.ppo.algorithm import objective_weights
 from jaxrl.core import Env, evaluate
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import plot_learning
-from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, TrainingConfig, objective_weights
+from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, TrainingConfig
 
 __all__ = ["NetworkConfig", "TrainConfig", "train"]
 
@@ -58,7 +59,7 @@ class _Workflow(PPOWorkflow[TrainConfig]):
             episodes = evaluate(env, agent, key, num_episodes=config.eval_episodes)
             return episodes.reshape(-1, env.num_players, env.num_objectives).mean(0)
 
-        weights = objective_weights(config.ppo, env)
+        weights = objective_weights(config.ppo, env.num_objectives)
         trained = returns(policy)
         mean, random = (float(each.mean(0) @ weights) for each in (trained, returns(None)))
         print(

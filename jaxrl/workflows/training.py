@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
+from jaxrl.algorithms.ppo.algorithm import objective_weights
 from jaxrl.core import Env
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.networks import MLP, Recurrent
@@ -174,19 +175,14 @@ class PPOWorkflow(abc.ABC, Generic[Config]):
         return self._config(run).network.build()
 
 
-def objective_weights(ppo: PPO, env: Env) -> Array:
-    """What turns a return `[objectives]` into the one number that is reported."""
-    equal = jnp.full(env.num_objectives, 1 / env.num_objectives)
-    return equal if ppo.weights is None else jnp.asarray(ppo.weights)
-
-
 @jax.jit
 def _update(ppo: PPO, state: PPOState, env: Env) -> tuple[PPOState, PPOInfo, Array]:
     state, info = ppo.step(state, env)
     checked = jax.tree.leaves((info.loss, state.policy, state.return_moments))
     finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in checked])).all()
     by_objective = info.episode_return.reshape(env.num_players, env.num_objectives).mean(0)
-    return state, info.replace(episode_return=by_objective @ objective_weights(ppo, env)), finite
+    weighted = by_objective @ objective_weights(ppo, env.num_objectives)
+    return state, info.replace(episode_return=weighted), finite
 
 
 def _metrics_row(info: PPOInfo, rows: Sequence[Row]) -> Row:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
-from jaxtyping import ArrayLike, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.algorithms.ppo import advantages, collect
 from jaxrl.algorithms.ppo.moments import Moments
@@ -186,8 +186,7 @@ class PPO(struct.PyTreeNode):
         if self.normalize_returns == "targets":
             moments = moments.absorb(target * unit, live)
 
-        weights = 1 / len(unit) if self.weights is None else jnp.asarray(self.weights)
-        scalar = (advantage * unit * weights).sum(-1)
+        scalar = (advantage * unit * objective_weights(self, len(unit))).sum(-1)
         samples = Samples(data.view, data.action, data.log_prob, data.value, target, scalar)
         return state.replace(return_moments=moments, episodes=episodes), samples
 
@@ -218,6 +217,12 @@ class PPO(struct.PyTreeNode):
             raise ValueError(
                 f"{self.num_minibatches} minibatches exceed a rollout's {units} {what}"
             )
+
+
+def objective_weights(ppo: PPO, num_objectives: int) -> Array:
+    """What turns a vector `[objectives]` into the one number that is maximised and reported."""
+    equal = jnp.full(num_objectives, 1 / num_objectives)
+    return equal if ppo.weights is None else jnp.asarray(ppo.weights)
 
 
 def _new_state(
