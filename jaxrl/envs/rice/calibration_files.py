@@ -21,6 +21,7 @@ from jaxrl.envs.rice.calibration import (
     Parameter,
     check_horizon,
 )
+from jaxrl.tables import numerals
 
 MAX_FILE_BYTES = 2_000_000
 _BUILT_IN = Path(__file__).parent / "data" / "regions_27.csv"
@@ -142,7 +143,7 @@ def _read_csv(path: Path, ignored: set[str]) -> list[_Region]:
         raise ValueError(f"{path}: column set names {len(sets)} calibrations; keep the rows of one")
     ignored.update(columns - {*headings, ""})
     keys = [key for key in columns if key in _BY_KEY]
-    mark = csv_table.decimal_mark((row.cells[key] for row in rows for key in keys), str(path))
+    mark = numerals.decimal_mark((row.cells[key] for row in rows for key in keys), str(path))
     shared = {key: parameter.default for key, parameter in _BY_KEY.items()}
     shared |= _world_columns(path, rows, [k for k in keys if not _BY_KEY[k].regional], mark)
     name_column = next((column for column in _NAME_COLUMNS if column in columns), None)
@@ -191,7 +192,7 @@ def _in_index_order(path: Path, rows: list[csv_table.Row], mark: str) -> list[cs
         return rows
     by_index: dict[float, csv_table.Row] = {}
     for row in rows:
-        index = csv_table.parse_number(row.cells["index"], mark)
+        index = numerals.parse_number(row.cells["index"], mark)
         if index is None or by_index.setdefault(index, row) is not row:
             raise ValueError(
                 f"{path}, line {row.line}: index must be a number that no other row has, "
@@ -207,7 +208,7 @@ def _checked(written: Any, parameter: Parameter, place: str, mark: str | None = 
         if shape and isinstance(value, list) and len(value) == shape[0]:
             return [convert(item, shape[1:]) for item in value]
         scalar = not shape and isinstance(value, str)
-        number = csv_table.parse_number(value, mark) if scalar else None
+        number = numerals.parse_number(value, mark) if scalar else None
         if number is None:
             wanted = f"numbers of shape {list(parameter.shape)}" if parameter.shape else "a number"
             raise ValueError(f"{place}: {key} must be {wanted}, not {reprlib.repr(written)}")

@@ -1,0 +1,158 @@
+"""Reading CSV and Parquet files, and writing CSV."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from jaxrl.tables import layout
+from jaxrl.tables.table import Table
+
+MAX_BYTES = 1_000_000_000  # after decompression
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_SAMPLE_LINES = 60
+_MAX_SAMPLE_BYTES = 4_000_000
+
+
+def read_table(path: str | os.PathLike[str], headings: Collection[str] = ()) -> Table:
+    """A Parquet file, or a UTF-8 CSV, plain or as .gz, .bz2, .xz or .zip.
+
+    The separator and header are found from the first lines: by `headings` if two of them occur, and
+    otherwise by shape. Empty rows, comments, repeated headers and empty unnamed columns are cut.
+    """
+    path = Path(path).expanduser()
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        table = _read_parquet(path)
+    else:
+        table = _read_csv(read_bytes(path), headings, str(path))
+    if not len(table):
+        raise ValueError(f"{path} has no rows of data")
+    return table
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, decompressed as its suffix says, or a `ValueError` naming the cause."""
+    openers: dict[str, Callable[..., Any]] = {
+        ".gz": gzip.open,
+        ".bz2": bz2.open,
+        ".xz": lzma.open,
+        ".zip": _only_member,
+    }
+    with _reading(path):
+        _check_size(path, path.stat().st_size)
+        with openers.get(path.suffix.lower(), open)(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    _check_size(path, len(content))
+    return content
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write `frame` without its index. A leading quote stops text from reading as a formula."""
+
+    def as_text(cell: Any) -> Any:
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if risky else cell
+
+    safe = frame.apply(lambda cells: cells.map(as_text) if cells.dtype.kind == "O" else cells)
+    safe.rename(columns=as_text).to_csv(path, index=False, lineterminator="\n")
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    except pa.ArrowException as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+@contextlib.contextmanager
+def _only_member(path: Path, _: str) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise ValueError(f"{path} holds {len(names)} files; unpack it, or zip one file alone")
+        with archive.open(names[0]) as file:
+            yield file
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes; split it")
+
+
+def _read_parquet(path: Path) -> Table:
+    with _reading(path), pyarrow.parquet.ParquetFile(path) as file:
+        _check_size(path, 4 * file.metadata.num_rows * file.metadata.num_columns)
+        return Table.of(file.read().to_pandas(), str(path))
+
+
+def _read_csv(content: bytes, headings: Collection[str], source: str) -> Table:
+    sample = b"\n".join(content[:_MAX_SAMPLE_BYTES].splitlines()[:_SAMPLE_LINES])
+    try:
+        text = sample.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{source}: not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
+    found, keys = layout.by_headings(text, headings, source), set(map(layout.heading_key, headings))
+    if found is None or sum(layout.heading_key(cell) in keys for cell in found.lines[0].cells) < 2:
+        found = layout.by_shape(text, source)
+    first = found.lines[0]
+    width = max(len(first.cells), len(found.lines[-1].cells) * (found.lines[-1].cells[-1] == ""))
+    names = (first.cells if found.has_header else []) + [""] * width
+    frame = _cells(content, found.separator, first.number - 1 + found.has_header, width, source)
+    blank = frame == ""
+    repeats_header = (frame == names[:width]).all(axis=1)
+    frame = frame[~(blank.all(axis=1) | repeats_header | frame["1"].str.match(r"#\s"))]
+    labels = {number: name or number for number, name in zip(frame, names, strict=False)}
+    kept = [number for number in frame if labels[number] != number or not blank[number].all()]
+    return Table(frame[kept].rename(columns=labels), source, found.separator, found.has_header)
+
+
+def _cells(content: bytes, separator: str, skip: int, width: int, source: str) -> pd.DataFrame:
+    """Trimmed text in columns "1" to `width`, indexed by line."""
+    skipped, misfits = [], []
+
+    def on_misfit(row: Any) -> str:
+        if row.text.strip(f' {separator}"') and not layout.is_comment(row.text):
+            misfits.append(row)
+            return "error"
+        skipped.append(row.number)
+        return "skip"
+
+    names = [str(number) for number in range(1, width + 1)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content + b"\n"),
+            pyarrow.csv.ReadOptions(use_threads=False, skip_rows=skip, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_misfit,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        if not misfits:
+            raise ValueError(f"{source}: {error}") from None
+        raise ValueError(
+            f"{source}, line {misfits[0].number}: {misfits[0].actual_columns} cells where the "
+            f"table has {width}; look for a missing cell, a note, or a separator inside a value"
+        ) from None
+    lines = np.setdiff1d(skip + 1 + np.arange(len(table) + len(skipped)), skipped, True)
+    trimmed = {name: pc.utf8_trim(table[name], ' \t"\xa0') for name in names}
+    return pd.DataFrame({n: pd.arrays.ArrowStringArray(c) for n, c in trimmed.items()}, lines)
