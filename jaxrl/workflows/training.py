@@ -1,12 +1,9 @@
-"""What every PPO command shares: its settings, and the way from an env to a finished run folder."""
+"""What every PPO command shares: its settings, and training in chunks that can be resumed."""
 
 import abc
 import dataclasses
-import re
-import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import flax.linen as nn
 import jax
@@ -18,9 +15,10 @@ from jaxrl.algorithms.ppo.algorithm import objective_weights
 from jaxrl.core import Env
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.networks import MLP, Recurrent
-from jaxrl.runs import Run, checkpoints, folder
+from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
+from jaxrl.workflows.workflow import RunConfig, Workflow
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,22 +47,16 @@ class NetworkConfig:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainingConfig:
+class TrainingConfig(RunConfig):
     """The settings that every PPO command has.
 
     Attributes:
-        seed: The source of all chance in training and evaluation.
-        out: The run folder; by default a new one under runs/.
         eval_episodes: Fresh episodes, with sampled actions, behind the final figures.
         checkpoint_seconds: The time between checkpoints.
-        progress: Show a progress bar.
     """
 
-    seed: int = 0
-    out: Path | None = None
     eval_episodes: int = 100
     checkpoint_seconds: float = 15.0
-    progress: bool = True
     ppo: PPO = PPO()
     network: NetworkConfig = NetworkConfig()
 
@@ -72,12 +64,21 @@ class TrainingConfig:
 Config = TypeVar("Config", bound=TrainingConfig)
 
 
-class PPOWorkflow(abc.ABC, Generic[Config]):
-    """A command that trains with PPO. A subject says how to build its env and what to report."""
+class Setup(NamedTuple):
+    """What a PPO command trains. `template` has the shapes of the learner's state."""
 
-    command: ClassVar[str]
-    files: ClassVar[tuple[str, ...]]  # what it adds to the run folder
-    config_type: type[Config]
+    env: Any
+    trunk: nn.Module
+    template: PPOState
+
+    @classmethod
+    def of(cls, ppo: PPO, env: Env, trunk: nn.Module) -> "Setup":
+        # Tracing finds bad settings before anything is written or compiled.
+        return cls(env, trunk, jax.eval_shape(lambda: ppo.init(jax.random.key(0), env, trunk)))
+
+
+class PPOWorkflow(Workflow[Config]):
+    """A command that trains with PPO. A subject says how to build its env and what to report."""
 
     @abc.abstractmethod
     def make_env(self, config: Config, run: Run | None) -> Any:
@@ -89,90 +90,45 @@ class PPOWorkflow(abc.ABC, Generic[Config]):
     ) -> dict[str, Any]:
         """Evaluate, print and plot, and return the summary's entries, with `mean_return`."""
 
-    def folder_name(self, config: Config) -> str:
-        return self.command.split()[0]
-
-    def save_inputs(self, env: Any, run: Run) -> None:
-        """Copy into the run what `make_env` read from files, which may later change."""
-
-    def start(self, config: Config, network: nn.Module | None = None) -> Run:
-        started = time.monotonic()
-        check_count("seed", config.seed, low=0, high=2**32 - 1)
+    def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Setup:
         check_count("eval_episodes", config.eval_episodes)
         check_number("checkpoint_seconds", config.checkpoint_seconds)
-        env = self.make_env(config, None)
-        trunk = config.network.build() if network is None else network
-        # Tracing finds bad settings before anything is written or compiled.
-        self._template(config, env, trunk)
-        name = re.sub(r"[^\w-]", "_", self.folder_name(config))
-        run = folder.claim_folder(config.out, name, self.files)
-        self.save_inputs(env, run)
-        custom = None if network is None else type(network).__name__
-        folder.write_config(run, self.command, dataclasses.asdict(config), custom_network=custom)
-        return self._finish(run, config, env, trunk, started)
-
-    def resume(self, run: Run, network: nn.Module | None) -> Run:
-        started = time.monotonic()
-        trunk = self._trunk(run, network)
-        return self._finish(run, self._config(run), self.load_env(run), trunk, started)
+        env = self.make_env(config, run)
+        return Setup.of(config.ppo, env, config.network.build() if network is None else network)
 
     def load_env(self, run: Run) -> Any:
-        return self.make_env(self._config(run), run)
+        return self.make_env(self.config_of(run), run)
 
     def load_policy(self, run: Run, network: nn.Module | None) -> Policy:
-        like = self._template(self._config(run), self.load_env(run), self._trunk(run, network))
-        return checkpoints.restore(run, like.policy, "policy")[1]
+        return checkpoints.restore(run, self.reopen(run, network).template.policy, "policy")[1]
 
-    def _finish(self, run: Run, config: Config, env: Env, trunk: nn.Module, started: float) -> Run:
-        def advance(state: PPOState, rows: Sequence[Row]) -> Chunk:
-            state, info, finite = _update(config.ppo, state, env)
-            return Chunk(state, _metrics_row(jax.device_get(info), rows), bool(finite))
-
+    def work(self, run: Run, config: Config, inputs: Setup) -> dict[str, Any]:
         train_key, eval_key = jax.random.split(jax.random.key(config.seed))
-        resuming = bool(checkpoints.saved_chunks(run))
-        state = run_chunks(
-            run,
-            self._template(config, env, trunk)
-            if resuming
-            else config.ppo.init(train_key, env, trunk),
-            advance,
-            config.ppo.num_updates(env),
-            checkpoint_seconds=config.checkpoint_seconds,
-            progress=config.progress,
-            shown=("episode_return",),
-        )
-        summary = self.report(run, config, env, state.policy, eval_key)
-        summary |= {
-            "env_steps": run.metrics[-1]["env_steps"],
-            "eval_episodes": config.eval_episodes,
-            "seconds": round(time.monotonic() - started, 1),
-        }
-        folder.write_summary(run, summary)
-        print(f"Saved in {run.path}")
-        return run
+        policy = train_ppo(run, config, inputs, train_key)
+        summary = self.report(run, config, inputs.env, policy, eval_key)
+        steps = run.metrics[-1]["env_steps"]
+        return summary | {"env_steps": steps, "eval_episodes": config.eval_episodes}
 
-    def _template(self, config: Config, env: Env, trunk: nn.Module) -> PPOState:
-        return jax.eval_shape(lambda: config.ppo.init(jax.random.key(0), env, trunk))
 
-    def _config(self, run: Run) -> Config:
-        settings = run.config["settings"]
-        try:
-            parts = {"ppo": PPO(**settings["ppo"]), "network": NetworkConfig(**settings["network"])}
-            return self.config_type(**settings | parts)
-        except (TypeError, KeyError) as error:
-            raise ValueError(
-                f"{run.path / 'config.json'} is damaged or from a newer jaxrl: {error}"
-            ) from None
+def train_ppo(run: Run, config: TrainingConfig, setup: Setup, key: PRNGKeyArray) -> Policy:
+    """Train to the end of the budget, from the newest checkpoint if there is one."""
 
-    def _trunk(self, run: Run, network: nn.Module | None) -> nn.Module:
-        if network is not None:
-            return network
-        if custom := run.config["custom_network"]:
-            raise ValueError(
-                f"{run.path} was trained with a network of class {custom}; "
-                "from Python, pass the same module as network="
-            )
-        return self._config(run).network.build()
+    resuming = bool(checkpoints.saved_chunks(run))
+    return run_chunks(
+        run,
+        setup.template if resuming else config.ppo.init(key, setup.env, setup.trunk),
+        lambda state, rows: ppo_chunk(config.ppo, state, setup.env, rows),
+        config.ppo.num_updates(setup.env),
+        checkpoint_seconds=config.checkpoint_seconds,
+        progress=config.progress,
+        shown=("episode_return",),
+    ).policy
+
+
+def ppo_chunk(ppo: PPO, state: PPOState, env: Env, rows: Sequence[Row]) -> Chunk:
+    """One update, and the row of metrics that follows `rows`."""
+    state, info, finite = _update(ppo, state, env)
+    return Chunk(state, _metrics_row(jax.device_get(info), rows), bool(finite))
 
 
 @jax.jit

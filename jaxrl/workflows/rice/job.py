@@ -12,7 +12,7 @@ from jaxrl.algorithms.ppo import PPO, Policy
 from jaxrl.envs.rice import Rice, load_calibration, save_calibration
 from jaxrl.runs import Run
 from jaxrl.workflows.rice import outcomes, report
-from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, TrainingConfig
+from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, Setup, TrainingConfig
 
 _CALIBRATION = "calibration.csv"
 
@@ -63,8 +63,8 @@ class _Workflow(PPOWorkflow[TrainConfig]):
             observation=config.observation,
         )
 
-    def save_inputs(self, env: Rice, run: Run) -> None:
-        save_calibration(env.calibration, run.path / _CALIBRATION)
+    def save_inputs(self, inputs: Setup, run: Run) -> None:
+        save_calibration(inputs.env.calibration, run.path / _CALIBRATION)
 
     def report(
         self, run: Run, config: TrainConfig, env: Rice, policy: Policy, key: PRNGKeyArray

@@ -1,0 +1,115 @@
+"""What every command shares: the way from its settings to a finished run folder."""
+
+import abc
+import dataclasses
+import re
+import time
+import typing
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import flax.linen as nn
+
+from jaxrl.core.checks import check_count
+from jaxrl.runs import Run, folder
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """The settings that every command has.
+
+    Attributes:
+        seed: The source of all chance.
+        out: The run folder; by default a new one under runs/.
+        progress: Show a progress bar.
+    """
+
+    seed: int = 0
+    out: Path | None = None
+    progress: bool = True
+
+
+Config = TypeVar("Config", bound=RunConfig)
+
+
+class Workflow(abc.ABC, Generic[Config]):
+    """A command. A subject says how to read its inputs, and what to do with them."""
+
+    command: ClassVar[str]
+    files: ClassVar[tuple[str, ...]]  # what it adds to the run folder
+    config_type: type[Config]
+
+    @abc.abstractmethod
+    def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Any:
+        """The checked inputs: those that `run` holds or, for a new run, the user's own.
+
+        Nothing has been written yet, so this is where to raise `ValueError`. `network` is the
+        user's own module, if any.
+        """
+
+    @abc.abstractmethod
+    def work(self, run: Run, config: Config, inputs: Any) -> dict[str, Any]:
+        """Do the job or what is left of it, print and plot, and return the summary's entries."""
+
+    def folder_name(self, config: Config) -> str:
+        return self.command.split()[0]
+
+    def save_inputs(self, inputs: Any, run: Run) -> None:
+        """Copy into the run what `prepare` read from files, which may later change."""
+
+    def facts(self, inputs: Any) -> dict[str, Any]:
+        """What `config.json` should say of the inputs, beside the settings."""
+        return {}
+
+    def load_env(self, run: Run) -> Any:
+        raise ValueError(f"{run.path} is from jaxrl {self.command}, which has no env")
+
+    def load_policy(self, run: Run, network: nn.Module | None) -> Any:
+        raise ValueError(f"{run.path} is from jaxrl {self.command}, which trains no policy")
+
+    def start(self, config: Config, network: nn.Module | None = None) -> Run:
+        started = time.monotonic()
+        check_count("seed", config.seed, low=0, high=2**32 - 1)
+        inputs = self.prepare(config, None, network)
+        name = re.sub(r"[^\w-]", "_", self.folder_name(config))
+        run = folder.claim_folder(config.out, name, self.files)
+        self.save_inputs(inputs, run)
+        custom = None if network is None else type(network).__name__
+        facts = self.facts(inputs) | {"custom_network": custom}
+        folder.write_config(run, self.command, dataclasses.asdict(config), **facts)
+        return self._finish(run, config, inputs, started)
+
+    def resume(self, run: Run, network: nn.Module | None) -> Run:
+        started = time.monotonic()
+        return self._finish(run, self.config_of(run), self.reopen(run, network), started)
+
+    def reopen(self, run: Run, network: nn.Module | None) -> Any:
+        """What `prepare` gives for an earlier run."""
+        if network is None and (custom := run.config["custom_network"]):
+            raise ValueError(
+                f"{run.path} was trained with a network of class {custom}; "
+                "from Python, pass the same module as network="
+            )
+        return self.prepare(self.config_of(run), run, network)
+
+    def config_of(self, run: Run) -> Config:
+        try:
+            return _from_json(self.config_type, run.config["settings"])
+        except (TypeError, AttributeError) as error:
+            raise ValueError(
+                f"{run.path / 'config.json'} is damaged or from a newer jaxrl: {error}"
+            ) from None
+
+    def _finish(self, run: Run, config: Config, inputs: Any, started: float) -> Run:
+        summary = self.work(run, config, inputs)
+        folder.write_summary(run, summary | {"seconds": round(time.monotonic() - started, 1)})
+        print(f"Saved in {run.path}")
+        return run
+
+
+def _from_json(kind: Any, value: Any) -> Any:
+    """The inverse of `dataclasses.asdict` and JSON, except that paths stay text."""
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+        hints = typing.get_type_hints(kind)
+        return kind(**{name: _from_json(hints.get(name), item) for name, item in value.items()})
+    return tuple(value) if isinstance(value, list) else value
