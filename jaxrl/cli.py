@@ -37,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     """Picks the command only: its options need its dataclass, and with that JAX."""
     helps = {name: command.help for name, command in COMMANDS.items()}
     helps["resume DIR"] = "finish a run from its newest checkpoint"
-    listing = "\n".join(f"  {name:<14}{text}" for name, text in helps.items())
+    listing = "\n".join(f"  {name:<15}{text}" for name, text in helps.items())
     parser = argparse.ArgumentParser(
         prog="jaxrl",
         usage="jaxrl COMMAND [OPTIONS]",

@@ -88,7 +88,7 @@ def rollout(
         check_count("num_steps", num_steps)
     if state is not None and jnp.ndim(state.done) != 1:
         raise ValueError("state must be a batch of states, as from jax.vmap(env.reset)(keys)")
-    return _rollout(env, _as_agent(env, policy), key, state, memory, num_envs, num_steps)
+    return _rollout(env, as_agent(env, policy), key, state, memory, num_envs, num_steps)
 
 
 def evaluate(
@@ -99,7 +99,7 @@ def evaluate(
     `policy` is anything that `rollout` takes.
     """
     check_count("num_episodes", num_episodes)
-    return _returns(env, _as_agent(env, policy), key, num_episodes)
+    return _returns(env, as_agent(env, policy), key, num_episodes)
 
 
 def reset_batch(env: Env, key: PRNGKeyArray, num_envs: int) -> Any:
@@ -164,7 +164,7 @@ def _random_action(env: Env, observation: Any, mask: Any, key: PRNGKeyArray) -> 
     return env.action_space.sample(key, mask)
 
 
-def _as_agent(env: Env, policy: Agent | PolicyFunction | None) -> Agent:
+def as_agent(env: Env, policy: Agent | PolicyFunction | None) -> Agent:
     check_static(env)
     if isinstance(policy, Agent):
         return policy

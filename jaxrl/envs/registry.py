@@ -12,6 +12,7 @@ from jaxrl.core.checks import check_choice
 _BUILT_IN = {
     "cartpole": "jaxrl.envs.classic.cartpole:CartPole",
     "rice": "jaxrl.envs.rice.env:Rice",
+    "saoe": "jaxrl.envs.saoe.env:Saoe",
 }
 _registered: dict[str, Callable[..., Env]] = {}
 

@@ -6,7 +6,8 @@ recurrent trunk has the two methods of `Recurrent` instead.
 """
 
 from jaxrl.networks.mlp import MLP
+from jaxrl.networks.qlib import QlibRecurrent
 from jaxrl.networks.recurrent import Recurrent
 from jaxrl.networks.shared_features import SharedFeatureDense
 
-__all__ = ["MLP", "Recurrent", "SharedFeatureDense"]
+__all__ = ["MLP", "QlibRecurrent", "Recurrent", "SharedFeatureDense"]

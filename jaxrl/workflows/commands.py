@@ -17,5 +17,13 @@ COMMANDS = {
     "rice train": Command(
         "train all regions of the RICE-N climate-economy game", "jaxrl.workflows.rice.job:WORKFLOW"
     ),
+    "saoe train": Command(
+        "train an order-execution policy, and test it against standard schedules",
+        "jaxrl.workflows.saoe.training:WORKFLOW",
+    ),
+    "saoe backtest": Command(
+        "compare execution schedules, and a trained policy, on bars and orders",
+        "jaxrl.workflows.saoe.backtesting:WORKFLOW",
+    ),
     "ppo train": Command("train PPO on any registered env", "jaxrl.workflows.ppo:WORKFLOW"),
 }

@@ -13,16 +13,30 @@ from jaxrl.runs import Run
 
 
 @contextlib.contextmanager
-def plot(path: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
-    """Axes to draw on, saved to `path` with a legend when the block ends."""
-    figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
-    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
-    axes.set_title(title, parse_math=False)  # titles may hold users' text
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
-    yield axes
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+def panels(path: Path, title: str, rows: int, columns: int) -> Iterator[list[Axes]]:
+    """A grid of axes to draw on, saved to `path` with one legend when the block ends."""
+    figure = Figure(figsize=(3 + 4 * columns, 1.4 + 2.8 * rows), dpi=130, layout="constrained")
+    figure.suptitle(title, parse_math=False)  # titles may hold users' text
+    grid = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for axes in grid:
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    yield grid
+    pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+    if entries := {label: handle for pair in pairs for handle, label in pair}:
+        ncols = 2 + 2 * columns
+        figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=ncols, frameon=False
+        )
     figure.savefig(path)
+
+
+@contextlib.contextmanager
+def plot(path: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
+    """One pair of axes, as from `panels`."""
+    with panels(path, title, 1, 1) as (axes,):
+        axes.set(xlabel=x_label, ylabel=y_label)
+        yield axes
 
 
 def plot_learning(run: Run, title: str, y_label: str, baselines: Mapping[str, float]) -> None:

@@ -100,6 +100,9 @@ class PPO(struct.PyTreeNode):
             )
         trunk = MLP() if network is None else network
         self._validate(env, recurrent=hasattr(trunk, "initial_memory"))
+        for name, value in getattr(trunk, "required_settings", {}).items():
+            if getattr(self, name) != value:
+                raise ValueError(f"{type(trunk).__name__} needs PPO's {name}={value}")
         return _init(self, key, env, trunk, optimizer)
 
     @jit

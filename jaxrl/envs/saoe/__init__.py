@@ -1,0 +1,80 @@
+"""Single-asset order execution, after Microsoft's qlib."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxrl.envs.saoe.actions import Categorical, Volume
+from jaxrl.envs.saoe.backtests import Backtest, backtest
+from jaxrl.envs.saoe.env import Saoe
+from jaxrl.envs.saoe.execution import Exchange, Simple
+from jaxrl.envs.saoe.impact import Impact
+from jaxrl.envs.saoe.market import Market
+from jaxrl.envs.saoe.metrics import Metrics
+from jaxrl.envs.saoe.observations import Compact, CurrentStep, FullHistory
+from jaxrl.envs.saoe.orders import BUY, SELL, Order, generate_orders, split_by_date
+from jaxrl.envs.saoe.parts import Action, Observation, Reward
+from jaxrl.envs.saoe.rewards import NetAdvantage, PAPenaltyReward, PPOReward
+from jaxrl.envs.saoe.schedules import (
+    AlmgrenChriss,
+    PercentOfVolume,
+    Schedule,
+    Twap,
+    TwapRelative,
+    Vwap,
+)
+from jaxrl.envs.saoe.state import SaoeState
+from jaxrl.envs.saoe.synthetic import synthetic_market
+
+if TYPE_CHECKING:
+    from jaxrl.envs.saoe.readers.bars import load_bars
+    from jaxrl.envs.saoe.readers.order_files import load_orders
+
+__all__ = [
+    "BUY",
+    "SELL",
+    "Action",
+    "AlmgrenChriss",
+    "Backtest",
+    "Categorical",
+    "Compact",
+    "CurrentStep",
+    "Exchange",
+    "FullHistory",
+    "Impact",
+    "Market",
+    "Metrics",
+    "NetAdvantage",
+    "Observation",
+    "Order",
+    "PAPenaltyReward",
+    "PPOReward",
+    "PercentOfVolume",
+    "Reward",
+    "Saoe",
+    "SaoeState",
+    "Schedule",
+    "Simple",
+    "Twap",
+    "TwapRelative",
+    "Volume",
+    "Vwap",
+    "backtest",
+    "generate_orders",
+    "load_bars",
+    "load_orders",
+    "split_by_date",
+    "synthetic_market",
+]
+
+# Loaded on first use, so that the env needs no pandas.
+_READERS = {"load_bars": "bars", "load_orders": "order_files"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _READERS:
+        return getattr(importlib.import_module(f"{__name__}.readers.{_READERS[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

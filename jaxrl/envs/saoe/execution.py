@@ -1,0 +1,127 @@
+"""Execution models: how the volume that a step asks for becomes fills."""
+
+from typing import TYPE_CHECKING, Literal
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+
+from jaxrl.core.checks import check_choice, check_number
+from jaxrl.envs.saoe.market import Market
+from jaxrl.envs.saoe.orders import BUY, Order
+from jaxrl.envs.saoe.parts import Execution
+from jaxrl.envs.saoe.state import Bars, SaoeState, Step, ratio
+
+if TYPE_CHECKING:
+    from jaxrl.envs.saoe.env import Saoe
+
+_NEGLIGIBLE = 1e-5  # qlib's bound for an ask in shares, and for a fill in money
+
+
+class Simple(Execution):
+    """qlib's simple simulator, which has no fees or lots.
+
+    A step's volume is spread evenly over its bars, and the window's last bar takes all that is left.
+    What `vol_threshold` cuts off a bar stays in the position.
+    """
+
+    def fill(self, env: "Saoe", state: SaoeState, bars: Bars, asked: Array) -> Step:
+        cap, even = _cap(env, bars), asked / jnp.maximum(bars.inside.sum(), 1) * bars.inside
+        fills = jnp.minimum(even, cap)
+        # Counting what was cut, not what was dealt, leaves exactly 0 after an uncapped order.
+        left = state.position - asked + jnp.sum(even - fills)
+        forced = jnp.minimum(left * (bars.tick == state.order.end_tick - 1), cap - fills)
+        fills += forced
+        return Step(asked, fills.sum(), left - forced.sum(), fills, jnp.zeros_like(fills))
+
+
+class Exchange(Execution):
+    """qlib's backtest exchange. Nothing is forced, and every step runs even with nothing left.
+
+    A bar's shortfall rolls to the next bar of the same step.
+
+    Attributes:
+        open_cost, close_cost: The fee for a buy and for a sell, as a share of the value.
+        min_cost: The smallest fee for a bar with a fill, in money.
+        impact_cost: Adds this times the squared share of the bar's volume to the fee rate.
+        trade_unit: Real shares in a lot, or None. Odd lots stay unfilled.
+        limit_threshold: No buys while `market.change` is at least this, and no sells while it is at
+            most minus this. None sets no limit.
+        deal_price: "quote" buys at the ask and sells at the bid, where those are positive.
+    """
+
+    open_cost: float = 0.0005
+    close_cost: float = 0.0015
+    min_cost: float = 5.0
+    impact_cost: float = 0.0
+    trade_unit: float | None = 100.0
+    limit_threshold: float | None = None
+    deal_price: Literal["close", "quote"] = struct.field(pytree_node=False, default="close")
+
+    ends_when_filled = False
+
+    def fill(self, env: "Saoe", state: SaoeState, bars: Bars, asked: Array) -> Step:
+        order = state.order
+        cap, lot = _cap(env, bars), self.lot_size(env.market, order)
+        if self.limit_threshold is not None:
+            cap = jnp.where(-order.sign * bars.change >= self.limit_threshold, 0, cap)
+        slots = bars.inside.sum()
+        # qlib's tenth of a share absorbs rounding, but float32 needs more for large orders.
+        tenth = ratio(jnp.asarray(0.1), env.market.factor[order.day])
+        slack = jnp.maximum(tenth, 4 * jnp.finfo(asked.dtype).eps * asked)
+
+        def work(left: Array, bar: tuple[Array, ...]) -> tuple[Array, tuple[Array, ...]]:
+            slot, tradable, cap = bar
+            ask = slice_of(asked, left, slot, slots, lot)
+            ask = jnp.where(tradable & (ask > _NEGLIGIBLE), ask, 0)
+            allowed = jnp.minimum(ask, cap)
+            in_lots = jnp.floor(ratio(allowed + slack, lot)) * lot
+            dealt = jnp.where((lot > 0) & (allowed > 0), in_lots, allowed)
+            return left - dealt, (ask, allowed, dealt)
+
+        by_bar = jnp.cumsum(bars.inside), bars.tradable, cap
+        left, (asks, allowed, fills) = jax.lax.scan(work, asked, by_bar)
+        rate = jnp.where(order.direction == BUY, self.open_cost, self.close_cost)
+        rate += self.impact_cost * ratio(allowed, bars.volume, 1.0) ** 2
+        value = fills * bars.price
+        fees = jnp.where(value > _NEGLIGIBLE, jnp.maximum(value * rate, self.min_cost), 0)
+        return Step(asked, asks.sum(), state.position - asked + left, fills, fees)
+
+    def lot_size(self, market: Market, order: Order) -> Array:
+        if self.trade_unit is None:
+            return jnp.zeros(())
+        return ratio(jnp.asarray(self.trade_unit, float), market.factor[order.day])
+
+    @property
+    def uses_quotes(self) -> bool:
+        return self.deal_price == "quote"
+
+    def validate(self, env: "Saoe") -> None:
+        for name in ("open_cost", "close_cost"):
+            check_number(name, getattr(self, name), high=1)
+        for name in ("min_cost", "impact_cost"):
+            check_number(name, getattr(self, name), high=1e18)
+        for name in ("trade_unit", "limit_threshold"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), low=1e-12)
+        check_choice("deal_price", self.deal_price, ("close", "quote"))
+        if self.uses_quotes and (env.market.bid is None or env.market.ask is None):
+            raise ValueError("deal_price='quote' needs a market with bid and ask")
+
+
+def slice_of(total: Array, left: Array, slot: Array, slots: Array, lot: Array) -> Array:
+    """What slot number `slot`, from 1, asks to bring `total` back on an even pace, in whole lots."""
+    behind = total * slot / slots - (total - left)
+    # Half a lot is common. It must go to the even number on every device, whatever the rounding.
+    halves = jnp.round(ratio(2 * behind, lot))
+    is_tie = abs(halves * lot / 2 - behind) <= 2 * jnp.finfo(behind.dtype).eps * total
+    lots = jnp.round(jnp.where(is_tie, halves / 2, ratio(behind, lot)))
+    behind = jnp.where(lot > 0, lots * lot, behind)
+    return jnp.where(slot >= slots, left, jnp.minimum(behind, left))
+
+
+def _cap(env: "Saoe", bars: Bars) -> Float[Array, " ticks"]:
+    if env.vol_threshold is None:
+        return jnp.where(bars.tradable, jnp.inf, 0.0)
+    return jnp.where(bars.tradable & (bars.volume > 0), env.vol_threshold * bars.volume, 0)

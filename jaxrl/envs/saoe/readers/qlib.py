@@ -1,0 +1,133 @@
+"""qlib's pickles and its binary store."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxrl.envs.saoe.readers.options import Notes
+from jaxrl.tables.files import read_bytes
+from jaxrl.tables.layout import heading_key
+from jaxrl.tables.pickled_frames import rebuild_frame
+from jaxrl.tables.pickles import Record, read_records
+from jaxrl.tables.table import Table
+
+PICKLE_NAME = re.compile(r"(.*)\.(pkl|pickle)(\.\w+)?", re.IGNORECASE)
+FEATURE_FOLDERS = ("processed", "feature")
+# The order in which qlib feeds its networks, by the number of features.
+_FEATURE_ORDERS = (
+    "open high low close vwap bid ask volume bidV bidV1 bidV3 bidV5 askV askV1 askV3 askV5",
+    "high low open close vwap volume",
+    "high low open close volume",
+)
+
+
+def pickled_table(path: Path) -> Table:
+    """A pickled DataFrame, or the one inside a pickled qlib dataset."""
+    record = read_records(read_bytes(path), str(path))
+    if (
+        isinstance(record, Record)
+        and record.name.startswith("qlib.")
+        and isinstance(record.state, dict)
+    ):
+        held = getattr(record.state.get("handler"), "state", None)
+        if not isinstance(held, dict) or not held.keys() & {"_infer", "_data"}:
+            raise ValueError(f"{path} is a qlib dataset saved without its data (dump_all=False)")
+        record = held.get("_infer", held.get("_data"))
+    return Table.of(rebuild_frame(record, str(path)), str(path))
+
+
+def with_features(
+    bars: Table, path: Path, names: Sequence[str] | None, notes: Notes
+) -> tuple[Table, list[str]]:
+    """`bars` with the feature pickle's columns beside them, and the names of today's."""
+    table = pickled_table(path)
+    if table.find(["datetime"]) is None:
+        table = _from_a_row_per_day(table, bars)
+    columns = [
+        name for name in map(str, table.frame) if name not in ("instrument", "datetime", "date")
+    ]
+    today = [name for name in columns if not name.endswith("_1")]
+    for order in map(str.split, _FEATURE_ORDERS):
+        if sorted(map(heading_key, order)) == sorted(map(heading_key, today)):
+            today = [table.find([name]) or name for name in order]
+    times = table.times("datetime")
+    table.refuse(times.duplicated(), "datetime", "appears twice")
+    if (column := bars.find(["datetime"])) is None:
+        raise ValueError(f"{bars.source} has no datetime to match with {path}")
+    rows = times.get_indexer(bars.times(column))
+    if (rows < 0).all():
+        raise ValueError(f"{path} has features for none of the times in {bars.source}")
+    notes.count(np.sum(rows < 0), f"dropped {{}} bars of {path.stem} that have no features")
+    bars, rows = Table(bars.frame[rows >= 0], bars.source), rows[rows >= 0]
+    # A prefix keeps a normalised $close from being taken for the price.
+    features = table.frame[columns].iloc[rows].set_axis(bars.frame.index)
+    features = features.rename(columns=lambda name: f"feature_{heading_key(name)}")
+    chosen = [f"feature_{heading_key(name)}" for name in names or today]
+    return Table(pd.concat([bars.frame, features], axis=1), bars.source), chosen
+
+
+def _from_a_row_per_day(table: Table, bars: Table) -> Table:
+    """The legacy layout: today's `[ticks, features]` row by row, then yesterday's."""
+    if table.find(["date"]) is None or bars.find(["datetime"]) is None:
+        raise ValueError(f"{table.source} has neither a datetime nor a date to match with the bars")
+    times = bars.times("datetime").sort_values()
+    values = table.numbers(
+        [str(name) for name in table.frame if name not in ("instrument", "date")]
+    )
+    rows = table.times("date").get_indexer(times.normalize().unique())
+    ticks = len(times) // len(rows)
+    if (
+        (rows < 0).any()
+        or times.normalize().value_counts().nunique() > 1
+        or values.shape[1] % (2 * ticks)
+    ):
+        raise ValueError(
+            f"{table.source}: its rows do not hold two days of the {ticks} bars of {bars.source}"
+        )
+    both = (
+        values[rows].reshape(len(rows), 2, ticks, -1).transpose(0, 2, 1, 3).reshape(len(times), -1)
+    )
+    names = [f"f{number}{day}" for day in ("", "_1") for number in range(both.shape[1] // 2)]
+    return Table.of(pd.DataFrame(both, times.rename("datetime"), names), table.source)
+
+
+def store_tables(root: Path, instruments: Sequence[str] | None) -> Iterator[tuple[str, Table]]:
+    """A table for each instrument of a binary store, at its shortest intraday frequency."""
+    calendars = {
+        int(match[1]): path
+        for path in (root / "calendars").iterdir()
+        if (match := re.fullmatch(r"(\d+)min\.txt", path.name))
+    }
+    if not calendars:
+        raise ValueError(f"{root / 'calendars'} has no intraday calendar, such as 1min.txt")
+    path = calendars[min(calendars)]
+    lines = pd.DataFrame({"time": read_bytes(path).decode("latin-1").strip().splitlines()})
+    calendar = Table.of(lines, str(path)).times("time")
+    wanted = {name.casefold() for name in instruments or ()}
+    for folder in sorted((root / "features").iterdir()):
+        files = sorted(folder.glob(f"*.{path.stem}.bin"))
+        if files and (not wanted or folder.name.casefold() in wanted):
+            fields = pd.DataFrame(
+                {file.name.split(".")[0]: _field(file, len(calendar)) for file in files}
+            )
+            frame = fields.assign(datetime=calendar[fields.index])
+            yield folder.name.upper(), Table(frame.set_axis(fields.index + 1), str(folder))
+
+
+def _field(path: Path, calendar_length: int) -> pd.Series:
+    content = read_bytes(path)
+    values = np.frombuffer(content, "<f4", len(content) // 4)
+    # The first number is the calendar index of the second.
+    if (
+        len(content) % 4
+        or len(values) < 2
+        or values[0] % 1
+        or not 0 <= values[0] <= calendar_length - len(values) + 1
+    ):
+        raise ValueError(
+            f"{path} is damaged, or does not fit a calendar of {calendar_length} times"
+        )
+    return pd.Series(values[1:], int(values[0]) + np.arange(len(values) - 1))

@@ -1,0 +1,133 @@
+"""qlib's `Recurrent` network for order execution."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from jaxrl.core.checks import check_choice, check_count
+from jaxrl.core.pytree import select
+from jaxrl.networks.ragged import ragged_scan
+
+GATES = {"rnn": 1, "gru": 3, "lstm": 4}
+
+
+class QlibRecurrent(nn.Module):
+    """One RNN over the day's bars and one over the order's steps, for `saoe.FullHistory`.
+
+    Both are causal, so an episode takes one pass over its day: training reads every step's output
+    from that pass, and acting goes on from where the last step stopped. Actor and critic share it.
+
+    Attributes:
+        cell: "gru", "lstm" or "rnn", with PyTorch's equations.
+        hidden: The width of the RNNs and dense layers.
+        output: The number of features.
+        num_layers: The depth of each RNN.
+    """
+
+    cell: str = "gru"
+    hidden: int = 64
+    output: int = 32
+    num_layers: int = 1
+
+    # A sequence must be one episode, and the position is divided by the target here.
+    required_settings: ClassVar = {"num_steps": None, "normalize_observations": False}
+
+    @nn.nowrap
+    def initial_memory(self, shape: tuple[int, int]) -> dict[str, Any]:
+        """For each RNN, its carry and how many rows it has read."""
+        check_choice("cell", self.cell, GATES)
+        for name in ("hidden", "output", "num_layers"):
+            check_count(name, getattr(self, name))
+        width = self.num_layers * self.hidden * (1 + (self.cell == "lstm"))
+        fresh = jnp.zeros((shape[0], width)), jnp.zeros(shape[0], jnp.int32)
+        return {"market": fresh, "private": fresh}
+
+    @nn.compact
+    def __call__(
+        self,
+        observation: Mapping[str, Array],
+        memory: dict[str, Any],
+        first: Bool[Array, "time envs"],
+        active: Bool[Array, "time envs players"],
+    ) -> tuple[Array, Array, dict[str, Any]]:
+        if not isinstance(observation, Mapping) or "position_history" not in observation:
+            raise ValueError("QlibRecurrent needs the saoe env with observation=saoe.FullHistory()")
+        seen, live = {name: leaf[:, :, 0] for name, leaf in observation.items()}, active[..., 0]
+        memory = select(first[0], jax.tree.map(jnp.zeros_like, memory), memory)
+        # The episode's last observation holds all that its earlier ones did.
+        newest = jnp.maximum(live.sum(0) - 1, 0), jnp.arange(live.shape[1])
+        bars = jnp.pad(seen["data_processed"][newest].astype(float), ((0, 0), (1, 0), (0, 0)))
+        held = seen["position_history"][newest] / seen["target"][0, :, None]
+        elapsed = jnp.arange(held.shape[1], dtype=float) / seen["num_step"][0, :, None]
+        market, market_memory = self._read("market", memory, bars, live * (seen["cur_tick"] + 1))
+        private, private_memory = self._read(
+            "private", memory, jnp.stack([held, elapsed], -1), live * (seen["cur_step"] + 1)
+        )
+        # There are only two directions, so their layers run on two rows.
+        sell_and_buy = self._layers("direction", 1 - jnp.eye(2), self.hidden)
+        direction = jnp.where(seen["acquiring"][..., None] > 0, sell_and_buy[1], sell_and_buy[0])
+        joined = jnp.concatenate([market, private, direction], -1).reshape(live.size, -1)
+        features = self._layers("joint", joined, self.output).reshape(*live.shape, 1, -1)
+        return features, features, {"market": market_memory, "private": private_memory}
+
+    def _read(self, name: str, memory: Any, rows: Array, counts: Array) -> tuple[Array, Any]:
+        """The RNN's outputs after `counts`, `[time, envs]`, of its `rows`, and its new memory."""
+        (carry, start), gates = memory[name], GATES[self.cell] * self.hidden
+        layers = [
+            [
+                self._linear(f"{name}_{part}_{depth}", self.hidden, gates)
+                for part in ("input", "state")
+            ]
+            for depth in range(self.num_layers)
+        ]
+        weights = self._linear(f"{name}_embedding", rows.shape[-1], self.hidden), layers
+        cell = functools.partial(_stacked_cell, self.cell)
+        carries = ragged_scan(cell, weights, carry, rows, start, counts)
+        furthest = carries[counts.argmax(0), jnp.arange(len(start))]
+        return carries[..., -self.hidden :], (furthest, jnp.maximum(counts.max(0), start))
+
+    def _layers(self, name: str, inputs: Array, width: int) -> Array:
+        inner = nn.relu(_apply(self._linear(f"{name}_0", inputs.shape[-1], self.hidden), inputs))
+        return nn.relu(_apply(self._linear(f"{name}_1", self.hidden, width), inner))
+
+    def _linear(self, name: str, inputs: int, outputs: int) -> dict[str, Array]:
+        def as_pytorch(key: PRNGKeyArray) -> dict[str, Array]:
+            both = jax.random.uniform(key, (inputs + 1, outputs), minval=-1) * inputs**-0.5
+            return {"kernel": both[1:], "bias": both[0]}
+
+        return self.param(name, as_pytorch)
+
+
+def _apply(linear: Mapping[str, Array], inputs: Array) -> Array:
+    return inputs @ linear["kernel"] + linear["bias"]
+
+
+def _stacked_cell(kind: str, weights: Any, carry: Array, row: Array) -> Array:
+    """The carry holds each layer's state side by side, and ends with the top layer's output."""
+    embedding, layers = weights
+    output, states = nn.relu(_apply(embedding, row)), []
+    for (from_input, from_state), state in zip(
+        layers, jnp.split(carry, len(layers), -1), strict=True
+    ):
+        previous = state[:, -output.shape[-1] :]
+        given, kept = _apply(from_input, output), _apply(from_state, previous)
+        if kind == "gru":
+            given_parts, kept_parts = jnp.split(given, 3, -1), jnp.split(kept, 3, -1)
+            reset, update = (nn.sigmoid(given_parts[i] + kept_parts[i]) for i in (0, 1))
+            candidate = jnp.tanh(given_parts[2] + reset * kept_parts[2])
+            output = candidate + update * (previous - candidate)
+        elif kind == "lstm":
+            let_in, forget, candidate, let_out = jnp.split(given + kept, 4, -1)
+            cell = nn.sigmoid(forget) * state[:, : output.shape[-1]]
+            cell += nn.sigmoid(let_in) * jnp.tanh(candidate)
+            output = nn.sigmoid(let_out) * jnp.tanh(cell)
+            states.append(cell)
+        else:
+            output = jnp.tanh(given + kept)
+        states.append(output)
+    return jnp.concatenate(states, -1)

@@ -1,0 +1,135 @@
+"""The bars and orders of a command: from the user's files, or as a run folder keeps them."""
+
+import dataclasses
+import json
+import zipfile
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl.envs import saoe
+from jaxrl.envs.saoe.clock import bar_seconds
+
+FILE = "inputs.npz"
+_STEP_SECONDS = 1800
+_READING = (
+    "timezone",
+    "source_timezone",
+    "stamp",
+    "session",
+    "missing",
+    "columns",
+    "features",
+    "volume_unit",
+    "date_format",
+    "instruments",
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataConfig:
+    """Which bars and orders to use.
+
+    Attributes:
+        data: Bars: CSV, Parquet, a folder of instruments, or qlib's pickles or binary store. By
+            default, a synthetic market.
+        orders: A CSV or qlib pickle of orders. By default they are generated from past volume.
+        timezone: The exchange's zone, such as America/New_York. By default times stay as written.
+        source_timezone: The zone of times that carry none, if it is not the exchange's.
+        stamp: Whether a time is its bar's start or end. By default it is judged from the times.
+        session: The exchange's hours, such as 09:30 16:00, or several such pairs.
+        missing: Fill the bars absent within a day, or skip them as qlib does.
+        columns: Unusual headings, as pairs of role and name, such as: volume count.
+        features: Columns for the policy to see, in place of the standard features.
+        volume_unit: Shares in a unit of the volume column, such as 100 for lots.
+        date_format: A strptime format for the bars, where day and month could change places.
+        order_date_format: The same for the orders.
+        instruments: The ones to keep. By default, all.
+        window: The times from and until which orders trade. By default, the whole day.
+        order_size: The range of a generated order, as a share of the window's usual volume.
+        ticks_per_step: Bars between decisions. By default, half an hour's worth.
+    """
+
+    data: Path | None = None
+    orders: Path | None = None
+    timezone: str | None = None
+    source_timezone: str | None = None
+    stamp: Literal["start", "end"] | None = None
+    session: tuple[str, ...] | None = None
+    missing: Literal["fill", "skip"] = "fill"
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)
+    features: tuple[str, ...] | None = None
+    volume_unit: float = 1.0
+    date_format: str | None = None
+    order_date_format: str | None = None
+    instruments: tuple[str, ...] | None = None
+    window: tuple[str, str] | None = None
+    order_size: tuple[float, float] = (0.01, 0.05)
+    ticks_per_step: int | None = None
+
+
+class Inputs(NamedTuple):
+    """A market, named batches of orders in it, and the bars in a step."""
+
+    market: saoe.Market
+    orders: dict[str, saoe.Order]
+    ticks_per_step: int
+
+
+def read_market(config: DataConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
+    """The user's bars or, with none, `fallback` or a synthetic market."""
+    options = {name: getattr(config, name) for name in _READING}
+    if config.data is not None:
+        return saoe.load_bars(config.data, **options)
+    for name, value in options.items():
+        if value != getattr(DataConfig(), name):
+            raise ValueError(f"--{name.replace('_', '-')} needs --data")
+    return saoe.synthetic_market(seed, num_instruments=20) if fallback is None else fallback
+
+
+def read_orders(config: DataConfig, market: saoe.Market, seed: int) -> saoe.Order:
+    if config.orders is None:
+        return saoe.generate_orders(market, seed, size=config.order_size, window=config.window)
+    return saoe.load_orders(
+        config.orders, market, window=config.window, date_format=config.order_date_format
+    )
+
+
+def step_length(config: DataConfig, market: saoe.Market) -> int:
+    if config.ticks_per_step is not None:
+        return config.ticks_per_step
+    return max(1, round(_STEP_SECONDS / (bar_seconds(market) or 60)))
+
+
+def save_inputs(inputs: Inputs, folder: Path) -> None:
+    arrays: dict[str, Any] = {}
+    facts: dict[str, Any] = {"ticks_per_step": inputs.ticks_per_step}
+    for part, value in {"market": inputs.market, **inputs.orders}.items():
+        for name, field in vars(value).items():
+            if isinstance(field, tuple | bool):
+                facts[name] = field
+            elif field is not None:
+                arrays[f"{part}.{name}"] = np.asarray(field)
+    np.savez(folder / FILE, facts=json.dumps(facts), **arrays)
+
+
+def load_inputs(folder: Path) -> Inputs:
+    parts: dict[str, dict[str, Any]] = {}
+    try:
+        with np.load(folder / FILE, allow_pickle=False) as saved:
+            facts = json.loads(str(saved["facts"]))
+            for key in sorted(saved.keys() - {"facts"}):
+                part, name = key.split(".")
+                parts.setdefault(part, {})[name] = jax.device_put(saved[key])
+        ticks_per_step = facts.pop("ticks_per_step")
+        names = {
+            name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()
+        }
+        market = saoe.Market(**parts.pop("market"), **names)
+        return Inputs(
+            market, {part: saoe.Order(**fields) for part, fields in parts.items()}, ticks_per_step
+        )
+    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{folder / FILE} is missing or damaged: {error}") from None
