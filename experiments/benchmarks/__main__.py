@@ -8,7 +8,7 @@ from typing import Any
 
 from experiments.benchmarks.measure import measure, survey
 
-SUBJECTS = ("rice", "cartpole")
+SUBJECTS = ("rice", "cartpole", "saoe")
 
 
 def main() -> None:

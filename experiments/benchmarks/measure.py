@@ -63,6 +63,7 @@ def measure(
             continue
         works[name].run()
 
+    rounds = min(rounds, case.max_rounds)
     rates = race(works, time.process_time if pinned else time.perf_counter, rounds)
     ours = rates.pop("jaxrl")
     peers: dict[str, Any] = dict.fromkeys(case.peers if with_peers else (), "missing")

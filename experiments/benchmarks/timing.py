@@ -11,10 +11,13 @@ import jax
 
 @dataclasses.dataclass(frozen=True)
 class Work:
-    """`run` does `steps` live env steps each time it is called, and waits for the result."""
+    """`run` does `steps` live env steps each time it is called, and waits for the result.
+
+    Work in another process has no `steps`: its `run` returns its own rate.
+    """
 
     run: Callable[[], Any]
-    steps: int
+    steps: int | None
     compile_seconds: float = 0.0
 
 
@@ -26,6 +29,7 @@ class Case:
         ours: Builds our work for a number of envs.
         peers: The same for each peer, by name. One that raises `ImportError` is reported missing.
         pinned: One core and CPU time; otherwise all cores and wall time.
+        max_rounds: A cap for a case whose peer is slow.
     """
 
     title: str
@@ -33,6 +37,7 @@ class Case:
     ours: Callable[[int], Work]
     peers: dict[str, Callable[[int], Work]]
     pinned: bool = True
+    max_rounds: int = 1000
 
 
 def compiled(function: Callable[..., Any], *arguments: Any, steps: int) -> Work:
@@ -49,6 +54,9 @@ def race(
     rates: dict[str, list[float]] = {name: [] for name in works}
     for _ in range(rounds):
         for name, work in works.items():
+            if work.steps is None:
+                rates[name].append(work.run())
+                continue
             start, calls = clock(), 0
             while clock() - start < seconds:
                 work.run()

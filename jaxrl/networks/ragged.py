@@ -36,9 +36,14 @@ def ragged_scan(
     size = -(-batch // groups)
     order = jnp.argsort(jnp.where(stop > start, stop, 0))
     members = jnp.pad(order, (0, groups * size - batch), mode="edge").reshape(groups, size)
+
+    def scan(group: tuple[Array, ...]) -> Array:
+        carry, inputs, start, stop, counts = group
+        return _scan_group(cell, parameters, carry, inputs, start, stop, counts.T).swapaxes(0, 1)
+
     reads = jax.lax.map(
-        lambda group: _scan_group(cell, parameters, *group[:-1], group[-1].T).swapaxes(0, 1),
-        tuple(leaf[members] for leaf in (carry, inputs, start, stop, counts.T)),
+        scan,
+        tuple(jnp.asarray(leaf)[members] for leaf in (carry, inputs, start, stop, counts.T)),
     )
     return reads.reshape(-1, *reads.shape[2:])[jnp.argsort(order)].swapaxes(0, 1)
 

@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import re
 
 import pandas as pd
 
@@ -58,9 +59,13 @@ def _read(cells: pd.Series, spelling: str) -> pd.Series:
 
 
 def _spellings(cell: str) -> list[str]:
-    """For each order of day, month and year that fits `cell`, the first whole format that does."""
-    fitting = (next((d + end for end in _ENDINGS if _fits(cell, d + end)), None) for d in _DAYS)
-    return [spelling for spelling in fitting if spelling]
+    """A whole format for each order of day, month and year that fits `cell`."""
+    found = []
+    for split in re.finditer(r",? |T|$", cell):
+        if days := [day for day in _DAYS if _fits(cell[: split.start()], day)]:
+            ending = next((end for end in _ENDINGS if _fits(cell[split.start() :], end)), None)
+            found += [] if ending is None else [day + ending for day in days]
+    return found
 
 
 def _fits(cell: str, spelling: str) -> bool:

@@ -107,23 +107,33 @@ def _read_csv(content: bytes, headings: Collection[str], source: str) -> Table:
         text = sample.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError(f"{source}: not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
-    found, keys = layout.by_headings(text, headings, source), set(map(layout.heading_key, headings))
+    keys = set(map(layout.heading_key, headings))
+    found = layout.by_headings(text, headings, source) if headings else None
     if found is None or sum(layout.heading_key(cell) in keys for cell in found.lines[0].cells) < 2:
         found = layout.by_shape(text, source)
     first = found.lines[0]
     width = max(len(first.cells), len(found.lines[-1].cells) * (found.lines[-1].cells[-1] == ""))
     names = (first.cells if found.has_header else []) + [""] * width
-    frame = _cells(content, found.separator, first.number - 1 + found.has_header, width, source)
-    blank = frame == ""
-    repeats_header = (frame == names[:width]).all(axis=1)
-    frame = frame[~(blank.all(axis=1) | repeats_header | frame["1"].str.match(r"#\s"))]
-    labels = {number: name or number for number, name in zip(frame, names, strict=False)}
-    kept = [number for number in frame if labels[number] != number or not blank[number].all()]
-    return Table(frame[kept].rename(columns=labels), source, found.separator, found.has_header)
+    skip = first.number - 1 + found.has_header
+    lines, columns = _cells(content, found.separator, skip, width, source)
+    blank = np.array([pc.equal(cells, "") for cells in columns])
+    as_header = np.array(
+        [pc.equal(cells, name) for cells, name in zip(columns, names, strict=False)]
+    )
+    is_data = ~(blank.all(0) | as_header.all(0) | np.array(pc.starts_with(columns[0], "# ")))
+    kept = [index for index in range(width) if names[index] or not blank[index].all()]
+    frame = pd.DataFrame(
+        {index: pd.arrays.ArrowStringArray(columns[index].filter(is_data)) for index in kept},
+        lines[is_data],
+    )
+    frame.columns = pd.Index([names[index] or str(index + 1) for index in kept])
+    return Table(frame, source, found.separator, found.has_header)
 
 
-def _cells(content: bytes, separator: str, skip: int, width: int, source: str) -> pd.DataFrame:
-    """Trimmed text in columns "1" to `width`, indexed by line."""
+def _cells(
+    content: bytes, separator: str, skip: int, width: int, source: str
+) -> tuple[np.ndarray, list[pa.ChunkedArray]]:
+    """The number of each line, and `width` columns of trimmed text."""
     skipped, misfits = [], []
 
     def on_misfit(row: Any) -> str:
@@ -154,5 +164,4 @@ def _cells(content: bytes, separator: str, skip: int, width: int, source: str) -
             f"table has {width}; look for a missing cell, a note, or a separator inside a value"
         ) from None
     lines = np.setdiff1d(skip + 1 + np.arange(len(table) + len(skipped)), skipped, True)
-    trimmed = {name: pc.utf8_trim(table[name], ' \t"\xa0') for name in names}
-    return pd.DataFrame({n: pd.arrays.ArrowStringArray(c) for n, c in trimmed.items()}, lines)
+    return lines, [pc.utf8_trim(cells, ' \t"\xa0') for cells in table.columns]

@@ -1,6 +1,7 @@
 """DataFrames rebuilt from a pickle's records, through an allow-list of pandas and NumPy types."""
 
 import datetime
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from jaxrl.tables.pickles import Record
 
-_LIBRARIES = ("numpy", "pandas", "datetime", "builtins", "_codecs")
+_LIBRARIES = ("numpy", "pandas", "datetime", "builtins", "__builtin__", "_codecs")
 
 
 class _NotAllowedError(Exception):
@@ -79,8 +80,14 @@ def _extension_array(record: Record) -> Any:
         zone = dtype.state.get("_tz", dtype.state.get("tz"))
         return pd.DatetimeIndex(values.ravel(), tz="UTC").tz_convert(_zone(zone))
     if dtype.name.endswith("CategoricalDtype"):
-        return np.append(np.asarray(_rebuild(dtype.state["categories"]), object), None)[values]
+        return np.array([*_rebuild(dtype.state["categories"]), None], object)[values]
     return values
+
+
+def _timestamp(record: Record) -> np.datetime64:
+    # Since pandas 2 the last argument is the unit, as one of NumPy's codes.
+    unit = {7: "s", 8: "ms", 9: "us"}.get(record.arguments[-1], "ns")
+    return np.array(record.arguments[0], f"M8[{unit}]")[()]
 
 
 def _zone(record: Record) -> Any:
@@ -97,7 +104,7 @@ def _arrow_text(record: Record) -> np.ndarray:
         raise ValueError("a column of text has missing values")
     offsets, text = (bytes(_rebuild(buffer.arguments[0])) for buffer in buffers[1:])
     bounds = np.frombuffer(offsets, "<i8")[first : first + length + 1].tolist()
-    return np.array([text[a:b].decode() for a, b in zip(bounds, bounds[1:], strict=False)], object)
+    return np.array([text[a:b].decode() for a, b in itertools.pairwise(bounds)], object)
 
 
 def _index(record: Record) -> Any:
@@ -122,7 +129,7 @@ def _frame(record: Record) -> pd.DataFrame:
             saved["axes"],
         )
     names, index = map(_rebuild, axes)
-    columns = {}
+    columns: dict[int, Any] = {}
     for values, placement in (map(_rebuild, block) for block in blocks):
         rows = values if values.ndim == 2 else [values]
         positions = range(len(names))[placement] if isinstance(placement, slice) else placement
@@ -141,10 +148,9 @@ _ALLOWED: dict[str, Callable[[Record], Any]] = {
     "_reconstruct": _reconstructed,
     "_frombuffer": lambda record: _array(*record.arguments[:4]),
     "scalar": lambda record: _array(record.arguments[1], record.arguments[0], (), "C")[()],
+    "bytearray": lambda record: memoryview(_rebuild(record.arguments[0])),
     "slice": lambda record: slice(*record.arguments),
     "encode": lambda record: record.arguments[0].encode("latin-1"),
     "date": lambda record: datetime.date(_rebuild(record.arguments[0])),  # type: ignore[call-arg]
-    "_unpickle_timestamp": lambda record: pd.Timestamp(
-        record.arguments[0], unit={7: "s", 8: "ms", 9: "us"}.get(record.arguments[-1], "ns")
-    ),  # type: ignore[arg-type]
+    "_unpickle_timestamp": _timestamp,
 }

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxrl.tables import dates, numerals
 from jaxrl.tables.layout import heading_key
 
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
+_MISSING = pa.array(["", "nan", "na", "n/a", "#n/a", "null", "none"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,14 +91,19 @@ class Table:
             if pd.api.types.is_numeric_dtype(self.frame[column]):
                 values[:, position] = self.frame[column].to_numpy(float, na_value=np.nan)
             else:
-                cells = self.frame[column].astype("string").str.strip()
-                written[position] = cells.mask(cells.str.lower().isin(_MISSING))
+                cells = pc.utf8_trim_whitespace(pa.array(self.frame[column].astype("string")))
+                is_missing = pc.is_in(pc.utf8_lower(cells), _MISSING)
+                written[position] = pc.if_else(is_missing, None, cells)
         try:
             for position, cells in written.items():
-                values[:, position] = pa.array(cells).cast(pa.float64())
-            self._warn_of_thousands(list(written.values()))
+                values[:, position] = cells.cast(pa.float64())
+            # Semicolons go with decimal commas, and so with points between thousands.
+            if self.separator == ";" and written:
+                self._warn_of_thousands(pd.concat(cells.to_pandas() for cells in written.values()))
         except pa.ArrowInvalid:
-            coded = {position: pd.factorize(cells) for position, cells in written.items()}
+            coded = {
+                position: pd.factorize(cells.to_pandas()) for position, cells in written.items()
+            }
             every = (cell for _, distinct in coded.values() for cell in distinct)
             mark = numerals.decimal_mark(every, self.source)
             for position, (codes, distinct) in coded.items():
@@ -143,13 +149,8 @@ class Table:
         self.refuse(times.isna().to_numpy(), column, cause)
         return pd.DatetimeIndex(times)
 
-    def _warn_of_thousands(self, columns: list[pd.Series]) -> None:
-        """Semicolons go with decimal commas, and so with points between thousands."""
-        if self.separator != ";" or not columns:
-            return
-        dotted = pd.concat(
-            [cells[cells.str.contains(".", regex=False, na=False)] for cells in columns]
-        )
+    def _warn_of_thousands(self, cells: pd.Series) -> None:
+        dotted = cells[cells.str.contains(".", regex=False, na=False)]
         if len(dotted) and dotted.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():
             warnings.warn(
                 f"{self.source}: took the point in {dotted.iloc[0]!r} for a decimal mark; if it "

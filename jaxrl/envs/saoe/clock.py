@@ -23,7 +23,7 @@ def parse_clock(clock: Any) -> int | None:
 
 
 def parse_span(name: str, span: Any) -> np.ndarray:
-    """Pairs of clock times as `[parts, 2]` seconds. Those before a crossing of midnight are negative."""
+    """Pairs of clock times as `[parts, 2]` seconds, negative before any crossing of midnight."""
     clocks = list(np.ravel(span))
     if not clocks or len(clocks) % 2:
         raise ValueError(f"{name} must be pairs of times, such as ('09:30', '16:00'), not {span!r}")

@@ -10,7 +10,6 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jaxrl.core import Env, Space
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.pytree import jit, select
-
 from jaxrl.envs.saoe.actions import Categorical
 from jaxrl.envs.saoe.execution import Simple
 from jaxrl.envs.saoe.impact import Impact
@@ -128,7 +127,7 @@ class Saoe(Env[SaoeState]):
         return min(self.ticks_per_step, self.market.max_ticks)
 
     def first_column(self, order: Order, step: Array) -> Array:
-        """The first tick of `step_bars`. A short last step reaches back, so no day needs padding."""
+        """The first tick of `step_bars`. A short last step reaches back, to need no padding."""
         boundary = (order.start_tick // self.ticks_per_step + step) * self.ticks_per_step
         return jnp.clip(boundary, 0, self.market.max_ticks - self.step_width)
 

@@ -1,6 +1,6 @@
 """Execution models: how the volume that a step asks for becomes fills."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,7 @@ _NEGLIGIBLE = 1e-5  # qlib's bound for an ask in shares, and for a fill in money
 class Simple(Execution):
     """qlib's simple simulator, which has no fees or lots.
 
-    A step's volume is spread evenly over its bars, and the window's last bar takes all that is left.
+    A step's volume is spread evenly over its bars, and the window's last bar takes all the rest.
     What `vol_threshold` cuts off a bar stays in the position.
     """
 
@@ -71,7 +71,7 @@ class Exchange(Execution):
         tenth = ratio(jnp.asarray(0.1), env.market.factor[order.day])
         slack = jnp.maximum(tenth, 4 * jnp.finfo(asked.dtype).eps * asked)
 
-        def work(left: Array, bar: tuple[Array, ...]) -> tuple[Array, tuple[Array, ...]]:
+        def work(left: Array, bar: Any) -> tuple[Array, tuple[Array, Array, Array]]:
             slot, tradable, cap = bar
             ask = slice_of(asked, left, slot, slots, lot)
             ask = jnp.where(tradable & (ask > _NEGLIGIBLE), ask, 0)
@@ -111,7 +111,7 @@ class Exchange(Execution):
 
 
 def slice_of(total: Array, left: Array, slot: Array, slots: Array, lot: Array) -> Array:
-    """What slot number `slot`, from 1, asks to bring `total` back on an even pace, in whole lots."""
+    """What slot number `slot`, from 1, asks to keep `total` on an even pace, in whole lots."""
     behind = total * slot / slots - (total - left)
     # Half a lot is common. It must go to the even number on every device, whatever the rounding.
     halves = jnp.round(ratio(2 * behind, lot))

@@ -46,7 +46,7 @@ def past_volatility(xp: Any, price: Any, suspended: Any, previous: Any) -> Any:
 def standard_features(
     xp: Any, price: Any, volume: Any, suspended: Any, usual_volume: Any, volatility: Any
 ) -> Any:
-    """`[days, ticks, 5]` in the order of `NAMES`: price moves as z-scores, volumes as log ratios."""
+    """`[days, ticks, 5]` as in `NAMES`: price moves as z-scores, and volumes as log ratios."""
     returns = _returns(xp, price)
     seen = xp.maximum(xp.cumsum(~suspended, axis=1), 1).astype(price.dtype)
     # A day with no past has only its own returns so far to go by.

@@ -22,9 +22,9 @@ class Compact(Observation):
     """One vector of `7 + 4 * features` numbers, none of which depends on the scale of prices.
 
     It holds the shares of the order and of its window that are left; the next step's shares of the
-    time and of the usual volume left; the order's size against the usual volume; the volatility; and
-    +1 for a sell or -1 for a buy. Then come the last bar's features and their means over a step's
-    worth of bars, and both again times that sign.
+    time and of the usual volume left; the order's size against the usual volume; the volatility;
+    and +1 for a sell or -1 for a buy. Then come the last bar's features and their means over a
+    step's worth of bars, and both again times that sign.
     """
 
     def space(self, env: "Saoe") -> Space:

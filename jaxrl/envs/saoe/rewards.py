@@ -23,8 +23,8 @@ class NetAdvantage(Reward):
 
     Attributes:
         unfilled_penalty: That charge, in basis points. Keep it above the cost of trading.
-        risk_aversion: The weight, per basis point, of the variance of the position's value. Each bar
-            costs this times `(market.volatility in basis points * share of the order still held)^2`.
+        risk_aversion: The weight, per basis point, of the variance of the position's value. Each
+            bar costs this times `(volatility in basis points * share of the order still held)^2`.
         benchmark: The window's price to beat.
     """
 

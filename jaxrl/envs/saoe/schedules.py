@@ -65,8 +65,8 @@ class Schedule(Action):
 class TwapRelative(Schedule):
     """qlib's TWAP-relative action: the position divided by its count of the steps left.
 
-    That count takes short steps for whole ones, and can be one too few. `Twap` is exact. As in qlib,
-    the action scales the last step too.
+    That count takes short steps for whole ones, and can be one too few. `Twap` is exact. As in
+    qlib, the action scales the last step too.
     """
 
     def plan(self, env: "Saoe", state: SaoeState) -> Array:
@@ -137,8 +137,8 @@ class AlmgrenChriss(Schedule):
     """Holdings that fall as sinh(urgency * share of the window left) / sinh(urgency).
 
     Attributes:
-        urgency: By default the optimum for the env's `Impact`, its reward's `risk_aversion`, and the
-            usual volume and volatility. With no risk aversion that is 0, which gives `Twap`.
+        urgency: By default the optimum for the env's `Impact`, its reward's `risk_aversion`, and
+            the usual volume and volatility. With no risk aversion that is 0, which gives `Twap`.
     """
 
     urgency: float | None = None
@@ -171,7 +171,7 @@ def _optimal_decay(env: "Saoe", state: SaoeState) -> Array:
     risk = aversion * (BASIS_POINTS * env.market.volatility[order.day]) ** 2
     window = env.usual_volume(state, order.start_tick, order.end_tick)
     day = env.usual_volume(state, 0, env.market.max_ticks)
-    cost = 0.0
+    cost = jnp.zeros(())
     if env.impact is not None:
         temporary = env.impact.temporary * (order.end_tick - order.start_tick)
         cost = ratio(temporary * order.amount, window) - ratio(

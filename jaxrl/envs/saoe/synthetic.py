@@ -53,7 +53,7 @@ def synthetic_market(
         opens[:, date] = 0.99 * (opens[:, date - 1] + closes[:, date - 1])
     profile = 1 + 2 * np.linspace(-1, 1, num_ticks) ** 2
     activity = np.exp(0.4 * persistent() + 0.3 * noise(days, num_ticks))
-    dates = np.busday_offset("2020-01-01", np.arange(num_dates))
+    dates = np.busday_offset(np.datetime64("2020-01-01"), np.arange(num_dates))
     return Market.from_arrays(
         50 * np.exp(opens.reshape(days, 1) + walk),
         np.round(5e6 * profile / profile.sum() * activity),

@@ -110,7 +110,8 @@ def _of_run(config: BacktestConfig, run: Run, network: nn.Module | None) -> _Job
     ):
         if measure(market) != measure(saved.market):
             raise ValueError(
-                f"{run.path} was trained with other {name}: {measure(saved.market)}, not {measure(market)}"
+                f"{run.path} was trained with other {name}: {measure(saved.market)}, "
+                f"not {measure(market)}"
             )
     order_settings = ("data", "orders", "window", "order_size", "first_date", "last_date")
     if all(getattr(config, name) == getattr(BacktestConfig(), name) for name in order_settings):

@@ -18,7 +18,7 @@ class CostConfig:
         temporary_impact: Basis points paid on a fill as large as its bar's volume. Usually 100.
         permanent_impact: Basis points that dealing the whole day's volume would move the price.
             Usually 100.
-        vol_threshold: The largest share of a bar's volume that can be dealt. Usually 0, for no limit.
+        vol_threshold: The largest share of a bar's volume to deal. Usually 0, for no limit.
         risk_aversion: The weight, per basis point, of the position's variance. Usually 0.
         unfilled_penalty: Basis points charged on what stays unfilled. Usually 100.
         execution: qlib's simple simulator (the usual), or its exchange with the next six settings.

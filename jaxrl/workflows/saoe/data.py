@@ -124,7 +124,7 @@ def load_inputs(folder: Path) -> Inputs:
                 part, name = key.split(".")
                 parts.setdefault(part, {})[name] = jax.device_put(saved[key])
         ticks_per_step = facts.pop("ticks_per_step")
-        names = {
+        names: dict[str, Any] = {
             name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()
         }
         market = saoe.Market(**parts.pop("market"), **names)

@@ -34,7 +34,7 @@ _VALIDATIONS = 40
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(costs.CostConfig, data.DataConfig, RunConfig):
-    """Train an execution policy, and test it against TWAP, VWAP, percent-of-volume and Almgren-Chriss.
+    """Train an execution policy, and test it against the standard schedules.
 
     Attributes:
         action: Scale the VWAP or TWAP schedule, or pick a quarter of the order as in qlib.
@@ -52,14 +52,14 @@ class TrainConfig(costs.CostConfig, data.DataConfig, RunConfig):
     test: float = 0.2
     checkpoint_seconds: float = 15.0
     ppo: PPO = PPO(
-        total_steps=3_000_000,
+        total_steps=2_000_000,
         num_envs=1024,
         num_steps=None,
         num_epochs=2,
         num_minibatches=4,
         learning_rate=2e-3,
         gamma=1.0,
-        lam=0.8,
+        lam=1.0,
     )
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 
@@ -140,9 +140,7 @@ class _Workflow(Workflow[TrainConfig]):
         env, orders = inputs.env, inputs.inputs.orders
         report.describe(env.market, orders)
         best = _learn(run, config, inputs)
-        print(
-            f"Chose the policy of update {best.update}, which netted {best.score:+.2f} bp in validation"
-        )
+        print(f"Chose the policy of update {best.update}: {best.score:+.2f} bp in validation")
         plots.learning(run, env.market, int(best.update))
         summary = report.write(run, env, best.policy, orders["test"], "Test orders")
         return summary | {

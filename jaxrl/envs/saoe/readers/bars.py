@@ -46,7 +46,7 @@ def load_bars(
 
     Args:
         path: The file or folder.
-        timezone: The exchange's zone, to which times are converted. By default they stay as written.
+        timezone: The exchange's zone, to convert times to. By default they stay as written.
         source_timezone: The zone of times that carry none. By default, `timezone`.
         stamp: Whether a time is its bar's "start" or "end". By default it is judged from the times.
         session: The exchange's hours, such as `("09:30", "16:00")`, or several such pairs.
@@ -141,7 +141,7 @@ def _bar_files(path: Path, notes: Notes) -> list[Path]:
 
     files = data_files(path)
     if skipped := [file for file in files if not holds_bars(file)]:
-        notes.count(len(skipped), f"skipped {{}} other files, such as {skipped[0].name}")
+        notes.add_count(len(skipped), f"skipped {{}} other files, such as {skipped[0].name}")
     return [file for file in files if holds_bars(file)]
 
 

@@ -71,7 +71,7 @@ class Options:
 class Notes(list[str]):
     """What was assumed, dropped or filled, to be told in one warning."""
 
-    def count(self, number: Any, text: str) -> None:
+    def add_count(self, number: Any, text: str) -> None:
         """Add `text`, with `number` in place of its braces, unless that is 0."""
         if number:
             self.append(text.replace("{}", f"{number:,}", 1))

@@ -39,8 +39,8 @@ def load_orders(
     """A batch of orders, in file order, from a table or a folder of them.
 
     The columns are datetime (or date), instrument (unless the market has just one), amount in
-    shares, direction (0 or sell, 1 or buy), and optionally start_time and end_time. A time of day in
-    datetime is the start. Raises `ValueError`, with the row, for an order outside the data.
+    shares, direction (0 or sell, 1 or buy), and optionally start_time and end_time. A time of day
+    in datetime is the start. Raises `ValueError`, with the row, for an order outside the data.
 
     Args:
         path: A CSV, Parquet file or qlib pickle, or a folder of them.
@@ -84,7 +84,9 @@ def _read(
     table.refuse(~(np.abs(amount) < 1e18), found["amount"], "is not a number of shares")
     if not is_pickle:  # in qlib's pickles, such rows are placeholders
         table.refuse(amount < 0, found["amount"], "is negative; the direction gives the side")
-    notes.count(np.sum(amount <= 0), f"dropped {{}} orders with no positive amount in {path.name}")
+    notes.add_count(
+        np.sum(amount <= 0), f"dropped {{}} orders with no positive amount in {path.name}"
+    )
     table, amount = (
         Table(table.frame[amount > 0], table.source, table.separator),
         amount[amount > 0],

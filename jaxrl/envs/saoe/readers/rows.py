@@ -64,7 +64,7 @@ def _lacking(table: Table, role: str) -> ValueError:
 
 
 def _listed(table: Table) -> str:
-    return ", ".join(list(table.frame)[:30])[:400]
+    return ", ".join(table.frame.columns[:30])[:400]
 
 
 def _with_headings(table: Table) -> Table:

@@ -25,7 +25,7 @@ def lean_table(path: Path) -> Table:
         return table
     if len(table.frame.columns) != 6:
         raise ValueError(f"{path}: a Lean trade file has 6 columns, not {len(table.frame.columns)}")
-    milliseconds, *prices, volume = table.numbers(list(table.frame)).T
+    milliseconds, *prices, volume = table.numbers(list(table.frame.columns)).T
     table.refuse(~((milliseconds >= 0) & (milliseconds < 86_400_000)), "1", "is not a time of day")
     # Shares are quoted in whole ten-thousandths, and other assets as they are.
     unit = 1e-4 if np.all(np.mod(prices, 1) == 0) else 1.0

@@ -1,0 +1,141 @@
+import shutil
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxrl
+from jaxrl.cli import main
+from jaxrl.envs import saoe
+from jaxrl.runs import Run
+from jaxrl.workflows.saoe import BacktestConfig, backtest, results
+from tests.envs.saoe.test_backtest_traces import CASES
+from tests.probes import DATA
+
+QLIB = DATA / "saoe" / "qlib"
+REPORT = {"orders.csv", "comparison.csv", "comparison.png", "schedules.png"}
+
+
+def jaxrl_saoe(arguments):
+    return main(f"saoe {arguments} --no-progress".split())
+
+
+def test_a_backtest_gives_qlibs_result_file(tmp_path, capsys):
+    costs = "--execution exchange --limit-threshold 0.095 --half-spread 0"
+    inputs = f"--data {QLIB / 'bin'} --orders {QLIB / 'orders.csv'} --window 09:30 14:55"
+    assert jaxrl_saoe(f"backtest {inputs} {costs} --out {tmp_path}") == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"config.json", "summary.json", *REPORT}
+    expected = pd.read_csv(QLIB / "backtest_result.csv")
+    found = pd.read_csv(tmp_path / "orders.csv").query("strategy == 'TWAP'")
+    assert list(found)[: len(expected.columns)] == list(expected)
+    pd.testing.assert_frame_equal(found[list(expected)], expected, False, rtol=1e-6, atol=1e-3)
+    summary = Run(tmp_path).summary
+    assert summary["strategies"]["TWAP"]["pa"] == pytest.approx(expected["pa"].mean(), abs=1e-3)
+    assert not summary["synthetic"] and "synthetic" not in capsys.readouterr().out.lower()
+
+
+def test_the_comparison_pairs_orders_and_leaves_out_missing_prices():
+    def table(reward, pa):
+        same = dict.fromkeys(("pa", "pa_vwap", "pa_arrival", "pa_net"), pa)
+        return pd.DataFrame({"datetime": [1, 1, 2, 2], "reward": reward, "ffr": 1.0, **same})
+
+    rewards = np.array([50.0, 30.0, -40.0, -20.0])
+    tables = {"policy": table(rewards, [1, np.nan, 3, 5]), "TWAP": table(rewards - 2, 0.0)}
+    policy, twap = results.comparison_table(tables).to_dict("records")
+    assert (policy["net"], policy["net_high"] - 5, policy["pa"]) == pytest.approx(
+        (5, 12.7062 * 35, 3), 1e-5
+    )
+    assert (twap["lead_low"], twap["lead_high"]) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --data absent.csv", "absent.csv: No such file"),
+        ("train --session 09:30 16:00", "--session needs --data"),
+        ("backtest --open-cost 0.1", "--open-cost needs --execution exchange"),
+        (f"train --data {QLIB / 'handler'}", "leaves none for training"),
+        (f"backtest --data {QLIB / 'bin'} --first-date 2025-01-01", "no order lies between"),
+        (f"backtest --data {QLIB / 'bin'} --half-spread -1", "half_spread must be"),
+        (f"backtest --policy {QLIB}", "is not a run folder"),
+    ],
+)
+def test_bad_input_writes_nothing(tmp_path, capsys, arguments, message):
+    assert jaxrl_saoe(f"{arguments} --out {tmp_path / 'run'}") == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+def test_a_qlib_policy_on_qlibs_exchange(tmp_path):
+    pickles = QLIB / "pickle_styled"
+    config = BacktestConfig(
+        policy=DATA / "saoe" / "policy" / "ppo_gru_checkpoint.pth",
+        data=pickles,
+        orders=pickles / "orders",
+        window=("09:30", "14:55"),
+        execution="exchange",
+        out=tmp_path,
+    )
+    with pytest.warns(UserWarning, match="have no features"):
+        found = pd.read_csv(backtest(config).path / "orders.csv").set_index(
+            ["strategy", "datetime"]
+        )
+    for case in (case for case in CASES if case["name"] == "policy"):
+        for name, expected in case["result"].items():
+            assert found.loc["policy", case["date"]][name] == pytest.approx(expected, 1e-6, 1e-3)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("saoe")
+    settings = "--total-steps 164000 --ticks-per-step 60 --checkpoint-seconds 1e9"
+    assert jaxrl_saoe(f"train {settings} --half-spread 2 --out {out}") == 0
+    return Run(out)
+
+
+@pytest.mark.slow
+def test_it_finds_the_synthetic_momentum(run):
+    assert run.summary["strategies"]["VWAP"]["lead_low"] > 0
+    scores = [row["validation_return"] for row in run.metrics]
+    assert run.summary["chosen_update"] == np.nanargmax(scores) + 1
+
+
+@pytest.mark.slow
+def test_every_output_says_synthetic(run):
+    assert run.summary["synthetic"] and run.config["synthetic"] and run.metrics[0]["synthetic"]
+    for name in ("orders.csv", "comparison.csv"):
+        assert set(pd.read_csv(run.path / name)["data"]) == {"synthetic"}
+
+
+@pytest.mark.slow
+def test_the_saved_policy_is_the_chosen_one_and_saw_no_test_date(run):
+    env, policy = jaxrl.load_env(run), jaxrl.load_policy(run)
+    train, validation, test = saoe.split_by_date(saoe.generate_orders(env.market), env.market)
+    assert np.array_equal(env.orders.day, train.day)
+    for orders, name in ((validation, "validation_return"), (test, "mean_return")):
+        played = jax.device_get(saoe.backtest(env, policy, orders))
+        assert played.total_reward.mean() == pytest.approx(run.summary[name], 1e-5)
+
+
+@pytest.mark.slow
+def test_resuming_elsewhere_gives_the_same_run(run, tmp_path):
+    copy = Run(shutil.copytree(run.path, tmp_path / "moved"))
+    (copy.path / "summary.json").unlink()
+    shutil.rmtree(copy.path / "checkpoint" / str(len(run.metrics)))
+    jaxrl.resume(copy)
+    for name in ("metrics.csv", "orders.csv"):
+        assert (copy.path / name).read_bytes() == (run.path / name).read_bytes()
+
+
+@pytest.mark.slow
+def test_a_backtest_takes_the_runs_costs_unless_told_otherwise(run, tmp_path):
+    same = backtest(BacktestConfig(policy=run.path, out=tmp_path / "same"))
+    assert same.summary["strategies"] == run.summary["strategies"]
+    cheaper = backtest(BacktestConfig(policy=run.path, half_spread=0.0, out=tmp_path / "cheaper"))
+    assert cheaper.summary["mean_return"] - same.summary["mean_return"] == pytest.approx(2, 0.01)
+    with pytest.warns(UserWarning, match="trained or chosen on 20 of these instrument-days"):
+        backtest(BacktestConfig(policy=run.path, first_date="2020-10-06", out=tmp_path / "leak"))
+    with pytest.raises(ValueError, match="other seconds in a bar: 60, not 300"):
+        backtest(BacktestConfig(policy=run.path, data=QLIB / "bin"))
