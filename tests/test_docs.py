@@ -29,7 +29,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 def test_commands_have_the_flags_shown():
     text = "".join(block for page in PAGES for block in blocks(page, "sh"))
-    commands = re.findall(r"jaxrl (\w+ train)(.*)", re.sub(r"[\[\]]", "", text))
+    commands = re.findall(r"jaxrl ((?!resume)\w+ \w+)(.*)", re.sub(r"[\[\]]|\\\n", "", text))
     assert len(commands) >= 4
     for name, flags in commands:
         config_type = COMMANDS[name].load().config_type

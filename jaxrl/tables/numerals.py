@@ -5,14 +5,17 @@ import unicodedata
 from collections.abc import Iterable
 
 
-def decimal_mark(cells: Iterable[str], source: str) -> str:
-    """Whichever of "." and "," reads more of `cells` as numbers."""
+def decimal_mark(cells: Iterable[str], source: str, typed_in: bool = False) -> str:
+    """Whichever of "." and "," reads more of `cells` as numbers.
+
+    In a file that is `typed_in`, one cell's mark is no evidence of another's.
+    """
     readings = [(cell, parse_number(cell, "."), parse_number(cell, ",")) for cell in cells]
     lead = sum((point is not None) - (comma is not None) for _, point, comma in readings)
     mark, group = (".", ",") if lead >= 0 else (",", ".")
     grouped = [reading for reading in readings if group in reading[0] and any(reading[1:])]
     # Only a cell such as 1,234.5 shows that this file groups thousands.
-    if grouped and all(None not in reading for reading in grouped):
+    if grouped and (typed_in or lead == 0) and all(None not in reading for reading in grouped):
         cell, point, comma = grouped[0]
         raise ValueError(f"{source}: {cell!r} may be {point} or {comma}; use one decimal mark")
     return mark

@@ -84,7 +84,7 @@ def _extension_array(record: Record) -> Any:
     return values
 
 
-def _timestamp(record: Record) -> np.datetime64:
+def _timestamp(record: Record) -> Any:
     # Since pandas 2 the last argument is the unit, as one of NumPy's codes.
     unit = {7: "s", 8: "ms", 9: "us"}.get(record.arguments[-1], "ns")
     return np.array(record.arguments[0], f"M8[{unit}]")[()]

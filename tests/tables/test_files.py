@@ -27,6 +27,7 @@ SAME = {
     "last separator in rows": CLEAN.replace("00\n", "00,\n"),
     "joined files": CLEAN.replace("1200\n", "1200\ntime,price,size\n"),
     "capitals": CLEAN.upper(),
+    "thousands commas": CLEAN.replace("1200", '"1,200"'),
     "decimal comma": SEMICOLONS.replace(".", ","),
     "thousands": SEMICOLONS.replace(".", ",").replace("1011", "1.011").replace("1200", "1.200"),
 }

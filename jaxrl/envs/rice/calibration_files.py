@@ -143,7 +143,9 @@ def _read_csv(path: Path, ignored: set[str]) -> list[_Region]:
         raise ValueError(f"{path}: column set names {len(sets)} calibrations; keep the rows of one")
     ignored.update(columns - {*headings, ""})
     keys = [key for key in columns if key in _BY_KEY]
-    mark = numerals.decimal_mark((row.cells[key] for row in rows for key in keys), str(path))
+    mark = numerals.decimal_mark(
+        (row.cells[key] for row in rows for key in keys), str(path), typed_in=True
+    )
     shared = {key: parameter.default for key, parameter in _BY_KEY.items()}
     shared |= _world_columns(path, rows, [k for k in keys if not _BY_KEY[k].regional], mark)
     name_column = next((column for column in _NAME_COLUMNS if column in columns), None)

@@ -71,7 +71,7 @@ class Exchange(Execution):
         tenth = ratio(jnp.asarray(0.1), env.market.factor[order.day])
         slack = jnp.maximum(tenth, 4 * jnp.finfo(asked.dtype).eps * asked)
 
-        def work(left: Array, bar: Any) -> tuple[Array, tuple[Array, Array, Array]]:
+        def work(left: Array, bar: Any) -> tuple[Array, Any]:
             slot, tradable, cap = bar
             ask = slice_of(asked, left, slot, slots, lot)
             ask = jnp.where(tradable & (ask > _NEGLIGIBLE), ask, 0)

@@ -40,6 +40,7 @@ class Market(struct.PyTreeNode):
         bid, ask: Quotes, if known.
         features_prev: Yesterday's features, where they are not simply those of `previous`.
         synthetic: Whether the bars are made up.
+        anonymous: Whether the data did not name its one instrument, so orders may call it anything.
     """
 
     price: Float[Array, "days ticks"]
@@ -61,6 +62,7 @@ class Market(struct.PyTreeNode):
     instrument_names: tuple[str, ...] = struct.field(pytree_node=False, default=())
     feature_names: tuple[str, ...] = struct.field(pytree_node=False, default=())
     synthetic: bool = struct.field(pytree_node=False, default=False)
+    anonymous: bool = struct.field(pytree_node=False, default=False)
 
     @property
     def num_days(self) -> int:
@@ -116,7 +118,8 @@ class Market(struct.PyTreeNode):
                 raise ValueError(f"{name} must be numbers of shape {to}") from None
 
         days, ticks = shape
-        names, instrument = _named(0 if instrument is None else instrument)
+        anonymous = instrument is None
+        names, instrument = _named(0 if anonymous else instrument)
         instrument = shaped("instrument", instrument, (days,), "int32")
         date = shaped("date", np.arange(days) if date is None else date, (days,), "int32")
         num_ticks = shaped("num_ticks", ticks if num_ticks is None else num_ticks, (days,), "int32")
@@ -171,6 +174,7 @@ class Market(struct.PyTreeNode):
             ask=shaped("ask", ask, shape),
             features_prev=seen("features_prev", features_prev),
             instrument_names=names,
+            anonymous=anonymous,
             feature_names=tuple(feature_names or map(str, range(width))),
         )
         return market if traced else jax.device_put(market)

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jaxtyping import Array
 
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.envs import saoe
@@ -17,6 +19,16 @@ FILES = ("orders.csv", "comparison.csv", "comparison.png", "schedules.png")
 _POLICY = "policy"
 # With no risk aversion the optimum is TWAP, which has its row already.
 _NEUTRAL_URGENCY = 2.0
+
+
+class _OneOf(saoe.Schedule):
+    """The number is a leaf, so that all baselines share one compiled backtest."""
+
+    schedules: tuple[saoe.Schedule, ...]
+    number: int
+
+    def plan(self, env: saoe.Saoe, state: saoe.SaoeState) -> Array:
+        return jnp.stack([each.plan(env, state) for each in self.schedules])[self.number]
 
 
 def describe(market: saoe.Market, orders: Mapping[str, saoe.Order]) -> None:
@@ -55,12 +67,14 @@ def write(
 def _baselines(env: Any) -> dict[str, Any]:
     urgency = None if env.reward.risk_aversion else _NEUTRAL_URGENCY
     name = "Almgren-Chriss" + (f" (urgency {urgency:g})" if urgency else "")
-    return {
+    schedules = {
         "TWAP": saoe.Twap("step" if isinstance(env.execution, saoe.Exchange) else "tick"),
         "VWAP": saoe.Vwap(),
         "percent of volume": saoe.PercentOfVolume(),
         name: saoe.AlmgrenChriss(urgency),
     }
+    every = tuple(schedules.values())
+    return {name: _OneOf(every, number) for number, name in enumerate(schedules)}
 
 
 def _print(comparison: pd.DataFrame, title: str) -> None:

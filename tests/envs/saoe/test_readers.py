@@ -249,6 +249,14 @@ def test_qlibs_orders_from_csv_and_pickles():
         assert (orders.day.tolist(), orders.end_tick.tolist()) == (list(range(7)), [47] * 7)
 
 
+def test_orders_may_name_only_an_instrument_that_its_bars_do_not(tmp_path):
+    (tmp_path / "orders.csv").write_text("date,instrument,amount,direction\n2024-03-08,X,1,0")
+    _, text = told(saoe.load_orders, tmp_path / "orders.csv", from_csv(tmp_path, CLEAN)[0])
+    assert "took X for the market's only instrument, ibm" in text
+    with pytest.raises(ValueError, match="'X' is not in the market"):
+        saoe.load_orders(tmp_path / "orders.csv", from_csv(tmp_path, CLEAN.assign(symbol="Y"))[0])
+
+
 def orders_from(tmp_path, rows):
     market = saoe.Market.from_frame(pd.concat([CLEAN.assign(symbol=name) for name in "AB"]))
     (tmp_path / "orders.csv").write_text(f"Date,Symbol,Qty,Side,End\n{rows}")

@@ -80,7 +80,7 @@ def load_bars(
     if not parts:
         chosen = f" for {', '.join(options.instruments)}" if options.instruments else ""
         raise ValueError(f"{path} holds no files of bars{chosen}")
-    return _market(pd.concat(parts, ignore_index=True), options, notes, str(path))
+    return _market(pd.concat(parts, ignore_index=True), options, notes, str(path), path.is_dir())
 
 
 def market_from_frame(frame: pd.DataFrame, **given: Any) -> Market:
@@ -100,8 +100,11 @@ def data_files(folder: Path) -> list[Path]:
     ]
 
 
-def _market(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -> Market:
-    market = market_of(rows, options, notes, source)
+def _market(
+    rows: pd.DataFrame, options: Options, notes: Notes, source: str, is_folder: bool = False
+) -> Market:
+    anonymous = not (rows.pop("named").any() or is_folder)
+    market = market_of(rows, options, notes, source).replace(anonymous=anonymous)
     notes.tell(source)
     return market
 

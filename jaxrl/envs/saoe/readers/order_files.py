@@ -117,8 +117,7 @@ def _days(
         code = given.map({name: code for code, name in enumerate(names)}).fillna(
             given.str.casefold().map(codes)
         )
-        # The bars of a lone instrument are often named only by their file.
-        if len(names) == 1 and given.nunique() == 1 and code.isna().all():
+        if market.anonymous and given.nunique() == 1 and code.isna().all():
             notes.append(f"took {given.iloc[0]} for the market's only instrument, {names[0]}")
             code = code.fillna(0)
         cause = (

@@ -11,8 +11,9 @@ _ORDER = ("open", "high", "low", "close", "volume")
 
 
 def bar_rows(table: Table, instrument: str, options: Options, notes: Notes) -> pd.DataFrame:
-    """The columns instrument, time, price and volume, any others that a market holds, and the
-    file and line of each row. Times with a zone are in UTC if the exchange's zone is known."""
+    """The columns instrument, time, price and volume, any others that a market holds, the
+    file and line of each row, and whether it `named` its instrument. Times are in UTC if the
+    exchange's zone is known."""
     table = table if table.has_header else _with_headings(table)
     chosen = {role: _column(table, role, options) for role in (*HEADINGS, "change")}
     if chosen["time"] is None and chosen["date"] is None:
@@ -33,6 +34,7 @@ def bar_rows(table: Table, instrument: str, options: Options, notes: Notes) -> p
             table.refuse(values < 0, column, "is negative")
     rows["volume"] *= options.volume_unit
     rows["time"] = _times(table, chosen["date"], chosen["time"], options, notes)
+    rows["named"] = chosen["instrument"] is not None
     if chosen["instrument"] is None:
         rows["instrument"] = instrument
     else:
