@@ -1,6 +1,7 @@
 """A table whose cells become numbers, times or text on request, or an error naming the row."""
 
 import dataclasses
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 
@@ -36,6 +37,8 @@ class Table:
         """A DataFrame as a table. Named index levels, and an index of times, become columns."""
         if not isinstance(frame, pd.DataFrame):
             raise ValueError(f"{source} must be a pandas DataFrame, not {type(frame).__name__}")
+        if frame.columns.nlevels == 2 and "Ticker" in frame.columns.names:  # as from yfinance
+            frame = pd.DataFrame(frame.stack("Ticker", future_stack=True))
         columns = {}
         for level, name in enumerate(frame.index.names):
             values = frame.index.get_level_values(level)
@@ -51,6 +54,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def rows(self, kept: np.ndarray) -> "Table":
+        """The rows that are `kept`, with their numbers."""
+        return dataclasses.replace(self, frame=self.frame[kept])
 
     def place(self, position: int) -> str:
         """The file and line of the row at `position`."""
@@ -126,13 +133,16 @@ class Table:
             column: Dates, or dates with times.
             clock: A second column, with the times of day.
             date_format: A `strptime` format, needed where day and month could change places.
-            as_written: Drop any offset from UTC that the text has, and keep its clock time.
+            as_written: Keep the clock time of text with an offset, unless all of it is in UTC.
         """
         cells = self.frame[column]
         if clock is None and pd.api.types.is_datetime64_any_dtype(cells):
             times = cells
         else:
             text = self.texts(column)
+            if clock is not None and date_format and not re.search("%[HI]", date_format):
+                days, date_format = self.times(column, date_format=date_format), None
+                text = pd.Series(days.strftime("%Y-%m-%d"))
             if clock is not None:
                 hours = self.texts(clock)
                 if hours.str.isdecimal().all():
@@ -140,7 +150,7 @@ class Table:
                 text = text.str.removesuffix(" 00:00:00") + " " + hours
             codes, distinct = pd.factorize(text)
             spelt = pd.Series(distinct)
-            if as_written and date_format is None:
+            if as_written and date_format is None and not spelt.str.endswith("+00:00").all():
                 spelt = spelt.str.replace(r"(:\d\d(?:\.\d+)?)\s?[+-]\d\d:?\d\d$", r"\1", regex=True)
             times = dates.parse_times(spelt, date_format, self.source).take(codes)
         cause = "is not a date or time" + (f" in the format {date_format}" if date_format else "")

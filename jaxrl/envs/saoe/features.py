@@ -5,6 +5,8 @@
 
 from typing import Any
 
+import numpy as np
+
 NAMES = ("return", "since_open", "above_mean", "relative_volume", "relative_volume_so_far")
 LOOKBACK_DAYS = 20
 _CLIP = 8.0
@@ -36,6 +38,15 @@ def past_mean(xp: Any, values: Any, known: Any, previous: Any) -> Any:
     return total / xp.maximum(count, 1)
 
 
+def past_mean_by_slot(values: Any, known: Any, previous: Any, slot: Any) -> Any:
+    """`past_mean` on NumPy arrays, matching bars by their `slot` of the day, or -1 for padding."""
+    day = np.arange(len(slot))[:, None]
+    shape = len(slot), slot.max() + 2
+    spread, was_known = np.zeros(shape, values.dtype), np.zeros(shape, bool)
+    spread[day, slot], was_known[day, slot] = values, known
+    return past_mean(np, spread, was_known, previous)[day, slot]
+
+
 def past_volatility(xp: Any, price: Any, suspended: Any, previous: Any) -> Any:
     """`[days]`: the root mean square of the bar-to-bar log returns of the days before."""
     count = xp.sum(~suspended, axis=1, keepdims=True) - 1
@@ -54,7 +65,8 @@ def standard_features(
     scale = xp.maximum(xp.where(volatility[:, None] > 0, volatility[:, None], today), 1e-6)
     since_open = xp.cumsum(returns, axis=1)
     above_mean = since_open - xp.cumsum(xp.where(suspended, 0, since_open), axis=1) / seen
-    floor = 0.1 * xp.mean(usual_volume, axis=1, keepdims=True)
+    usual_so_far = xp.cumsum(usual_volume, axis=1)
+    floor = 0.1 * usual_so_far / seen
 
     def relative(actual: Any, usual: Any) -> Any:
         return xp.where(floor > 0, xp.log((actual + floor + 1e-9) / (usual + floor + 1e-9)), 0)
@@ -64,7 +76,7 @@ def standard_features(
         since_open / (scale * xp.sqrt(seen)),
         above_mean / (scale * xp.sqrt(seen)),
         relative(volume, usual_volume),
-        relative(xp.cumsum(volume, axis=1), xp.cumsum(usual_volume, axis=1)),
+        relative(xp.cumsum(volume, axis=1), usual_so_far),
     )
     return xp.clip(xp.stack(columns, axis=-1), -_CLIP, _CLIP)
 

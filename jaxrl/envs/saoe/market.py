@@ -9,6 +9,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxrl.core.checks import check_number
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.saoe import features as derive
 
@@ -32,7 +33,7 @@ class Market(struct.PyTreeNode):
         date: As the number yyyymmdd.
         instrument: An index into `instrument_names`.
         previous: The row of the same instrument's day before, or -1.
-        usual_volume: Each tick's mean volume over up to 20 earlier days; 0 with none.
+        usual_volume: The mean volume at this time of day over up to 20 earlier days; 0 with none.
         volatility: The deviation of a bar's log return over those days; 0 with none.
         change: The relative price change that price limits test.
         factor: Real shares per adjusted share, for lots. NaN turns lots off.
@@ -103,7 +104,9 @@ class Market(struct.PyTreeNode):
         The keywords are the attributes of the same names, and broadcast. By default all days are
         whole, of one instrument, and numbered from 0 in place of dates; `features` are the five
         standard ones; and `change` is from the last price of the day before. `instrument` may hold
-        names. Raises `ValueError`, with the day and tick, for a negative or infinite number.
+        names, and `date` NumPy's or pandas' dates.
+
+        Raises `ValueError`, with the day and tick, for a negative or infinite number.
         """
         given = price, volume, num_ticks, date, instrument, time, features, features_prev
         traced = is_traced((*given, volatility, change, factor, bid, ask))
@@ -121,7 +124,9 @@ class Market(struct.PyTreeNode):
         anonymous = instrument is None
         names, instrument = _named(0 if anonymous else instrument)
         instrument = shaped("instrument", instrument, (days,), "int32")
-        date = shaped("date", np.arange(days) if date is None else date, (days,), "int32")
+        date = shaped(
+            "date", np.arange(days) if date is None else date_numbers(date), (days,), "int32"
+        )
         num_ticks = shaped("num_ticks", ticks if num_ticks is None else num_ticks, (days,), "int32")
         exists = xp.arange(ticks) < num_ticks[:, None]
         price = xp.where(exists, shaped("price", price, shape), np.nan)
@@ -132,10 +137,18 @@ class Market(struct.PyTreeNode):
         price = derive.fill_prices(xp, price, suspended)
         volume = xp.where(suspended, 0, xp.nan_to_num(volume))
         previous = derive.previous_days(xp, instrument, date)
-        usual_volume = derive.past_mean(xp, volume, ~suspended, previous)
+        time = shaped("time", time, shape, "int32")
+        if time is None or traced:
+            usual_volume = derive.past_mean(xp, volume, ~suspended, previous)
+        else:
+            clocks = np.unique(time[exists])
+            check_size(days, len(clocks))
+            slot = np.where(exists, np.searchsorted(clocks, time), -1)
+            usual_volume = derive.past_mean_by_slot(volume, ~suspended, previous, slot)
         if volatility is None:
             volatility = derive.past_volatility(xp, price, suspended, previous)
         volatility = shaped("volatility", volatility, (days,))
+        check_number("volatility", volatility.min())
         if change is None:
             traded_before = (previous >= 0) & ~suspended.all(1)[previous]
             change = xp.where(traded_before[:, None], price / price[previous, -1:] - 1, 0)
@@ -169,7 +182,7 @@ class Market(struct.PyTreeNode):
             volatility=volatility,
             change=shaped("change", change, shape),
             factor=shaped("factor", factor, (days,)),
-            time=shaped("time", time, shape, "int32"),
+            time=time,
             bid=shaped("bid", bid, shape),
             ask=shaped("ask", ask, shape),
             features_prev=seen("features_prev", features_prev),
@@ -185,6 +198,18 @@ class Market(struct.PyTreeNode):
         from jaxrl.envs.saoe.readers.bars import market_from_frame
 
         return market_from_frame(frame, **options)
+
+
+def date_numbers(date: Any) -> Any:
+    """Dates as yyyymmdd. Numbers pass as they are."""
+    if is_traced(date):
+        return date
+    if np.asarray(date).dtype.kind in "MOU":
+        text = np.asarray(date, "datetime64[D]").astype(str)
+        return np.strings.replace(text, "-", "").astype(int)
+    if not np.all((np.asarray(date) >= 0) & (np.asarray(date) <= 99_991_231)):
+        raise ValueError("date must be dates, or numbers such as 20240628")
+    return date
 
 
 def format_date(date: int) -> str:

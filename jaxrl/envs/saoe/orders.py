@@ -1,5 +1,6 @@
 """Orders: checking, generating and splitting them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -39,6 +40,16 @@ class Order(struct.PyTreeNode):
         """+1 for a sell and -1 for a buy: what a higher price is worth."""
         return 1 - 2 * self.direction
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """`()` for one order, and `(orders,)` for a batch."""
+        return np.broadcast_shapes(*(np.shape(value) for value in vars(self).values()))
+
+    def __iter__(self) -> Iterator["Order"]:
+        if not self.shape:
+            raise TypeError("a single order cannot be iterated over")
+        return (self[index] for index in range(self.shape[0]))
+
     def __getitem__(self, index: Any) -> "Order":
         return jax.tree.map(lambda leaf: leaf[index] if np.ndim(leaf) else leaf, self)
 
@@ -60,7 +71,7 @@ def check_orders(orders: Order, market: Market, batch: bool) -> None:
     """Raise `ValueError` unless `orders` is one order, or a `batch`, that fits `market`."""
     if not isinstance(orders, Order):
         raise ValueError(f"expected a saoe.Order, not {type(orders).__name__}")
-    shape = np.broadcast_shapes(*(np.shape(value) for value in vars(orders).values()))
+    shape = orders.shape
     if len(shape) != batch or 0 in shape:
         wanted = "a batch, with leaves [orders]" if batch else "one order; use jax.vmap for a batch"
         raise ValueError(f"expected {wanted}, but the shape is {shape}")

@@ -57,7 +57,7 @@ def synthetic_market(
     return Market.from_arrays(
         50 * np.exp(opens.reshape(days, 1) + walk),
         np.round(5e6 * profile / profile.sum() * activity),
-        date=np.tile(np.strings.replace(dates.astype(str), "-", "").astype(int), num_instruments),
+        date=np.tile(dates, num_instruments),
         instrument=np.repeat([f"synthetic-{n + 1}" for n in range(num_instruments)], num_dates),
         time=10 * 3600 + 4 * 3600 // num_ticks * np.arange(num_ticks),
     ).replace(synthetic=True)

@@ -15,6 +15,7 @@ from jaxrl.algorithms.ppo import Policy
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe import features
 from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.market import format_date
 from jaxrl.runs import Run
 from jaxrl.workflows.saoe import costs, data, qlib_policy, report, training
 from jaxrl.workflows.workflow import RunConfig, Workflow
@@ -113,24 +114,36 @@ def _of_run(config: BacktestConfig, run: Run, network: nn.Module | None) -> _Job
                 f"{run.path} was trained with other {name}: {measure(saved.market)}, "
                 f"not {measure(market)}"
             )
-    order_settings = ("data", "orders", "window", "order_size", "first_date", "last_date")
-    if all(getattr(config, name) == getattr(BacktestConfig(), name) for name in order_settings):
-        orders = saved.orders["test"]
+    trained, usual = training.WORKFLOW.config_of(run), BacktestConfig()
+
+    def is_given(settings: data.DataConfig, *names: str) -> bool:
+        return any(getattr(settings, name) != getattr(usual, name) for name in names)
+
+    if is_given(config, "data", "orders", "window", "order_size"):
+        orders = data.read_orders(config, market, config.seed)
+        applying = "window", "order_size", *(data.READING if config.data else ())
+        if left := [n for n in applying if is_given(trained, n) and not is_given(config, n)]:
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in left)
+            warnings.warn(f"{run.path} had {flags}; repeat any that apply here", stacklevel=2)
+    elif is_given(config, "first_date", "last_date"):
+        orders = jax.tree.map(lambda *parts: np.concatenate(parts), *saved.orders.values())
     else:
-        orders = _within_dates(config, market, data.read_orders(config, market, config.seed))
-    seen = set().union(
-        *(_days(saved.market, saved.orders[part]) for part in ("train", "validation"))
+        orders = saved.orders["test"]
+    orders = _within_dates(config, market, orders)
+    seen = np.union1d(
+        *(_dates(saved.market, saved.orders[part]) for part in ("train", "validation"))
     )
-    if overlap := seen & _days(market, orders):
+    overlap = np.intersect1d(seen, _dates(market, orders))
+    if len(overlap) and market.synthetic == saved.market.synthetic:
         warnings.warn(
-            f"the policy was trained or chosen on {len(overlap):,} of these instrument-days, which "
-            "flatters it; leave them out with --first-date",
+            f"the policy was trained or chosen on {len(overlap):,} of these dates, which flatters "
+            f"it; leave them out with a --first-date after {format_date(int(overlap.max()))}",
             stacklevel=2,
         )
     own_costs = {
         field.name: getattr(config, field.name) for field in dataclasses.fields(costs.CostConfig)
     }
-    settings = dataclasses.replace(training.WORKFLOW.config_of(run), **own_costs)
+    settings = dataclasses.replace(trained, **own_costs)
     env = training.make_env(settings, data.Inputs(market, {}, saved.ticks_per_step))
     # No weight depends on the length of a day, though the shape of a full history does.
     spaces = tuple(jax.tree.leaves(env.observation_space))
@@ -139,10 +152,8 @@ def _of_run(config: BacktestConfig, run: Run, network: nn.Module | None) -> _Job
     )
 
 
-def _days(market: saoe.Market, orders: saoe.Order) -> set[tuple[int, float]]:
-    """Each day's date and first price, which stay the same whatever its file is called."""
-    day = np.unique(orders.day)
-    return set(zip(np.asarray(market.date)[day], np.asarray(market.price)[day, 0], strict=True))
+def _dates(market: saoe.Market, orders: saoe.Order) -> np.ndarray:
+    return np.asarray(market.date)[np.asarray(orders.day)]
 
 
 def _within_dates(config: BacktestConfig, market: saoe.Market, orders: saoe.Order) -> saoe.Order:
@@ -156,7 +167,7 @@ def _within_dates(config: BacktestConfig, market: saoe.Market, orders: saoe.Orde
         number(config.first_date or "1000-01-01"),
         number(config.last_date or "9999-12-31"),
     )
-    dates = np.asarray(market.date)[np.asarray(orders.day)]
+    dates = _dates(market, orders)
     if not (kept := (dates >= first) & (dates <= last)).any():
         raise ValueError("no order lies between --first-date and --last-date")
     return jax.device_get(orders)[kept]

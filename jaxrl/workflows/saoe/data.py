@@ -14,7 +14,7 @@ from jaxrl.envs.saoe.clock import bar_seconds
 
 FILE = "inputs.npz"
 _STEP_SECONDS = 1800
-_READING = (
+READING = (
     "timezone",
     "source_timezone",
     "stamp",
@@ -80,7 +80,7 @@ class Inputs(NamedTuple):
 
 def read_market(config: DataConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
     """The user's bars or, with none, `fallback` or a synthetic market."""
-    options = {name: getattr(config, name) for name in _READING}
+    options = {name: getattr(config, name) for name in READING}
     if config.data is not None:
         return saoe.load_bars(config.data, **options)
     for name, value in options.items():
@@ -93,7 +93,11 @@ def read_orders(config: DataConfig, market: saoe.Market, seed: int) -> saoe.Orde
     if config.orders is None:
         return saoe.generate_orders(market, seed, size=config.order_size, window=config.window)
     return saoe.load_orders(
-        config.orders, market, window=config.window, date_format=config.order_date_format
+        config.orders,
+        market,
+        window=config.window,
+        timezone=config.timezone,
+        date_format=config.order_date_format,
     )
 
 

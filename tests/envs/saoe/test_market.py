@@ -12,10 +12,11 @@ def test_the_past_is_that_of_the_same_instrument_in_any_row_order():
     market = saoe.Market.from_arrays(
         price=[[10, 11], [50, 50], [8, 10], [12, np.nan]],
         volume=[[3, 5], [900, 900], [1, 3], [7, 7]],
-        date=[20240103, 20240102, 20240102, 20240104],
+        date=np.array(["2024-01-03", "2024-01-02", "2024-01-02", "2024-01-04"], "M8[ns]"),
         instrument=["b", "a", "b", "b"],
     )
     assert market.instrument_names == ("a", "b")
+    assert market.date.tolist() == [20240103, 20240102, 20240102, 20240104]
     assert market.previous.tolist() == [2, -1, -1, 0]
     assert market.usual_volume.tolist() == [[1, 3], [0, 0], [0, 0], [2, 4]]
     expected = [np.log(1.25), 0, 0, np.sqrt(np.mean(np.log([1.25, 1.1]) ** 2))]
@@ -33,6 +34,8 @@ def test_the_past_is_that_of_the_same_instrument_in_any_row_order():
         ({"volume": [[np.nan, 1]]}, "day 0, tick 0: the volume is NaN"),
         ({"num_ticks": 3}, "num_ticks must be from 1 to 2"),
         ({"features": [[[1], [np.inf]]]}, "tick 1: features are not finite"),
+        ({"date": 1718703000000}, "date must be dates"),
+        ({"volatility": np.nan}, "volatility must be a number"),
         ({"change": [1, 2, 3]}, "change must be numbers of shape"),
         (dict.fromkeys(("price", "volume"), np.broadcast_to(1, (10**6, 240))), "exceed the limit"),
     ],
@@ -40,6 +43,15 @@ def test_the_past_is_that_of_the_same_instrument_in_any_row_order():
 def test_bad_arrays_are_refused(arrays, message):
     with pytest.raises(ValueError, match=message):
         saoe.Market.from_arrays(**{"price": [[1, 2]], "volume": [[1, 2]]} | arrays)
+
+
+def test_padding_changes_no_feature():
+    price, volume = (
+        np.pad(each[:20], ((0, 0), (0, 5)))
+        for each in jax.device_get((MARKET.price, MARKET.volume))
+    )
+    padded = saoe.Market.from_arrays(price, volume, num_ticks=8)
+    np.testing.assert_array_equal(padded.features[:, :8], MARKET.features[:20])
 
 
 def test_the_synthetic_market_is_seeded_and_says_what_it_is():

@@ -74,6 +74,26 @@ SAME = {
         NEW_YORK | {"source_timezone": "UTC"},
         "",
     ),
+    "an index with no name": (CLEAN.rename(columns={"datetime": ""}), {}, ""),
+    "a date format beside a time": (
+        CLEAN.assign(
+            date=CLEAN["datetime"].dt.strftime("%d/%m/%Y"), time=CLEAN["datetime"].dt.time
+        ).iloc[:, 1:],
+        {"date_format": "%d/%m/%Y"},
+        "",
+    ),
+    "UTC with no zone given": (
+        CLEAN.assign(datetime=CLEAN["datetime"].dt.tz_localize("UTC")),
+        {},
+        "kept times in UTC",
+    ),
+    "a broker's seconds": (
+        CLEAN.assign(
+            datetime=in_zone("Europe/Athens").dt.tz_localize(None).dt.as_unit("s").astype(int)
+        ),
+        NEW_YORK | {"source_timezone": "Europe/Athens"},
+        "",
+    ),
     "extended hours": (
         pd.concat([CLEAN, bars("2024-03-08", "2024-03-09", start="10:00")]),
         {"session": ("09:30", "10:00")},
@@ -125,6 +145,33 @@ def test_a_folder_of_instruments_and_of_days(tmp_path):
     assert "skipped 1 other files, such as README.txt" in text
     for name in market.instrument_names:
         assert_clean(told(saoe.load_bars, tmp_path, instruments=[name.upper()])[0])
+
+
+def test_files_of_one_instrument_join_up(tmp_path):
+    for number, name in enumerate(("X-1m-2024-03-08", "X-1m-2024-03-11", "Y/2023", "Y/2024")):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        CLEAN.iloc[number % 2 * 6 :][:6].to_csv(tmp_path / f"{name}.csv", index=False)
+    market = saoe.load_bars(tmp_path)
+    assert (market.instrument_names, market.previous.tolist()) == (("X-1m", "Y"), [-1, 0, -1, 2])
+
+
+def test_yfinances_columns_by_ticker(tmp_path):
+    one = CLEAN.set_index("datetime").rename(columns=str.title).rename_axis("Datetime")
+    wide = pd.concat({"A": one, "B": 2 * one}, axis=1, names=["Ticker", "Price"]).swaplevel(axis=1)
+    wide.to_csv(tmp_path / "a.csv")
+    assert_clean(saoe.Market.from_frame(wide, instruments="a"))
+    assert_clean(saoe.load_bars(tmp_path / "a.csv", instruments="a"))
+
+
+def test_usual_volume_follows_the_clock_when_a_day_opens_late(tmp_path):
+    market, _ = from_csv(tmp_path, CLEAN.drop(index=6))
+    assert market.usual_volume[1].tolist() == [1100, 1200, 1300, 1400, 1500, 0]
+
+
+def test_a_halt_or_a_quiet_close_does_not_shorten_the_day(tmp_path):
+    whole = bars("2024-07-01", "2024-07-02", count=78)
+    frame = pd.concat([whole[:-3].assign(symbol="A"), whole[:100].assign(symbol="B")])
+    assert from_csv(tmp_path, frame, session=("09:30", "16:00"))[0].num_ticks.tolist() == [78] * 4
 
 
 def test_gaps_are_filled_but_breaks_are_not(tmp_path):
@@ -188,7 +235,9 @@ def changed(row, column, value):
         (CLEAN, {"session": ("9h30", "16:00")}, "'9h30' is not a time of day"),
         (CLEAN, {"timezone": "New York"}, "timezone must be a zone"),
         (CLEAN, {"source_timezone": "UTC"}, "needs timezone"),
-        (CLEAN, {"instruments": ["spy"]}, "no instrument 'spy'"),
+        (CLEAN, {"instruments": ["ibm", 600977]}, "no instrument '600977'"),
+        (CLEAN, {"columns": ["time"]}, "columns must map roles"),
+        (CLEAN.assign(volume=0), {}, "every volume is 0"),
     ],
 )
 def test_bad_bars_are_refused_with_their_row(tmp_path, frame, options, message):
@@ -275,6 +324,27 @@ def test_orders_with_their_own_windows(tmp_path):
         "end_tick": [4, 6],
     }
     assert "dropped 1 orders" in text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,time,qty,side,order_type\n2024-03-11,09:40,5,buy,market",
+        "date,StartTime,qty,side\n2024-03-11,2024-03-11 09:40:00,5,buy",
+        "datetime,qty,side\n2024-03-11 13:40:00+00:00,5,buy",
+    ],
+)
+def test_ways_to_write_an_orders_start(tmp_path, text):
+    (tmp_path / "orders.csv").write_text(text)
+    market = saoe.Market.from_frame(CLEAN)
+    (order,), _ = told(saoe.load_orders, tmp_path / "orders.csv", market, **NEW_YORK)
+    assert list(vars(order).values()) == [1, 5, saoe.BUY, 2, 6]
+
+
+def test_an_amount_beside_a_quantity_is_ambiguous(tmp_path):
+    (tmp_path / "orders.csv").write_text("date,side,quantity,amount\n2024-03-11,buy,10,1005")
+    with pytest.raises(ValueError, match="either amount or quantity may be the shares"):
+        saoe.load_orders(tmp_path / "orders.csv", saoe.Market.from_frame(CLEAN))
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,11 @@ def test_a_backtest_takes_the_runs_costs_unless_told_otherwise(run, tmp_path):
     assert same.summary["strategies"] == run.summary["strategies"]
     cheaper = backtest(BacktestConfig(policy=run.path, half_spread=0.0, out=tmp_path / "cheaper"))
     assert cheaper.summary["mean_return"] - same.summary["mean_return"] == pytest.approx(2, 0.01)
-    with pytest.warns(UserWarning, match="trained or chosen on 20 of these instrument-days"):
-        backtest(BacktestConfig(policy=run.path, first_date="2020-10-06", out=tmp_path / "leak"))
+    with pytest.warns(UserWarning, match="trained or chosen on 1 of these dates"):
+        leak = backtest(
+            BacktestConfig(policy=run.path, first_date="2020-10-06", out=tmp_path / "leak")
+        )
+    amounts = (set(pd.read_csv(each.path / "orders.csv")["amount"]) for each in (same, leak))
+    assert next(amounts) < next(amounts)
     with pytest.raises(ValueError, match="other seconds in a bar: 60, not 300"):
         backtest(BacktestConfig(policy=run.path, data=QLIB / "bin"))

@@ -13,7 +13,7 @@ from jaxrl.envs.saoe.market import MAX_BARS, Market
 from jaxrl.envs.saoe.readers import qlib, vendors
 from jaxrl.envs.saoe.readers.days import market_of
 from jaxrl.envs.saoe.readers.options import HEADINGS, Notes, Options
-from jaxrl.envs.saoe.readers.rows import bar_rows
+from jaxrl.envs.saoe.readers.rows import bar_rows, of_instruments
 from jaxrl.tables.files import read_table
 from jaxrl.tables.table import Table
 
@@ -21,7 +21,7 @@ _DATA_NAME = re.compile(
     r"(.+?)(\.(csv|tsv|txt|parquet|pq|lc1|lc5|pkl|pickle|zip|gz|bz2|xz))+(\.backtest)?",
     re.IGNORECASE,
 )
-_DATE_NAME = re.compile(r"(19|20)\d\d([-_]?\d\d[-_]?\d\d|[-_]\d\d)")
+_DATE_ENDING = re.compile(r"(^|[-_ ])(19|20)\d\d([-_]?\d\d[-_]?\d\d|[-_]\d\d)$")
 _NOT_DATA = ("readme", "license", "licence", "licenses", "licences", "orders")
 
 
@@ -74,12 +74,12 @@ def load_bars(
     path = Path(path).expanduser()
     notes, parts, count = Notes(), [], 0
     for rows in _rows(path, options, notes):
-        parts.append(rows)
-        if (count := count + len(rows)) > MAX_BARS:
+        parts.append(of_instruments(rows, options))
+        if (count := count + len(parts[-1])) > MAX_BARS:
             raise ValueError(f"{path} exceeds the limit of {MAX_BARS:,} bars; choose instruments")
-    if not parts:
+    if not count:
         chosen = f" for {', '.join(options.instruments)}" if options.instruments else ""
-        raise ValueError(f"{path} holds no files of bars{chosen}")
+        raise ValueError(f"{path} holds no bars{chosen}")
     return _market(pd.concat(parts, ignore_index=True), options, notes, str(path), path.is_dir())
 
 
@@ -87,7 +87,9 @@ def market_from_frame(frame: pd.DataFrame, **given: Any) -> Market:
     options, notes, table = Options.checked(**given), Notes(), Table.of(frame, "the frame")
     if not len(table):
         raise ValueError("the frame has no rows")
-    return _market(bar_rows(table, "0", options, notes), options, notes, table.source)
+    return _market(
+        of_instruments(bar_rows(table, "0", options, notes), options), options, notes, table.source
+    )
 
 
 def data_files(folder: Path) -> list[Path]:
@@ -121,7 +123,7 @@ def _rows(path: Path, options: Options, notes: Notes) -> Iterator[pd.DataFrame]:
     )
     is_qlib = (path / "backtest").is_dir()
     for file in _bar_files(path / "backtest" if is_qlib else path, notes):
-        instrument, table, settings = _instrument(file), _table(file, options), options
+        instrument, table, settings = _instrument(file, path), _table(file, options), options
         if is_qlib and feature_folder:
             table, names = qlib.with_features(
                 table, feature_folder / f"{instrument}.pkl", options.features, notes
@@ -148,13 +150,13 @@ def _bar_files(path: Path, notes: Notes) -> list[Path]:
     return [file for file in files if holds_bars(file)]
 
 
-def _instrument(file: Path) -> str:
-    """The file's name or, where that is only a date, its folder's."""
+def _instrument(file: Path, root: Path) -> str:
+    """The file's name less any date or, where that is all of it, its folder's."""
     name, lean = _DATA_NAME.fullmatch(file.name), vendors.LEAN_NAME.fullmatch(file.name)
-    stem = name[1] if name else file.stem
-    if lean and lean[2]:
-        return lean[2]
-    return file.absolute().parent.name if lean or _DATE_NAME.fullmatch(stem) else stem
+    stem = (lean[2] or "") if lean else _DATE_ENDING.sub("", name[1] if name else file.stem)
+    # Four digits may be a ticker, but not in a subfolder.
+    is_year = root in file.parent.parents and re.fullmatch(r"(19|20)\d\d", stem)
+    return file.absolute().parent.name if is_year or not stem else stem
 
 
 def _table(file: Path, options: Options) -> Table:
@@ -165,4 +167,5 @@ def _table(file: Path, options: Options) -> Table:
     if qlib.PICKLE_NAME.fullmatch(file.name):
         return qlib.pickled_table(file)
     usual = [heading for headings in HEADINGS.values() for heading in headings]
-    return read_table(file, [*usual, "open", "high", "low", *(options.columns or {}).values()])
+    headings = [*usual, "open", "high", "low", *(options.columns or {}).values()]
+    return vendors.without_ticker_rows(read_table(file, headings))

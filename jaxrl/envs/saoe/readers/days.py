@@ -17,6 +17,11 @@ def market_of(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -
     rows = rows[priced.transform("any")]
     if not len(rows):
         raise ValueError(f"{source} has no positive price")
+    if not (rows["volume"] > 0).any():
+        raise ValueError(
+            f"{source}: every volume is 0; if another column holds it, name that with "
+            "columns={'volume': NAME}, or with --columns volume NAME"
+        )
     notes.add_count((~(rows["price"] > 0)).sum(), "took {} bars with no price for suspended")
     notes.add_count(
         ((rows["price"] > 0) & rows["volume"].isna()).sum(), "took {} missing volumes for 0"
@@ -38,7 +43,9 @@ def _laid_out(rows: pd.DataFrame, interval: int, options: Options, notes: Notes)
     present = np.zeros((len(firsts), len(slots)), bool)
     present[day, slot] = True
     kept = (
-        present | _gaps(present, slots, interval, options) if options.missing == "fill" else present
+        present | _gaps(present, firsts["date"], slots, interval, options)
+        if options.missing == "fill"
+        else present
     )
     notes.add_count(
         kept.sum() - len(rows), "filled {} missing bars with the last price and no volume"
@@ -61,12 +68,11 @@ def _laid_out(rows: pd.DataFrame, interval: int, options: Options, notes: Notes)
         return np.nan_to_num(rows[names].to_numpy())[latest]
 
     feature_names = [name.removeprefix(TODAY) for name in rows if str(name).startswith(TODAY)]  # type: ignore[attr-defined]
-    dates = pd.DatetimeIndex(firsts["date"].to_numpy().astype("datetime64[D]"))
     return Market.from_arrays(
         carried("price"),
         np.nan_to_num(rows["volume"].to_numpy())[latest] * was_given,
         num_ticks=num_ticks,
-        date=dates.year * 10_000 + dates.month * 100 + dates.day,
+        date=firsts["date"].to_numpy().astype("datetime64[D]"),
         instrument=firsts["instrument"].to_numpy(str),
         time=time,
         features=features(TODAY),
@@ -79,8 +85,10 @@ def _laid_out(rows: pd.DataFrame, interval: int, options: Options, notes: Notes)
     )
 
 
-def _gaps(present: np.ndarray, slots: np.ndarray, interval: int, options: Options) -> np.ndarray:
-    """The slots between a day's first and last bar in which the market was open."""
+def _gaps(
+    present: np.ndarray, dates: pd.Series, slots: np.ndarray, interval: int, options: Options
+) -> np.ndarray:
+    """The slots from a day's first bar to its close in which the market was open."""
     within = np.maximum.accumulate(present, 1) & np.maximum.accumulate(present[:, ::-1], 1)[:, ::-1]
     rare = present.sum(0) < 0.1 * within.sum(0)
     # A quarter of an hour in which hardly any day has bars is a break, such as lunch.
@@ -88,7 +96,15 @@ def _gaps(present: np.ndarray, slots: np.ndarray, interval: int, options: Option
     is_break = rare & (np.bincount(run, rare)[run] * interval >= QUARTER_HOUR)
     phase = np.bincount(slots % interval, present.sum(0)).argmax()
     on_grid = ~is_break & (slots % interval == phase)
-    return within & on_grid & (options.session is None or is_open(slots, options.session))
+    if options.session is None:
+        return within & on_grid
+    # A halt, or a quiet close, must not show at the open as a shorter day. So a day lasts as long
+    # as any instrument's on its date, and only an hour or more without any makes it a half day.
+    last = pd.Series(np.where(present, slots, slots[0]).max(1))
+    close = last.groupby(dates.to_numpy()).transform("max").to_numpy()
+    close = np.where(slots[-1] - close < 3600, slots[-1], close)
+    within = np.maximum.accumulate(present, 1) & (slots <= close[:, None])
+    return within & on_grid & is_open(slots, options.session)
 
 
 def _describe_days(market: Market, options: Options, notes: Notes) -> None:

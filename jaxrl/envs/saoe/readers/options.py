@@ -6,6 +6,8 @@ import zoneinfo
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from jaxrl.core.checks import check_choice, check_number
 from jaxrl.envs.saoe.clock import parse_span
 
@@ -49,8 +51,10 @@ class Options:
         for name in given:
             check_choice("an option", name, [field.name for field in dataclasses.fields(cls)])
         for name in ("features", "instruments"):
-            if isinstance(given.get(name), str):
-                given[name] = [given[name]]
+            if given.get(name) is not None:
+                given[name] = [str(each) for each in np.ravel(given[name])]
+        if not isinstance(given.get("columns") or {}, Mapping):
+            raise ValueError("columns must map roles to headings, as in {'volume': 'count'}")
         options = cls(**given)
         check_choice("stamp", options.stamp, (None, "start", "end"))
         check_choice("missing", options.missing, ("fill", "skip"))

@@ -6,23 +6,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxrl.envs.saoe.clock import parse_clock, ticks_between
+from jaxrl.envs.saoe.clock import DAY, parse_clock, ticks_between
 from jaxrl.envs.saoe.market import Market, format_date
 from jaxrl.envs.saoe.orders import BUY, SELL, Order, as_batch, window_ticks
 from jaxrl.envs.saoe.readers import qlib
 from jaxrl.envs.saoe.readers.bars import data_files
-from jaxrl.envs.saoe.readers.options import HEADINGS, Notes
+from jaxrl.envs.saoe.readers.options import HEADINGS, Notes, Options
 from jaxrl.tables.files import read_table
 from jaxrl.tables.table import Table
 
 MAX_ORDERS = 2_000_000
 _HEADINGS = {
-    "date": ("datetime", "date", "trade_date", "day"),
+    "date": ("datetime", "date", "trade_date", "day", "timestamp"),
     "instrument": HEADINGS["instrument"],
     "amount": ("amount", "quantity", "qty", "shares", "size"),
-    "direction": ("direction", "order_type", "side"),
-    "start": ("start_time", "start"),
-    "end": ("end_time", "end"),
+    "direction": ("direction", "side", "order_type"),
+    "start": ("start_time", "starttime", "start", "time"),
+    "end": ("end_time", "endtime", "end"),
 }
 _DIRECTIONS = dict.fromkeys(("0", "0.0", "sell", "s"), SELL) | dict.fromkeys(
     ("1", "1.0", "buy", "b"), BUY
@@ -34,6 +34,7 @@ def load_orders(
     market: Market,
     *,
     window: tuple[str, str] | None = None,
+    timezone: str | None = None,
     date_format: str | None = None,
 ) -> Order:
     """A batch of orders, in file order, from a table or a folder of them.
@@ -47,11 +48,13 @@ def load_orders(
         market: The bars that the orders trade in.
         window: Clock times from and until which to trade, where a row gives none of its own. By
             default, the whole day.
+        timezone: The exchange's zone, needed only to convert times that carry another.
         date_format: A `strptime` format, needed only where day and month could change places.
     """
     path, notes = Path(path).expanduser(), Notes()
     files = data_files(path) if path.is_dir() else [path]
-    parts = [_read(file, market, window, date_format, notes) for file in files]
+    options = Options.checked(timezone=timezone, date_format=date_format)
+    parts = [_read(file, market, window, options, notes) for file in files]
     count = sum(len(part[0]) for part in parts)
     if not 0 < count <= MAX_ORDERS:
         raise ValueError(f"{path} holds {count:,} orders; from 1 to {MAX_ORDERS:,} are needed")
@@ -63,7 +66,7 @@ def _read(
     path: Path,
     market: Market,
     window: tuple[str, str] | None,
-    date_format: str | None,
+    options: Options,
     notes: Notes,
 ) -> tuple[np.ndarray, ...]:
     is_pickle = qlib.PICKLE_NAME.fullmatch(path.name) is not None
@@ -72,14 +75,14 @@ def _read(
     if len(table) > MAX_ORDERS:
         raise ValueError(f"{path} exceeds the limit of {MAX_ORDERS:,} orders")
     found = {role: name for role, names in _HEADINGS.items() if (name := table.find(names))}
-    for role in (
-        "date",
-        "amount",
-        "direction",
-        *["instrument"][: len(market.instrument_names) - 1],
-    ):
+    several = ["instrument"] if len(market.instrument_names) > 1 else []
+    for role in ("date", "amount", "direction", *several):
         if role not in found:
             raise ValueError(f"{path} needs a header with a column {' or '.join(_HEADINGS[role])}")
+    if len(sizes := [name for each in _HEADINGS["amount"] if (name := table.find([each]))]) > 1:
+        raise ValueError(f"{path}: either {' or '.join(sizes)} may be the shares; keep only one")
+    if ignored := [name for name in table.frame.columns if name not in found.values()]:
+        notes.append(f"ignored the columns {', '.join(ignored[:10])}")
     amount = table.numbers([found["amount"]])[:, 0]
     table.refuse(~(np.abs(amount) < 1e18), found["amount"], "is not a number of shares")
     if not is_pickle:  # in qlib's pickles, such rows are placeholders
@@ -87,20 +90,14 @@ def _read(
     notes.add_count(
         np.sum(amount <= 0), f"dropped {{}} orders with no positive amount in {path.name}"
     )
-    table, amount = (
-        Table(table.frame[amount > 0], table.source, table.separator),
-        amount[amount > 0],
-    )
+    table, amount = table.rows(amount > 0), amount[amount > 0]
     if not len(table):
         return (np.zeros(0, int),) * 5
     direction = table.texts(found["direction"]).str.lower().map(_DIRECTIONS)
     table.refuse(direction.isna().to_numpy(), found["direction"], "is none of 0, 1, sell and buy")
-    times = table.times(found["date"], date_format=date_format, as_written=True)
-    if str(times.tz) == "UTC":
-        notes.append("took times in UTC for the exchange's own")
-    times = times.tz_localize(None)
+    times = _local_times(table, found["date"], options, notes)
     day = _days(table, found, times, market, notes)
-    start, end = _windows(table, found, times, market, day, window)
+    start, end = _windows(table, found, times, market, day, window, options, notes)
     table.refuse(start >= end, found["date"], "has no bar in the order's window")
     return day, amount, direction.to_numpy(int), start, end
 
@@ -142,26 +139,39 @@ def _windows(
     market: Market,
     day: np.ndarray,
     window: tuple[str, str] | None,
+    options: Options,
+    notes: Notes,
 ) -> tuple[np.ndarray, np.ndarray]:
+    dates, unset = times.normalize(), np.full(len(day), np.nan)
     clocks = {
-        "start": np.array((times - times.normalize()).total_seconds()),
-        "end": np.zeros(len(day)),
+        "start": np.where(times > dates, (times - dates).total_seconds(), np.nan),
+        "end": unset,
     }
-    given = {role: seconds > 0 for role, seconds in clocks.items()}
-    for role in clocks.keys() & found.keys():
+    for role in sorted(clocks.keys() & found.keys()):
         cells = table.texts(found[role])
-        seconds = cells.map({cell: parse_clock(cell) for cell in cells.unique()}).to_numpy(
-            float, na_value=np.nan
-        )
-        table.refuse(
-            np.isnan(seconds) & (cells != "").to_numpy(),
-            found[role],
-            "is not a time of day, such as 09:30",
-        )
-        clocks[role] = np.where(np.isnan(seconds), clocks[role], seconds)
-        given[role] |= ~np.isnan(seconds)
+        is_given = (cells != "").to_numpy()
+        seconds = np.array(cells.map({cell: parse_clock(cell) for cell in set(cells)}), float)
+        if is_given.any() and cells[is_given].str.contains(r"\d{4}.* .*:|\dT\d").all():
+            dated = _local_times(table.rows(is_given), found[role], options, notes)
+            seconds[is_given] = (dated - dates[is_given]).total_seconds()
+        cause = "is not a time of day, such as 09:30, on the order's date"
+        table.refuse(is_given & ~((seconds >= 0) & (seconds <= DAY)), found[role], cause)
+        clocks[role] = np.where(is_given, seconds, clocks[role])
     start, end = window_ticks(market, day, window)
-    if not any(chosen.any() for chosen in given.values()):
+    if np.isnan([*clocks.values()]).all():
         return start, end
     own_start, own_end = ticks_between(market, day, clocks["start"], clocks["end"])
-    return np.where(given["start"], own_start, start), np.where(given["end"], own_end, end)
+    return np.where(np.isnan(clocks["start"]), start, own_start), np.where(
+        np.isnan(clocks["end"]), end, own_end
+    )
+
+
+def _local_times(table: Table, column: str, options: Options, notes: Notes) -> pd.DatetimeIndex:
+    times = table.times(column, date_format=options.date_format, as_written=True)
+    if (times == times.normalize()).all():  # dates, whatever zone they claim
+        return times.tz_localize(None)
+    if options.timezone and (zoned := table.times(column, date_format=options.date_format)).tz:
+        times = zoned.tz_convert(options.timezone)
+    elif str(times.tz) == "UTC":
+        notes.append("took times in UTC for the exchange's own, since no timezone was given")
+    return times.tz_localize(None)

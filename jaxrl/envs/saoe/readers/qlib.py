@@ -61,7 +61,7 @@ def with_features(
     if (rows < 0).all():
         raise ValueError(f"{path} has features for none of the times in {bars.source}")
     notes.add_count(np.sum(rows < 0), f"dropped {{}} bars of {path.stem} that have no features")
-    bars, rows = Table(bars.frame[rows >= 0], bars.source), rows[rows >= 0]
+    bars, rows = bars.rows(rows >= 0), rows[rows >= 0]
     # A prefix keeps a normalised $close from being taken for the price.
     features = table.frame[columns].iloc[rows].set_axis(bars.frame.index)
     features = features.rename(columns=lambda name: f"feature_{heading_key(name)}")

@@ -17,7 +17,10 @@ def bar_rows(table: Table, instrument: str, options: Options, notes: Notes) -> p
     table = table if table.has_header else _with_headings(table)
     chosen = {role: _column(table, role, options) for role in (*HEADINGS, "change")}
     if chosen["time"] is None and chosen["date"] is None:
-        raise _lacking(table, "time")
+        # pandas saves an index of times with no heading.
+        if table.frame.columns[0] != "1" or not table.texts("1").str.contains(":").all():
+            raise _lacking(table, "time")
+        chosen["time"] = "1"
     numeric = {role: chosen[role] for role in ("price", "volume", "bid", "ask", "factor", "change")}
     for role in ("price", "volume"):
         if numeric[role] is None:
@@ -44,6 +47,12 @@ def bar_rows(table: Table, instrument: str, options: Options, notes: Notes) -> p
         np.zeros(len(rows), int), pd.Index([table.place(0).rpartition(" ")[0]])
     )
     return rows.assign(line=table.frame.index.to_numpy())
+
+
+def of_instruments(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
+    if options.instruments is None:
+        return rows
+    return rows[rows["instrument"].str.lower().isin([name.lower() for name in options.instruments])]
 
 
 def _column(table: Table, role: str, options: Options) -> str | None:
@@ -101,6 +110,11 @@ def _times(
         if str(times.tz) == "UTC":
             notes.append("kept times in UTC, since no timezone was given")
         return times.tz_localize(None)
+    if times.tz is not None and options.source_timezone not in (None, "UTC"):
+        if table.texts(column).str.contains(":").any():
+            notes.append("ignored source_timezone, since the times have a zone of their own")
+        else:  # some brokers count from their own 1970
+            times = times.tz_localize(None)
     if times.tz is None:
         zone = options.source_timezone or options.timezone
         times = times.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")

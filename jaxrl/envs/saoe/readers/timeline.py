@@ -16,7 +16,11 @@ def on_timeline(
     rows: pd.DataFrame, options: Options, notes: Notes, source: str
 ) -> tuple[pd.DataFrame, int]:
     """The session's rows in order, with `date` and `clock` for `time`, and a bar's seconds."""
-    rows = _in_order(_of_instruments(rows, options, source), notes)
+    rows = rows.assign(instrument=rows["instrument"].astype("category"))
+    for name in options.instruments or ():
+        if name.lower() not in map(str.lower, rows["instrument"].cat.categories):
+            raise ValueError(f"{source} has no instrument {name!r}")
+    rows = _in_order(rows, notes)
     interval = _interval(rows, source)
     rows = _in_session(_on_the_clock(rows, interval, options, notes), options, notes, source)
     if options.session is not None and options.missing == "fill":
@@ -30,17 +34,6 @@ def same_instrument(rows: pd.DataFrame) -> pd.Series:
 
 def is_open(clock: np.ndarray, session: Any) -> np.ndarray:
     return np.searchsorted(parse_span("session", session).ravel(), clock, side="right") % 2 == 1
-
-
-def _of_instruments(rows: pd.DataFrame, options: Options, source: str) -> pd.DataFrame:
-    rows = rows.assign(instrument=rows["instrument"].astype("category"))
-    if options.instruments is None:
-        return rows
-    known = {name.casefold(): name for name in rows["instrument"].cat.categories}
-    for name in options.instruments:
-        if name.casefold() not in known:
-            raise ValueError(f"{source} has no instrument {name!r}")
-    return rows[rows["instrument"].isin([known[name.casefold()] for name in options.instruments])]
 
 
 def _in_order(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Two vendors' layouts that no heading describes."""
+"""Vendors' layouts that one row of headings does not describe."""
 
 import re
 from pathlib import Path
@@ -34,6 +34,19 @@ def lean_table(path: Path) -> Table:
         {"time": times, "close": prices[-1] * unit, "volume": volume}, table.frame.index
     )
     return Table(frame, table.source, table.separator)
+
+
+def without_ticker_rows(table: Table) -> Table:
+    """yfinance's CSV has two more rows of headings: each column's ticker, and the index's name."""
+    frame = table.frame
+    if len(frame) < 3 or frame.iloc[0, 0] != "Ticker":
+        return table
+    tickers, rows = frame.iloc[0].to_numpy(), frame.iloc[2:]
+    parts = (
+        rows.loc[:, tickers == ticker].assign(datetime=rows.iloc[:, 0], instrument=ticker)
+        for ticker in dict.fromkeys(tickers[1:])
+    )
+    return Table(pd.concat(parts), table.source, table.separator)
 
 
 def tongdaxin_table(path: Path) -> Table:
