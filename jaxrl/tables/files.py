@@ -146,7 +146,7 @@ def _cells(
     names = [str(number) for number in range(1, width + 1)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(content + b"\n"),
+            pa.BufferReader(content if content.endswith(b"\n") else content + b"\n"),
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=skip, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,

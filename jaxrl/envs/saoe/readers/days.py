@@ -6,13 +6,13 @@ import pandas as pd
 from jaxrl.envs.saoe.market import Market, check_size, format_date
 from jaxrl.envs.saoe.readers.options import Notes, Options
 from jaxrl.envs.saoe.readers.rows import TODAY, YESTERDAY
-from jaxrl.envs.saoe.readers.timeline import QUARTER_HOUR, is_open, on_timeline, same_instrument
+from jaxrl.envs.saoe.readers.timeline import QUARTER_HOUR, is_open, on_timeline, starts_day
 
 
 def market_of(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -> Market:
     """`rows` is as from `bar_rows`."""
     rows, interval = on_timeline(rows, options, notes, source)
-    priced = (rows["price"] > 0).groupby([rows["instrument"], rows["date"]], observed=True)
+    priced = (rows["price"] > 0).groupby(np.cumsum(starts_day(rows)))
     notes.add_count((~priced.any()).sum(), "dropped {} days with no price")
     rows = rows[priced.transform("any")]
     if not len(rows):
@@ -35,8 +35,8 @@ def market_of(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -
 
 
 def _laid_out(rows: pd.DataFrame, interval: int, options: Options, notes: Notes) -> Market:
-    starts_day = (~same_instrument(rows) | (rows["date"].diff() != 0)).to_numpy()
-    day, clock, firsts = np.cumsum(starts_day) - 1, rows["clock"].to_numpy(), rows[starts_day]
+    is_first = starts_day(rows)
+    day, clock, firsts = np.cumsum(is_first) - 1, rows["clock"].to_numpy(), rows[is_first]
     slots = np.union1d(clock, np.arange(clock.min(), clock.max(), interval))
     check_size(len(firsts), len(slots))
     slot = np.searchsorted(slots, clock)

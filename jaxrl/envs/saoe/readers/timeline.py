@@ -28,8 +28,12 @@ def on_timeline(
     return rows, interval
 
 
-def same_instrument(rows: pd.DataFrame) -> pd.Series:
+def _same_instrument(rows: pd.DataFrame) -> pd.Series:
     return rows["instrument"].cat.codes.diff() == 0
+
+
+def starts_day(rows: pd.DataFrame) -> np.ndarray:
+    return (~_same_instrument(rows) | (rows["date"].diff() != 0)).to_numpy()
 
 
 def is_open(clock: np.ndarray, session: Any) -> np.ndarray:
@@ -38,7 +42,7 @@ def is_open(clock: np.ndarray, session: Any) -> np.ndarray:
 
 def _in_order(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     rows = rows.sort_values(["instrument", "time"], kind="stable", ignore_index=True)
-    again = np.flatnonzero(same_instrument(rows) & (rows["time"].diff() == pd.Timedelta(0)))
+    again = np.flatnonzero(_same_instrument(rows) & (rows["time"].diff() == pd.Timedelta(0)))
     content = [name for name in rows if name not in (*_PLACE, "instrument", "time")]
     later, earlier = (rows.iloc[at][content].to_numpy() for at in (again, again - 1))
     if (differs := ~np.isclose(later, earlier, 0, 0, equal_nan=True).all(1)).any():
@@ -53,7 +57,7 @@ def _in_order(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 
 def _interval(rows: pd.DataFrame, source: str) -> int:
     """The length of a bar in seconds: the commonest gap, which all instruments must share."""
-    gaps = rows["time"].diff().dt.total_seconds()[same_instrument(rows)]
+    gaps = rows["time"].diff().dt.total_seconds()[_same_instrument(rows)]
     gaps = gaps[gaps <= 4 * 3600]
     if not len(gaps):
         raise ValueError(
@@ -106,7 +110,7 @@ def _on_the_clock(
     date = (seconds - opening) // DAY
     rows = rows.drop(columns="time").assign(date=date, clock=seconds - date * DAY)
     latest = pd.Series(seconds, rows.index).groupby(rows["instrument"], observed=True).cummax()
-    repeated = same_instrument(rows) & (seconds <= latest.shift())
+    repeated = _same_instrument(rows) & (seconds <= latest.shift())
     notes.add_count(repeated.sum(), "dropped {} bars of an hour that a change of clocks repeats")
     return rows[~repeated]
 
@@ -125,32 +129,30 @@ def _in_session(rows: pd.DataFrame, options: Options, notes: Notes, source: str)
         raise ValueError(
             f"{source}: no bar is in the session; they run from {span}. Check timezone"
         )
-    before, after = (
-        len(part[["instrument", "date"]].drop_duplicates()) for part in (rows, rows[inside])
-    )
+    kept = rows[inside]
     notes.add_count((~inside).sum(), "dropped {} bars outside the session")
-    notes.add_count(before - after, "dropped {} days with no bar in the session")
-    return rows[inside]
+    notes.add_count(
+        starts_day(rows).sum() - starts_day(kept).sum(),
+        "dropped {} days with no bar in the session",
+    )
+    return kept
 
 
 def _until_early_close(rows: pd.DataFrame, interval: int, notes: Notes) -> pd.DataFrame:
     """Without the after-hours bars of a half day, which filling would turn into an afternoon."""
-    days = [rows["instrument"], rows["date"]]
-    slots, slot = np.unique(rows["clock"], return_inverse=True)
-    count = rows.groupby(days, observed=True).cumcount() + 1
+    day = np.cumsum(starts_day(rows)) - 1
+    first = np.flatnonzero(starts_day(rows))
+    slot, slots = pd.factorize(rows["clock"], sort=True)
     # The close is where the bars given lead the bars missing by the most.
-    lead = 2 * count - slot
-    peak = lead.groupby(days, observed=True).transform("idxmax")
-    before, close = count[peak].to_numpy(), pd.Series(slot, rows.index)[peak].to_numpy()
-    after, left = (
-        count.groupby(days, observed=True).transform("max") - before,
-        len(slots) - 1 - close,
-    )
+    lead = 2 * (np.arange(len(rows)) - first[day]) - slot
+    peak = pd.Series(lead).groupby(day).idxmax().to_numpy()
+    before, close = peak - first + 1, slot[peak]
+    after, left = np.bincount(day) - before, len(slots) - 1 - close
     is_early = (
         (before > 0.9 * close)
         & (after < 0.2 * left)
         & (np.minimum(before, left) * interval >= 3600)
     )
-    late = is_early & (slot > close)
+    late = is_early[day] & (slot > close[day])
     notes.add_count(late.sum(), "dropped {} sparse bars after an early close")
     return rows[~late]
