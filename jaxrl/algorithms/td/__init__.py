@@ -1,0 +1,42 @@
+"""Online linear prediction: Autostep TD(λ) and its family, tile coding, Hordes and evaluation."""
+
+from jaxrl.algorithms.td.autostep import AutostepTD
+from jaxrl.algorithms.td.diagnostics import Diagnosis
+from jaxrl.algorithms.td.evaluation import Comparison, ValueFunction, evaluate_policy
+from jaxrl.algorithms.td.fixed import TD, TrueOnlineTD
+from jaxrl.algorithms.td.horde import Horde
+from jaxrl.algorithms.td.learner import Learner
+from jaxrl.algorithms.td.scaling import Scaler
+from jaxrl.algorithms.td.sparse import SparseAutostepTD
+from jaxrl.algorithms.td.supervised import Autostep
+from jaxrl.algorithms.td.swift import SwiftTD
+from jaxrl.algorithms.td.tiles import TileCoder, Tilings
+from jaxrl.algorithms.td.traces import Accumulating, AMax, MaxLength, Replacing
+from jaxrl.algorithms.td.transition import TDInfo, Transition
+from jaxrl.algorithms.td.verifier import Verdict, Verifier
+
+__all__ = [
+    "TD",
+    "AMax",
+    "Accumulating",
+    "Autostep",
+    "AutostepTD",
+    "Comparison",
+    "Diagnosis",
+    "Horde",
+    "Learner",
+    "MaxLength",
+    "Replacing",
+    "Scaler",
+    "SparseAutostepTD",
+    "SwiftTD",
+    "TDInfo",
+    "TileCoder",
+    "Tilings",
+    "Transition",
+    "TrueOnlineTD",
+    "ValueFunction",
+    "Verdict",
+    "Verifier",
+    "evaluate_policy",
+]

@@ -1,0 +1,136 @@
+"""Autostep TD(λ): a step size for each feature, tuned online."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Int
+
+from jaxrl.algorithms.td import traces
+from jaxrl.algorithms.td.learner import TDLearner, check_rate
+from jaxrl.algorithms.td.numerics import larger, total, with_exp
+from jaxrl.algorithms.td.traces import Accumulating, TraceKind, Vector
+from jaxrl.algorithms.td.transition import LearnerState, Step
+
+FLOOR = 1e-10  # of step sizes and normalisers, once divided by the number of features
+
+
+class AutostepTDState(LearnerState):
+    """The state of `AutostepTD`. Each array is `[features]`.
+
+    Attributes:
+        weights: The prediction is their dot product with `x`.
+        alpha: The step sizes.
+        meta_trace: A fading sum of each weight's recent changes, the papers' h.
+        normalizer: A running maximum of each step size's gradient.
+        trace: The eligibility trace.
+        recency: Each feature's rank in a `MaxLength` trace; otherwise None.
+    """
+
+    weights: Vector
+    alpha: Vector
+    meta_trace: Vector
+    normalizer: Vector
+    trace: Vector
+    recency: Int[Array, " features"] | None
+
+
+class Entries(NamedTuple):
+    """What Autostep knows of some features."""
+
+    weights: Array
+    alpha: Array
+    meta_trace: Array
+    normalizer: Array
+    trace: Array
+
+
+class AutostepTD(TDLearner, kw_only=True):
+    """TD(λ) with Autostep's step sizes, as in RLPark's `TDLambdaAutostep`.
+
+    Attributes:
+        gamma: The discount, unless a transition has its own.
+        lam: The trace decays by `gamma * lam` a step.
+        init_alpha: The first step size of every feature. With many active features, use about
+            0.3 over their number.
+        mu: The meta step size: a step size changes by a factor of at most `exp(mu)` a step,
+            unless the overshoot guard acts.
+        tau: The normalisers forget over about `tau / alpha` active steps.
+        trace: The kind of trace.
+        threshold: Traces this close to 0 are dropped.
+        init_normalizer: The first normaliser. Gradients far below it hardly move a step size; 0
+            makes learning the same at any scale of reward.
+        reset_alpha: The step size after `reset_weights`, which also sets the normaliser to 0.
+    """
+
+    init_alpha: float = 0.1
+    mu: float = 0.01
+    tau: float = 1000.0
+    trace: TraceKind = Accumulating()
+    threshold: float = 0.0
+    init_normalizer: float = 1.0
+    reset_alpha: float = 0.1
+
+    def _validate(self) -> None:
+        super()._validate()
+        for name in ("init_alpha", "tau", "reset_alpha"):
+            check_rate(name, getattr(self, name), positive=True)
+        check_rate("mu", self.mu)
+        check_rate("init_normalizer", self.init_normalizer)
+        traces.validate(self.trace, self.threshold)
+
+    def _init(self, num_features: int, num_active: int | None) -> Any:
+        entries = blank_entries((num_features,), self.init_alpha, self.init_normalizer)
+        return AutostepTDState(*entries, traces.initial_recency(self.trace, num_features))
+
+    def _forgotten(self, num_features: int) -> AutostepTDState:
+        entries = blank_entries((num_features,), self.reset_alpha, 0)
+        return AutostepTDState(*entries, traces.initial_recency(self.trace, num_features))
+
+    def _learn(
+        self, state: AutostepTDState, x: Vector, step: Step
+    ) -> tuple[AutostepTDState, Array]:
+        trace, recency = traces.advance_dense(
+            self.trace, state.trace, state.recency, x, step.decay, self.threshold
+        )
+        entries = Entries(state.weights, state.alpha, state.meta_trace, state.normalizer, trace)
+        entries, overshoot = self._adapt(entries, x, step, len(x))
+        return state.replace(**entries._asdict(), recency=recency), overshoot
+
+    def _adapt(
+        self, entries: Entries, x: Array | None, step: Step, num_features: int
+    ) -> tuple[Entries, Array]:
+        """Autostep's rule, on entries whose traces have advanced. No `x` means none is active."""
+        weights, alpha, meta_trace, normalizer, trace = entries
+        least = FLOOR / num_features
+
+        # Functions, so that each branch of `with_exp` fuses its own copy.
+        def gradient() -> Array:
+            return step.td_error * trace * meta_trace
+
+        def floored(value: Array) -> Array:
+            # With a threshold, features outside the trace are left alone, even by the floors.
+            touched = (trace != 0) | (self.threshold == 0)
+            return larger(value, jnp.where(touched, step.usable * least, 0))
+
+        def tuned(exp: Callable[[Array], Array]) -> Array:
+            return floored(alpha * exp(self.mu * gradient() / larger(normalizer, least)))
+
+        size = jnp.abs(gradient())
+        if x is not None:
+            activity = jnp.abs(trace * x)
+            normalizer += alpha * activity * (1 / self.tau) * (size - normalizer)
+        normalizer = floored(larger(normalizer, size))
+        alpha = with_exp(tuned, bound=self.mu)
+        overshoot = jnp.ones_like(step.td_error)
+        if x is not None:
+            overshoot = jnp.maximum(total(alpha * activity), 1)
+            alpha = jnp.where(x != 0, alpha * (1 / overshoot), alpha)
+            meta_trace -= alpha * activity * meta_trace
+        change = alpha * step.td_error * trace
+        return Entries(weights + change, alpha, meta_trace + change, normalizer, trace), overshoot
+
+
+def blank_entries(shape: tuple[int, ...], alpha: ArrayLike, normalizer: ArrayLike) -> Entries:
+    # Separate buffers, so that the state can be donated.
+    return Entries(*(jnp.full(shape, value, float) for value in (0, alpha, 0, normalizer, 0)))

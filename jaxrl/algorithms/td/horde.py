@@ -1,0 +1,177 @@
+"""A Horde: many general value functions learnt from one feature stream (Sutton et al., 2011)."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, ArrayLike
+
+from jaxrl.algorithms.td.diagnostics import Diagnosis
+from jaxrl.algorithms.td.learner import Learner
+from jaxrl.algorithms.td.transition import TDInfo, Transition
+from jaxrl.core.checks import check_count
+
+# The bytes of state that a CPU takes at once. A block's arrays are split over the cores, which pays
+# while they stay in the shared cache. A larger state comes from memory for each single update, so
+# there the blocks are small enough to be fetched only once.
+_SHARED_CACHE = 2**23
+_CORE_CACHE = 2**17
+
+
+class Horde(Learner):
+    """Independent, on-policy learners ("demons") that share `x`, `x_next` and `first`.
+
+    A transition's `reward` holds the cumulants, and it and `discount` are each `[demons]` or a
+    scalar for all. The state is the learner's with a leading `[demons]` axis. Infos, predictions
+    and diagnoses have a last axis `[demons]`. A non-finite cumulant stops only its own demon.
+
+    Attributes:
+        learner: Any learner. Each of its numbers is a scalar for all demons, or `[demons]`.
+        num_demons: The number of predictions.
+    """
+
+    learner: Learner
+    num_demons: int = struct.field(pytree_node=False)
+
+    @property
+    def _takes_indices(self) -> bool:
+        return self.learner._takes_indices
+
+    @property
+    def _gamma(self) -> ArrayLike:
+        return self.learner._gamma
+
+    def _validate(self) -> None:
+        check_count("num_demons", self.num_demons)
+        if not isinstance(self.learner, Learner) or isinstance(self.learner, Horde):
+            raise ValueError(
+                f"a Horde takes one learner, such as td.AutostepTD(): {self.learner!r}"
+            )
+        self.learner._validate()
+
+    def _check_shapes(self) -> None:
+        for path, leaf in jax.tree.leaves_with_path(self.learner):
+            name = jax.tree_util.keystr(path)[1:]
+            if "[" in name:
+                raise ValueError(f"{name.partition('[')[0]} must be an array, not a list or tuple")
+            if np.shape(leaf) not in ((), (self.num_demons,)):
+                raise ValueError(
+                    f"{name} must be a scalar or have shape ({self.num_demons},), "
+                    f"not {np.shape(leaf)}"
+                )
+
+    def _sized(self) -> Self:
+        return self.replace(learner=self.learner._sized())
+
+    def _init(self, num_features: int, num_active: int | None) -> Any:
+        return self._each(lambda learner: learner._init(num_features, num_active))
+
+    def _update(self, state: Any, data: Transition) -> tuple[Any, TDInfo]:
+        return self._learn(type(self.learner)._update, state, data, timed=False)
+
+    def _run(self, state: Any, stream: Transition) -> tuple[Any, TDInfo]:
+        state, info = self._learn(type(self.learner)._run, state, stream, timed=True)
+        return state, jax.tree.map(jnp.transpose, info)
+
+    def _predict(self, state: Any, x: ArrayLike) -> Array:
+        values = self._each(lambda learner, state: learner._predict(state, x), state)
+        return jnp.moveaxis(values, 0, -1)
+
+    def _num_features(self, state: Any) -> int:
+        return self.learner._num_features(state)
+
+    def _reset(self, state: Any, indices: Array) -> Any:
+        return self._each(lambda learner, state: learner._reset(state, indices), state)
+
+    def _diagnose(self, state: Any, since: Any, collapse: float, tolerance: float) -> Diagnosis:
+        return self._each(
+            lambda learner, *states: learner._diagnose(*states, collapse, tolerance), state, since
+        )
+
+    def _each(self, function: Callable[..., Any], *batched: Any) -> Any:
+        return _vmap(function, self.learner, *batched, size=self.num_demons)
+
+    def _learn(
+        self, method: Callable[..., Any], state: Any, data: Transition, timed: bool
+    ) -> tuple[Any, TDInfo]:
+        """`method(learner, state, data)` for each demon. Infos have the demons' axis first."""
+        if jnp.shape(state.num_skipped) != (self.num_demons,):
+            raise ValueError(f"the state is not from a Horde of {self.num_demons} demons")
+        signals = {
+            name: self._per_demon(name, value, timed)
+            for name, value in (("reward", data.reward), ("discount", data.discount))
+            if value is not None
+        }
+
+        def learn(learner: Learner, state: Any, signals: dict[str, Array]) -> tuple[Any, TDInfo]:
+            return method(learner, state, data.replace(**signals))
+
+        state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
+        if jax.default_backend() != "cpu" or state_bytes <= _SHARED_CACHE or self._takes_indices:
+            return self._each(learn, state, signals)
+        block_bytes = _SHARED_CACHE if timed else _CORE_CACHE
+        size = max(self.num_demons * block_bytes // state_bytes, 1)
+        return _in_blocks(learn, self.learner, state, signals, size)
+
+    def _per_demon(self, name: str, value: ArrayLike, timed: bool) -> Array:
+        """`[demons]`, or `[demons, time]` for a stream."""
+        array = jnp.asarray(value)
+        if array.ndim == timed:
+            return jnp.broadcast_to(array, (self.num_demons, *array.shape))
+        if array.shape[timed:] != (self.num_demons,):
+            raise ValueError(
+                f"each step's {name} must be a scalar or have shape ({self.num_demons},), "
+                f"not {array.shape[timed:]}"
+            )
+        return array.T
+
+
+def _in_blocks(
+    learn: Callable[..., Any], learner: Learner, state: Any, signals: dict[str, Array], size: int
+) -> tuple[Any, TDInfo]:
+    """`learn` for `size` demons at a time, in place."""
+
+    def cut(tree: Any, start: ArrayLike, size: int) -> Any:
+        def rows(leaf: Array) -> Array:
+            return jax.lax.dynamic_slice_in_dim(leaf, start, size) if jnp.ndim(leaf) else leaf
+
+        return jax.tree.map(rows, tree)
+
+    def paste(state: Any, part: Any, start: ArrayLike) -> Any:
+        return jax.tree.map(
+            lambda whole, rows: jax.lax.dynamic_update_slice_in_dim(whole, rows, start, 0),
+            state,
+            part,
+        )
+
+    def block(state: Any, start: ArrayLike, size: int) -> tuple[Any, TDInfo]:
+        return _vmap(learn, *cut((learner, state, signals), start, size), size=size)
+
+    def step(carry: tuple[Any, Any], start: Array) -> tuple[tuple[Any, Any], TDInfo]:
+        # Writing the last block before reading the next is what lets XLA work in place.
+        state = paste(*carry, jnp.maximum(start - size, 0))
+        part, info = block(state, start, size)
+        return (state, part), info
+
+    num_demons = len(state.num_skipped)
+    whole = num_demons - num_demons % size
+    carry, infos = jax.lax.scan(step, (state, cut(state, 0, size)), jnp.arange(0, whole, size))
+    state = paste(*carry, whole - size)
+    info = jax.tree.map(lambda leaf: leaf.reshape(whole, *leaf.shape[2:]), infos)
+    if whole < num_demons:
+        part, rest = block(state, whole, num_demons - whole)
+        state = paste(state, part, whole)
+        info = jax.tree.map(lambda *parts: jnp.concatenate(parts), info, rest)
+    return state, info
+
+
+def _vmap(function: Callable[..., Any], learner: Learner, *batched: Any, size: int) -> Any:
+    """`function` for each of `size` demons. The learner's scalars are shared."""
+    if size == 1:  # without the axis, XLA's CPU code for reductions is faster
+        single = jax.tree.map(lambda leaf: leaf[0] if jnp.ndim(leaf) else leaf, (learner, *batched))
+        return jax.tree.map(lambda leaf: leaf[None], function(*single))
+    axes = jax.tree.map(lambda leaf: 0 if jnp.ndim(leaf) else None, learner)
+    return jax.vmap(function, (axes, *(0 for _ in batched)), axis_size=size)(learner, *batched)

@@ -1,0 +1,23 @@
+"""Binary feature vectors written as the indices of their ones, padded with -1."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Int
+
+
+def as_indices(name: str, x: ArrayLike) -> Int[Array, "... active"]:
+    indices = jnp.asarray(x)
+    if not indices.ndim or not jnp.issubdtype(indices.dtype, jnp.integer):
+        raise ValueError(
+            f"{name} must be a vector of integer indices, padded with -1, not {indices.dtype} of "
+            f"shape {indices.shape}; feature values need a dense learner"
+        )
+    if indices.dtype.itemsize > 4:  # what is out of range must stay so in 32 bits
+        indices = jnp.clip(indices.astype(int), -2, jnp.iinfo(jnp.int32).max)
+    return indices.astype(jnp.int32)
+
+
+def repeats(indices: Int[Array, "... active"]) -> Bool[Array, "... active"]:
+    """Whether each index has come earlier in its vector."""
+    order = jnp.arange(indices.shape[-1], dtype=jnp.int32)
+    same = indices[..., :, None] == indices[..., None, :]
+    return (same & (order[:, None] < order)).any(-2)

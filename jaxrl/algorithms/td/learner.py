@@ -1,0 +1,197 @@
+"""The interface of every learner."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxrl.algorithms.td.diagnostics import Diagnosis
+from jaxrl.algorithms.td.numerics import dot, is_tame
+from jaxrl.algorithms.td.traces import Vector
+from jaxrl.algorithms.td.transition import Step, TDInfo, Transition, as_stream
+from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.pytree import Polymorphic, is_traced, jit
+
+MAX_FEATURES = 2**31 - 2  # indices are int32, and the sparse learner has a spare row
+
+
+class Learner(Polymorphic):
+    """A linear predictor that learns online: an immutable pytree of hyperparameters.
+
+    Real numbers are leaves, so they can be swept with `vmap`.
+    """
+
+    def init(self, num_features: int, num_active: int | None = None) -> Any:
+        """A state with zero weights. Raises `ValueError` for a bad setting.
+
+        Args:
+            num_features: The number of weights.
+            num_active: The most indices in one `x`. Only a sparse learner reads it.
+        """
+        check_count("num_features", num_features, high=MAX_FEATURES)
+        self._validate()
+        self._check_shapes()
+        return self._sized()._init(num_features, num_active)
+
+    @jit
+    def update(self, state: Any, data: Transition) -> tuple[Any, TDInfo]:
+        """Learn from one transition.
+
+        One that holds a non-finite number is skipped, and counted in `state.num_skipped`.
+        """
+        return self._update(state, data)
+
+    @jit
+    def run(self, state: Any, stream: Transition) -> tuple[Any, TDInfo]:
+        """`update` on each step of `stream`, `[time, ...]`. The info is `[time]`."""
+        return self._run(state, as_stream(stream))
+
+    @jit
+    def predict(self, state: Any, x: ArrayLike) -> Float[Array, "..."]:
+        """The current value of `x`, which may have leading batch axes."""
+        return self._predict(state, x)
+
+    def reset_weights(self, state: Any, indices: ArrayLike) -> Any:
+        """Forget all about one feature, or an array of them padded with -1."""
+        indices = jnp.asarray(indices)
+        if not indices.size:
+            return state
+        if not jnp.issubdtype(indices.dtype, jnp.integer):
+            raise ValueError(f"indices must be integers, not {indices.dtype}")
+        num_features = self._num_features(state)
+        if not is_traced(indices):
+            check_number("each index", indices.tolist(), low=-1, high=num_features - 1)
+        indices = indices.ravel().astype(jnp.int32)
+        return self._reset(state, jnp.where(indices < 0, num_features, indices))
+
+    @jit
+    def diagnose(
+        self, state: Any, since: Any = None, *, collapse: float = 1e-4, tolerance: float = 1e-3
+    ) -> Diagnosis:
+        """How the step sizes have fared, for a learner that adapts them.
+
+        Args:
+            state: The state to judge.
+            since: An earlier state to compare it with; by default, the initial one.
+            collapse: A step size has collapsed below this share of `init_alpha`.
+            tolerance: It is frozen if it has moved by no more than this share of itself.
+        """
+        return self._diagnose(state, since, collapse, tolerance)
+
+    @property
+    def _takes_indices(self) -> bool:
+        return False
+
+    @property
+    def _gamma(self) -> ArrayLike:
+        """The discount of the return that it predicts."""
+        return 0.0
+
+    def _validate(self) -> None:
+        """Raise `ValueError` for a bad setting. Leaves may be arrays or tracers."""
+
+    def _check_shapes(self) -> None:
+        for path, leaf in jax.tree.leaves_with_path(self):
+            if np.ndim(leaf):
+                raise ValueError(
+                    f"{jax.tree_util.keystr(path)[1:]} must be a scalar; for many values, put the "
+                    "learner in a Horde or under jax.vmap"
+                )
+
+    def _sized(self) -> Self:
+        """This learner, with any static size fixed that it derives from its leaves."""
+        return self
+
+    def _init(self, num_features: int, num_active: int | None) -> Any:
+        raise NotImplementedError
+
+    def _update(self, state: Any, data: Transition) -> tuple[Any, TDInfo]:
+        raise NotImplementedError
+
+    def _run(self, state: Any, stream: Transition) -> tuple[Any, TDInfo]:
+        return jax.lax.scan(self._update, state, stream)
+
+    def _predict(self, state: Any, x: ArrayLike) -> Array:
+        return dot(_features("x", x, state.weights, batch=True), state.weights)
+
+    def _num_features(self, state: Any) -> int:
+        return state.weights.shape[-1]
+
+    def _forgotten(self, num_features: int) -> Any:
+        """A state whose per-feature fields hold what a reset gives."""
+        return self._init(num_features, None)
+
+    @jit
+    def _reset(self, state: Any, indices: Array) -> Any:
+        def reset(old: Array, new: Array) -> Array:
+            return old.at[indices].set(new[0], mode="drop") if new.ndim else old
+
+        return jax.tree.map(reset, state, self._forgotten(1))
+
+    def _diagnose(self, state: Any, since: Any, collapse: float, tolerance: float) -> Diagnosis:
+        if "init_alpha" not in (field.name for field in dataclasses.fields(self)):
+            raise ValueError(f"{type(self).__name__} has a fixed step size: nothing to diagnose")
+        initial = vars(self)["init_alpha"]
+        weights, alpha = (0, initial) if since is None else (since.weights, since.alpha)
+        used = state.weights != weights
+        return Diagnosis.of(state.alpha, alpha, used, collapse * initial, tolerance)
+
+
+class TDLearner(Learner, kw_only=True):
+    """A learner that bootstraps, and keeps a trace."""
+
+    gamma: float = 0.9
+    lam: float = 0.9
+
+    @property
+    def _gamma(self) -> ArrayLike:
+        return self.gamma
+
+    def _validate(self) -> None:
+        check_number("gamma", self.gamma, high=1)
+        check_number("lam", self.lam, high=1)
+
+    def _update(self, state: Any, data: Transition) -> tuple[Any, TDInfo]:
+        x, step = begin_dense(state, data, self.gamma, self.lam)
+        return step.finish(*self._learn(state, x, step))
+
+    def _learn(self, state: Any, x: Vector, step: Step) -> tuple[Any, ArrayLike]:
+        """The next state, and the factor by which the step was shrunk."""
+        raise NotImplementedError
+
+
+def begin_dense(
+    state: Any, data: Transition, gamma: ArrayLike, lam: ArrayLike
+) -> tuple[Vector, Step]:
+    """The features to learn from, and the scalars of the step."""
+    x = _features("x", data.x, state.weights)
+    x_next = jnp.zeros_like(x) if data.x_next is None else data.x_next
+    rows = x, _features("x_next", x_next, state.weights)
+    # One matrix product is vectorised on CPUs, where two products of vectors are not.
+    pair = jnp.stack([jnp.where(is_tame(row), row, jnp.nan) for row in rows])
+    step = Step.begin(state, data, gamma, lam, dot(pair, state.weights))
+    return jnp.where(step.usable, pair[0], 0), step
+
+
+def check_rate(name: str, value: Any, positive: bool = False) -> None:
+    """Raise `ValueError` unless `value` is finite, and at least 0 or above it."""
+    check_number(name, value)
+    if is_traced(value):
+        return
+    if not np.isfinite(value).all() or (positive and not np.all(value)):
+        raise ValueError(f"{name} must be finite{' and above 0' * positive}, not {value!r}")
+
+
+def _features(name: str, x: ArrayLike, weights: Vector, batch: bool = False) -> Array:
+    if weights.ndim != 1:
+        raise ValueError("the state is a batch of states; use jax.vmap, or the Horde that made it")
+    array = jnp.asarray(x, weights.dtype)
+    if (array.shape[-1:] if batch else array.shape) != weights.shape:
+        raise ValueError(
+            f"{name} must have shape {weights.shape}, not {array.shape}; a stream needs run, and "
+            "active indices need SparseAutostepTD or TileCoder.dense"
+        )
+    return array
