@@ -25,5 +25,8 @@ COMMANDS = {
         "compare execution schedules, and a trained policy, on bars and orders",
         "jaxrl.workflows.saoe.backtesting:WORKFLOW",
     ),
+    "td nexting": Command(
+        "predict every channel of a sensor log, online", "jaxrl.workflows.td.job:WORKFLOW"
+    ),
     "ppo train": Command("train PPO on any registered env", "jaxrl.workflows.ppo:WORKFLOW"),
 }

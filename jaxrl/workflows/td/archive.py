@@ -1,0 +1,73 @@
+"""A NumPy `.npz` archive as a table."""
+
+import warnings
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxrl.tables.files import MAX_BYTES
+from jaxrl.tables.table import Table
+
+_NAME_KEYS = ("names", "channels", "columns")
+
+
+def read_archive(path: Path) -> Table:
+    """A column for each `[samples]` array, and for each column of a `[samples, channels]` array.
+
+    An array `names` may name the columns of the only array that has any.
+    """
+    arrays = _arrays(path)
+    listed = (key for key in arrays if key.lower() in _NAME_KEYS and arrays[key].dtype.kind in "SU")
+    names = arrays.pop(key).ravel() if (key := next(listed, None)) else None
+    length = max((len(array) for array in arrays.values() if array.ndim in (1, 2)), default=0)
+    if not length:
+        raise ValueError(f"{path} holds no array of shape [samples] or [samples, channels]")
+    timed = {k: a for k, a in arrays.items() if a.ndim in (1, 2) and len(a) == length}
+    for key, array in arrays.items():
+        if array.ndim == 2 and key not in timed and array.shape[1] == length:
+            raise ValueError(f"{path}: {key} has shape {array.shape}; samples must come first")
+    if others := [key for key in arrays if key not in timed]:
+        warnings.warn(
+            f"{path}: left out arrays that do not have {length:,} rows: {', '.join(others)}",
+            stacklevel=2,
+        )
+    widths = [array.shape[1] for array in timed.values() if array.ndim == 2]
+    if names is not None and widths != [len(names)]:
+        raise ValueError(
+            f"{path}: its {len(names)} names need exactly one array of shape "
+            f"[samples, {len(names)}]"
+        )
+    if max(widths, default=0) > length:
+        raise ValueError(f"{path} has more channels than samples; samples must come first")
+    frames = [_frame(key, array, names) for key, array in timed.items()]
+    return Table.of(pd.concat(frames, axis=1), str(path))
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes; split it")
+        with np.load(path, allow_pickle=False) as arrays:
+            return {key: np.asarray(array) for key, array in arrays.items()}
+    except (OSError, EOFError, MemoryError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        if "allow_pickle" in cause:
+            cause = "it holds Python objects; save plain arrays, with names as strings"
+        raise ValueError(f"{path}: {cause}") from None
+
+
+def _frame(key: str, array: np.ndarray, names: np.ndarray | None) -> pd.DataFrame:
+    if array.dtype.kind == "S":
+        array = array.astype(str)
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim == 1:
+        return pd.DataFrame({key: array})
+    numbered = [f"{key}_{column}" for column in range(array.shape[1])]
+    return pd.DataFrame(array, columns=numbered if names is None else names.astype(str))

@@ -1,0 +1,79 @@
+"""The settings of `jaxrl td nexting`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Literal
+
+from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.workflows.workflow import RunConfig
+
+MAX_SAMPLES = 10**8
+MAX_TIMESCALE = 10_000
+MAX_TIMESCALES = 8
+MAX_PLOTTED = 12
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NextingConfig(RunConfig):
+    """Predict every channel of a sensor log at several time scales, learning online.
+
+    Attributes:
+        data: A CSV, Parquet or npz file with a row per sample; by default, a simulated robot.
+        samples: Use only this many samples; by default the whole log, or 100,000 simulated ones.
+        channels: The channels to read and predict; by default, all that hold numbers.
+        time_column: The column of times; by default it is found by its heading.
+        date_format: A strptime format, needed where day and month could change places.
+        max_gap: A missing reading is bridged by the last one for up to this many samples.
+        timescales: How far ahead to look, in samples. Each gives a discount of 1 - 1 / timescale.
+        cumulant: Learn each channel's changes and add its current reading, or learn its readings.
+        resolution: Tiles across each channel's range.
+        tilings: Shifted tilings of each channel.
+        lam: The traces' lambda.
+        step_size: TD's step size, and Autostep's first, times the number of active features.
+        mu: Autostep's meta step size.
+        init_normalizer: Autostep's first normaliser. RLPark has 1; 0 suits signals of any size.
+        warmup: The share of the samples that are learnt from but not scored.
+        plot: The channels to draw; by default the best, the median and the worst.
+        checkpoint_seconds: The time between checkpoints.
+    """
+
+    data: Path | None = None
+    samples: int | None = None
+    channels: tuple[str, ...] = ()
+    time_column: str | None = None
+    date_format: str | None = None
+    max_gap: int = 10
+    timescales: tuple[float, ...] = (5.0, 20.0, 80.0)
+    cumulant: Literal["change", "reading"] = "change"
+    resolution: int = 8
+    tilings: int = 4
+    lam: float = 0.9
+    step_size: float = 0.1
+    mu: float = 0.01
+    init_normalizer: float = 0.0
+    warmup: float = 0.5
+    plot: tuple[str, ...] = ()
+    checkpoint_seconds: float = 15.0
+
+
+def validate(config: NextingConfig) -> None:
+    """Raise `ValueError` for a bad setting that the learners and the tile coder do not check."""
+    for name in ("channels", "timescales", "plot"):
+        if not isinstance(value := getattr(config, name), tuple | list):
+            raise ValueError(f"{name} must be a tuple, not {value!r}")
+    if config.samples is not None:
+        check_count("samples", config.samples, low=2, high=MAX_SAMPLES)
+    check_count("max_gap", config.max_gap, low=0, high=MAX_SAMPLES)
+    check_count("the number of timescales", len(config.timescales), high=MAX_TIMESCALES)
+    for timescale in config.timescales:
+        check_number("each timescale", timescale, low=1, high=MAX_TIMESCALE)
+    if len(set(config.timescales)) < len(config.timescales):
+        raise ValueError(f"timescales must differ, but are {config.timescales}")
+    check_choice("cumulant", config.cumulant, ("change", "reading"))
+    check_count("tilings", config.tilings)
+    check_number("step_size", config.step_size, low=1e-9, high=10)
+    check_number("warmup", config.warmup, high=1)
+    check_count("the number of channels to plot", len(config.plot), low=0, high=MAX_PLOTTED)
+    check_number("checkpoint_seconds", config.checkpoint_seconds)
+    if config.data is None and (config.time_column or config.date_format):
+        raise ValueError("time_column and date_format describe a file; give one with --data")
