@@ -59,7 +59,7 @@ class AutostepTD(TDLearner, kw_only=True):
         trace: The kind of trace.
         threshold: Traces this close to 0 are dropped.
         init_normalizer: The first normaliser. Gradients far below it hardly move a step size; 0
-            makes learning the same at any scale of reward.
+            makes learning all but independent of the scale of reward.
         reset_alpha: The step size after `reset_weights`, which also sets the normaliser to 0.
     """
 
@@ -132,5 +132,4 @@ class AutostepTD(TDLearner, kw_only=True):
 
 
 def blank_entries(shape: tuple[int, ...], alpha: ArrayLike, normalizer: ArrayLike) -> Entries:
-    # Separate buffers, so that the state can be donated.
     return Entries(*(jnp.full(shape, value, float) for value in (0, alpha, 0, normalizer, 0)))

@@ -1,6 +1,7 @@
 """The interface of every learner."""
 
 import dataclasses
+import functools
 from typing import Any, Self
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.algorithms.td.diagnostics import Diagnosis
+from jaxrl.algorithms.td.indices import as_indices
 from jaxrl.algorithms.td.numerics import dot, is_tame
 from jaxrl.algorithms.td.traces import Vector
 from jaxrl.algorithms.td.transition import Step, TDInfo, Transition, as_stream
@@ -34,7 +36,7 @@ class Learner(Polymorphic):
         check_count("num_features", num_features, high=MAX_FEATURES)
         self._validate()
         self._check_shapes()
-        return self._sized()._init(num_features, num_active)
+        return _init(self._sized(), num_features, num_active)
 
     @jit
     def update(self, state: Any, data: Transition) -> tuple[Any, TDInfo]:
@@ -56,16 +58,16 @@ class Learner(Polymorphic):
 
     def reset_weights(self, state: Any, indices: ArrayLike) -> Any:
         """Forget all about one feature, or an array of them padded with -1."""
-        indices = jnp.asarray(indices)
-        if not indices.size:
+        array = jnp.asarray(indices) if is_traced(indices) else np.asarray(indices)
+        if not array.size:
             return state
-        if not jnp.issubdtype(indices.dtype, jnp.integer):
-            raise ValueError(f"indices must be integers, not {indices.dtype}")
+        if not jnp.issubdtype(array.dtype, jnp.integer):
+            raise ValueError(f"indices must be integers, not {array.dtype}")
         num_features = self._num_features(state)
-        if not is_traced(indices):
-            check_number("each index", indices.tolist(), low=-1, high=num_features - 1)
-        indices = indices.ravel().astype(jnp.int32)
-        return self._reset(state, jnp.where(indices < 0, num_features, indices))
+        if isinstance(array, np.ndarray):
+            for index in array[(array < -1) | (array >= num_features)][:1]:
+                raise ValueError(f"index {index} is not -1 or one of the {num_features} features")
+        return _reset(self, state, array)
 
     @jit
     def diagnose(
@@ -95,10 +97,11 @@ class Learner(Polymorphic):
 
     def _check_shapes(self) -> None:
         for path, leaf in jax.tree.leaves_with_path(self):
-            if np.ndim(leaf):
+            name, listed, _ = jax.tree_util.keystr(path)[1:].partition("[")
+            if listed or np.ndim(leaf):
                 raise ValueError(
-                    f"{jax.tree_util.keystr(path)[1:]} must be a scalar; for many values, put the "
-                    "learner in a Horde or under jax.vmap"
+                    f"{name} must be a scalar; for an array of values, put the learner in a Horde "
+                    "or under jax.vmap"
                 )
 
     def _sized(self) -> Self:
@@ -124,8 +127,9 @@ class Learner(Polymorphic):
         """A state whose per-feature fields hold what a reset gives."""
         return self._init(num_features, None)
 
-    @jit
     def _reset(self, state: Any, indices: Array) -> Any:
+        """`indices` is a vector, in which the number of features stands for none."""
+
         def reset(old: Array, new: Array) -> Array:
             return old.at[indices].set(new[0], mode="drop") if new.ndim else old
 
@@ -161,6 +165,18 @@ class TDLearner(Learner, kw_only=True):
     def _learn(self, state: Any, x: Vector, step: Step) -> tuple[Any, ArrayLike]:
         """The next state, and the factor by which the step was shrunk."""
         raise NotImplementedError
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _init(learner: Learner, num_features: int, num_active: int | None) -> Any:
+    return learner._init(num_features, num_active)
+
+
+@jax.jit
+def _reset(learner: Learner, state: Any, indices: Array) -> Any:
+    none = learner._num_features(state)
+    indices = as_indices("indices", indices.ravel())
+    return learner._reset(state, jnp.where((indices < 0) | (indices > none), none, indices))
 
 
 def begin_dense(

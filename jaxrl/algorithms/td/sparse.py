@@ -16,7 +16,7 @@ from jaxrl.algorithms.td.ring import Found, Ring
 from jaxrl.algorithms.td.traces import MaxLength
 from jaxrl.algorithms.td.transition import LearnerState, Step, TDInfo, Transition
 from jaxrl.core.checks import check_count
-from jaxrl.core.pytree import is_traced, jit
+from jaxrl.core.pytree import is_traced
 
 MAX_SLOTS = 10**8
 
@@ -144,9 +144,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
     def _num_features(self, state: SparseAutostepTDState) -> int:
         return state._ring.num_features
 
-    @jit
     def _reset(self, state: SparseAutostepTDState, indices: Array) -> SparseAutostepTDState:
-        indices = jnp.minimum(indices, state._ring.num_features)
         blank = blank_entries((), self.reset_alpha, 0)
         return state.replace(_ring=state._ring.overwrite(indices, blank))
 

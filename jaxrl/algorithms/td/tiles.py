@@ -173,7 +173,7 @@ def _ranges(*bounds: ArrayLike | Sequence[float]) -> tuple[Array, Array]:
     low, high = (jnp.asarray(bound, float) for bound in bounds)
     if low.ndim != 1 or not low.size or low.shape != high.shape:
         raise ValueError(
-            f"low and high must each have an entry per input, not shapes {low.shape} and {high.shape}"
+            f"low and high need an entry per input, not shapes {low.shape} and {high.shape}"
         )
     if not is_traced(span := high - low):
         for position in np.flatnonzero(~(np.isfinite(span) & (span > 0)))[:1]:

@@ -1,4 +1,4 @@
-"""What a learner takes and reports at each step, and the part of the step that all of them share."""
+"""What a learner takes and reports at each step, and the part of a step that all share."""
 
 from typing import Any, NamedTuple, TypeVar
 
