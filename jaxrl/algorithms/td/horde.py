@@ -18,7 +18,7 @@ from jaxrl.core.checks import check_count
 # while they stay in the shared cache. A larger state comes from memory for each single update, so
 # there the blocks are small enough to be fetched only once.
 _SHARED_CACHE = 2**23
-_CORE_CACHE = 2**17
+_CORE_CACHE = 2**18
 
 
 class Horde(Learner):
@@ -170,8 +170,5 @@ def _in_blocks(
 
 def _vmap(function: Callable[..., Any], learner: Learner, *batched: Any, size: int) -> Any:
     """`function` for each of `size` demons. The learner's scalars are shared."""
-    if size == 1:  # without the axis, XLA's CPU code for reductions is faster
-        single = jax.tree.map(lambda leaf: leaf[0] if jnp.ndim(leaf) else leaf, (learner, *batched))
-        return jax.tree.map(lambda leaf: leaf[None], function(*single))
     axes = jax.tree.map(lambda leaf: 0 if jnp.ndim(leaf) else None, learner)
     return jax.vmap(function, (axes, *(0 for _ in batched)), axis_size=size)(learner, *batched)

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.algorithms.td.diagnostics import Diagnosis
 from jaxrl.algorithms.td.indices import as_indices
-from jaxrl.algorithms.td.numerics import dot, is_tame
+from jaxrl.algorithms.td.numerics import dot, dot_pair, is_tame
 from jaxrl.algorithms.td.traces import Vector
 from jaxrl.algorithms.td.transition import Step, TDInfo, Transition, as_stream
 from jaxrl.core.checks import check_count, check_number
@@ -186,9 +186,8 @@ def begin_dense(
     x = _features("x", data.x, state.weights)
     x_next = jnp.zeros_like(x) if data.x_next is None else data.x_next
     rows = x, _features("x_next", x_next, state.weights)
-    # One matrix product is vectorised on CPUs, where two products of vectors are not.
     pair = jnp.stack([jnp.where(is_tame(row), row, jnp.nan) for row in rows])
-    step = Step.begin(state, data, gamma, lam, dot(pair, state.weights))
+    step = Step.begin(state, data, gamma, lam, dot_pair(pair, state.weights))
     return jnp.where(step.usable, pair[0], 0), step
 
 

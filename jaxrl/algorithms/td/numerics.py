@@ -4,22 +4,38 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Float
 
 _SERIES_RANGE = 1 / 32
-_ROWS = 8
 
 
 def dot(features: Array, vector: Array) -> Array:
     return jnp.matmul(features, vector, precision="highest")
 
 
+@jax.custom_batching.custom_vmap
+def _dot_pair(pair: Array, vector: Array) -> Array:
+    return dot(pair, vector)
+
+
+@_dot_pair.def_vmap
+def _dot_pairs(_: int, batched: list[bool], pair: Array, vector: Array) -> tuple[Array, bool]:
+    each = jax.vmap(dot, [0 if flag else None for flag in reversed(batched)])
+    return jnp.stack([each(vector, row) for row in jnp.unstack(pair, axis=-2)], axis=-1), True
+
+
+@jax.custom_jvp
+def dot_pair(pair: Float[Array, "2 features"], vector: Array) -> Float[Array, "2"]:
+    """`dot` as products of a matrix and a vector, even under `vmap`: the form that CPUs do best."""
+    return _dot_pair(pair, vector)
+
+
+dot_pair.defjvp(lambda primals, tangents: jax.jvp(dot, primals, tangents))
+
+
 def total(terms: Array) -> Array:
-    """The sum of a vector. On a CPU, XLA vectorises a matrix product but not a long sum."""
-    if len(terms) < _ROWS**2:
-        return terms.sum()
-    rows = jnp.pad(terms, (0, -len(terms) % _ROWS)).reshape(_ROWS, -1)
-    return dot(rows, jnp.ones_like(rows[0])).sum()
+    """The sum of a vector."""
+    return dot_pair(jnp.ones((2, len(terms)), terms.dtype), terms)[0]
 
 
 def larger(a: Array, b: ArrayLike) -> Array:

@@ -9,18 +9,18 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.core.checks import check_count, check_number
-from jaxrl.core.pytree import is_traced, jit, pad_rank
+from jaxrl.core.pytree import is_traced, jit
 
 MAX_DELAY = 10**6
 
 
 class VerifierState(struct.PyTreeNode):
-    """The predictions that await their returns, in a ring of `[delay, *shape]`."""
+    """The predictions that await their returns, in a ring of `[*shape, delay]`."""
 
-    prediction: Float[Array, "delay ..."]
-    partial_return: Float[Array, "delay ..."]
-    weight: Float[Array, "delay ..."]  # of the next cumulant in that return
-    valid: Bool[Array, "delay ..."]
+    prediction: Float[Array, "... delay"]
+    partial_return: Float[Array, "... delay"]
+    weight: Float[Array, "... delay"]  # of the next cumulant in that return
+    valid: Bool[Array, "... delay"]
     oldest: Int[Array, ""]
 
 
@@ -74,7 +74,7 @@ class Verifier(struct.PyTreeNode, kw_only=True):
     def init(self, shape: int | tuple[int, ...] | None = None) -> VerifierState:
         """An empty state for predictions of `shape`; by default, that of `gamma`."""
         shape = np.shape(self.gamma) if shape is None else shape
-        ring = (self.num_steps, *np.broadcast_shapes(shape))
+        ring = (*np.broadcast_shapes(shape), self.num_steps)
         numbers = (jnp.zeros(ring) for _ in range(3))
         return VerifierState(*numbers, valid=jnp.zeros(ring, bool), oldest=jnp.zeros((), jnp.int32))
 
@@ -96,25 +96,21 @@ class Verifier(struct.PyTreeNode, kw_only=True):
             discount: The transition's, if it has one. 0 completes the pending returns.
             end: The stream breaks here: discard this call's inputs and all that is pending.
         """
-        shape, dtype = state.prediction.shape[1:], state.prediction.dtype
+        shape, dtype = state.prediction.shape[:-1], state.prediction.dtype
         discount = self.gamma if discount is None else discount
         given = {"prediction": prediction, "cumulant": cumulant, "discount": discount, "end": end}
         for name, value in given.items():
             if not _fits(jnp.asarray(value).shape, shape):
                 raise ValueError(f"{name} has shape {jnp.shape(value)}, but init was given {shape}")
-        prediction, cumulant, discount = (
-            jnp.asarray(value, dtype) for value in (prediction, cumulant, discount)
-        )
-        end = jnp.asarray(end, bool)
+        due = jax.tree.map(lambda ring: ring[..., state.oldest], (state.prediction, state.partial_return, state.valid))
+        valid = due[2] & ~jnp.asarray(end, bool)
+        verdict = Verdict(jnp.where(valid, due[0], 0), jnp.where(valid, due[1], 0), valid)
 
-        valid = state.valid[state.oldest] & ~end
-        due = (
-            jnp.where(valid, ring[state.oldest], 0)
-            for ring in (state.prediction, state.partial_return)
+        prediction, cumulant, discount, end = (
+            jnp.asarray(value, dtype)[..., None] for value in (prediction, cumulant, discount, end)
         )
-        verdict = Verdict(*due, valid=valid)
-
-        fresh = pad_rank(jnp.arange(len(state.weight)) == state.oldest, state.weight)
+        delay = state.valid.shape[-1]
+        fresh = jnp.arange(delay, dtype=jnp.int32) == state.oldest
         known, usable = jnp.isfinite(prediction), jnp.isfinite(cumulant) & jnp.isfinite(discount)
         weight = jnp.where(fresh, 1, state.weight)
         partial_return = jnp.where(fresh, 0, state.partial_return)
@@ -123,8 +119,8 @@ class Verifier(struct.PyTreeNode, kw_only=True):
             partial_return=partial_return + weight * jnp.where(usable, cumulant, 0),
             weight=weight * jnp.where(usable, discount, 0),
             # A return that is complete does not mind what follows.
-            valid=jnp.where(fresh, known, state.valid) & (usable | (weight == 0)) & ~end,
-            oldest=(state.oldest + 1) % len(weight),
+            valid=jnp.where(fresh, known, state.valid) & (usable | (weight == 0)) & (end == 0),
+            oldest=(state.oldest + 1) % delay,
         )
         return pending, verdict
 

@@ -132,7 +132,7 @@ class Predictors(struct.PyTreeNode):
             # A learner that has diverged must be scored too.
             predictions = jnp.nan_to_num(predictions, nan=1e9).clip(-1e9, 1e9)
             state, verdict = verifier.run(state, predictions, (1 - verifier.gamma) * following)
-            samples = start + jnp.arange(len(now)) - len(state.valid)
+            samples = start + jnp.arange(len(now)) - state.valid.shape[-1]
             verifiers.append(state)
             tallies.append(_tally(verdict, True))
             scored.append(_tally(verdict, (samples >= self.first_scored)[:, None]))

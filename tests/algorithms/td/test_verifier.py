@@ -27,7 +27,7 @@ def test_returns_follow_each_discount_and_avoid_bad_numbers():
 def test_the_delay_follows_the_largest_gamma(gamma, steps):
     verifier = td.Verifier(gamma=gamma)
     assert verifier.num_steps == steps
-    assert verifier.init().valid.shape == (steps, *np.shape(gamma))
+    assert verifier.init().valid.shape == (*np.shape(gamma), steps)
 
 
 @pytest.mark.parametrize(
