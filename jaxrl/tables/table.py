@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from jaxrl.tables import dates, numerals
 from jaxrl.tables.layout import heading_key
 
-_MISSING = pa.array(["", "nan", "na", "n/a", "#n/a", "null", "none"])
+MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Table:
                 values[:, position] = self.frame[column].to_numpy(float, na_value=np.nan)
             else:
                 cells = pc.utf8_trim_whitespace(pa.array(self.frame[column].astype("string")))
-                is_missing = pc.is_in(pc.utf8_lower(cells), _MISSING)
+                is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
                 written[position] = pc.if_else(is_missing, None, cells)
         try:
             for position, cells in written.items():
