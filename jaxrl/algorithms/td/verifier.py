@@ -102,7 +102,10 @@ class Verifier(struct.PyTreeNode, kw_only=True):
         for name, value in given.items():
             if not _fits(jnp.asarray(value).shape, shape):
                 raise ValueError(f"{name} has shape {jnp.shape(value)}, but init was given {shape}")
-        due = jax.tree.map(lambda ring: ring[..., state.oldest], (state.prediction, state.partial_return, state.valid))
+        due = jax.tree.map(
+            lambda ring: ring[..., state.oldest],
+            (state.prediction, state.partial_return, state.valid),
+        )
         valid = due[2] & ~jnp.asarray(end, bool)
         verdict = Verdict(jnp.where(valid, due[0], 0), jnp.where(valid, due[1], 0), valid)
 

@@ -1,22 +1,24 @@
 """The plots of `jaxrl td nexting`."""
 
+import itertools
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import plot
+from jaxrl.workflows.plots import panels, plot
 from jaxrl.workflows.td.config import NextingConfig
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
 from jaxrl.workflows.td.stream import Stream
 
 FILES = ("predictions.png", "learning.png", "errors.png")
 LABELS = {"autostep": "Autostep TD(λ)", "td": "TD(λ)", "repeat": "current reading"}
-_STYLES = {
-    "autostep": {"color": "C0", "zorder": 4},
-    "td": {"color": "C1", "zorder": 3},
-    "repeat": {"color": "0.7", "zorder": 2},
+_STYLES: dict[str, dict[str, Any]] = {
+    "autostep": {"label": LABELS["autostep"], "color": "C0", "zorder": 4},
+    "td": {"label": LABELS["td"], "color": "C1", "zorder": 3},
+    "repeat": {"label": LABELS["repeat"], "color": "0.7", "zorder": 2},
 }
 _ERROR = "RMS error, share of range"
 
@@ -55,32 +57,24 @@ def _predictions(
     window: np.ndarray,
     start: int,
 ) -> None:
-    rows, columns = len(chosen), len(config.timescales)
-    figure = Figure((max(4.2 * columns, 7), 2.2 * rows + 1.2), dpi=130, layout="constrained")
-    grid = figure.subplots(rows, columns, sharex=True, sharey="row", squeeze=False)
-    samples = start + np.arange(window.shape[1])
-    for row, (position, remark) in zip(grid, chosen.items(), strict=True):
-        channel = stream.channels[position]
-        row[0].set_ylabel(channel.name[:30] + remark, parse_math=False)
-        # The clip keeps a learner that has diverged from flattening the other lines.
-        shares = window[..., position].clip(-1, 2)
-        for axes, lines in zip(
-            row, (1 - shares) * channel.low + shares * channel.high, strict=True
-        ):
-            axes.plot(samples, lines[:, -1], "k", linewidth=1.8, label="true return")
-            for method, line in zip(METHODS, lines.T, strict=False):
-                axes.plot(samples, line, linewidth=0.9, label=LABELS[method], **_STYLES[method])
-            if np.isnan(lines).all():
+    timescales, samples = config.timescales, start + np.arange(window.shape[1])
+    title = f"Predictions for {stream.source}, in each channel's units"
+    with panels(run.path / "predictions.png", title, len(chosen), len(timescales)) as grid:
+        places = itertools.product(chosen, range(len(timescales)))
+        for axes, (position, scale) in zip(grid, places, strict=True):
+            channel = stream.channels[position]
+            # The clip keeps a learner that has diverged from flattening the other lines.
+            shares = window[scale, ..., position].T.clip(-1, 2)
+            *predictions, returns = (1 - shares) * channel.low + shares * channel.high
+            axes.plot(samples, returns, "k", linewidth=1.5, zorder=5, label="true return")
+            for method, line in zip(METHODS, predictions, strict=True):
+                axes.plot(samples, line, linewidth=0.9, **_STYLES[method])
+            if np.isnan(returns).all():
                 axes.text(0.5, 0.5, "a gap", ha="center", transform=axes.transAxes)
+            heading = f"{channel.name[:30]}{chosen[position]}, time scale {timescales[scale]:g}"
+            axes.set_title(heading, fontsize="medium", parse_math=False)
+            axes.set(xlabel="sample", xlim=(start - 1, samples[-1] + 1))
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-            axes.spines[["top", "right"]].set_visible(False)
-    for timescale, top, bottom in zip(config.timescales, grid[0], grid[-1], strict=True):
-        top.set_title(f"time scale {timescale:g}", fontsize="medium")
-        bottom.set_xlabel("sample")
-    figure.suptitle(f"Predictions for {stream.source}, in each channel's units", parse_math=False)
-    legend = grid[0, 0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
-    figure.savefig(run.path / "predictions.png")
 
 
 def _learning(run: Run, stream: Stream) -> None:
@@ -94,7 +88,6 @@ def _learning(run: Run, stream: Stream) -> None:
                 errors,
                 ".-",
                 markersize=2,
-                label=LABELS[method],
                 **_STYLES[method],
             )
         axes.set_ylim(bottom=0)
@@ -113,7 +106,6 @@ def _errors(run: Run, results: pd.DataFrame) -> None:
                 "o",
                 markersize=3.5,
                 alpha=0.7,
-                label=LABELS[method],
                 **_STYLES[method],
             )
-        axes.axline((0, 0), slope=1, label=LABELS["repeat"], **_STYLES["repeat"])
+        axes.axline((0, 0), slope=1, **_STYLES["repeat"])

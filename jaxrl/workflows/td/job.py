@@ -70,7 +70,8 @@ class _Workflow(Workflow[NextingConfig]):
             finite = jnp.isfinite(progress.learners["autostep"].weights).all()
             return Chunk(progress, row, bool(finite))
 
-        num_chunks = math.ceil((source.num_samples - 1) / steps)
+        # One step more than there are transitions, since it brings the last verdict.
+        num_chunks = math.ceil(source.num_samples / steps)
         progress = run_chunks(
             run,
             predictors.init(),

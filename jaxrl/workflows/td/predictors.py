@@ -76,7 +76,7 @@ class Predictors(struct.PyTreeNode):
             )
         verifiers = tuple(td.Verifier(gamma=gamma, precision=_PRECISION) for gamma in gammas)
         delay = max(verifier.num_steps for verifier in verifiers)
-        first_scored, verified = int(config.warmup * num_samples), num_samples - 1 - delay
+        first_scored, verified = int(config.warmup * num_samples), num_samples - delay
         if verified <= first_scored:
             raise ValueError(
                 f"{num_samples:,} samples are too few: a true return at a time scale of "

@@ -11,8 +11,7 @@ import pandas as pd
 
 from jaxrl.tables.files import read_table
 from jaxrl.tables.numerals import parse_number
-from jaxrl.tables.table import _MISSING as MISSING
-from jaxrl.tables.table import Table
+from jaxrl.tables.table import MISSING, Table
 from jaxrl.workflows.td.archive import read_archive
 from jaxrl.workflows.td.clock import Clock, read_clock
 
