@@ -52,20 +52,19 @@ def trial(seed, predict, learner, units=1.0, offset=0.0, reward_scale=1.0):
     return error, diagnosis.collapsed, diagnosis.frozen
 
 
-default, free = td.AutostepTD(gamma=GAMMA), td.AutostepTD(gamma=GAMMA, init_normalizer=0.0)
-remedies = {
-    "defaults": (predict_raw, default),
-    "Scaler": (predict_scaled, default),
-    "Scaler, init_normalizer=0": (predict_scaled, free),
-}
-problems = {
-    "unit scale": {},
-    "units from 0.001 to 1,000": {"units": np.logspace(-3, 3, FEATURES)},
-    "offset of 100": {"offset": 100.0},
-    "rewards times 0.001": {"reward_scale": 1e-3},
-}
-for problem, settings in problems.items():
-    for remedy, method in remedies.items():
-        error, collapsed, frozen = np.mean([trial(seed, *method, **settings) for seed in SEEDS], 0)
-        health = f"collapsed {collapsed:.0%}, frozen {frozen:.0%}"
-        print(f"{problem:26} {remedy:26} error {error:.3g}, {health}")
+MIXED, SMALL = {"units": np.logspace(-3, 3, FEATURES)}, {"reward_scale": 1e-3}
+TRIALS = [
+    ("unit variance", {}, predict_raw, {}),
+    ("unit variance", {}, predict_scaled, {"init_alpha": 0.01}),
+    ("units from 0.001 to 1,000", MIXED, predict_raw, {}),
+    ("units from 0.001 to 1,000", MIXED, predict_scaled, {"init_alpha": 0.01}),
+    ("offset by 100", {"offset": 100.0}, predict_raw, {}),
+    ("offset by 100", {"offset": 100.0}, predict_scaled, {"init_alpha": 0.01}),
+    ("rewards times 0.001", SMALL, predict_scaled, {"init_alpha": 1e-5}),
+    ("rewards times 0.001", SMALL, predict_scaled, {"init_alpha": 1e-5, "init_normalizer": 0.0}),
+]
+for name, problem, predict, settings in TRIALS:
+    learner = td.AutostepTD(gamma=GAMMA, **settings)
+    error, collapsed, frozen = np.mean([trial(s, predict, learner, **problem) for s in SEEDS], 0)
+    health = f"collapsed {collapsed:.0%}, frozen {frozen:.0%}"
+    print(f"{name}, {predict.__name__}, {settings}: error {error:.2f}, {health}")

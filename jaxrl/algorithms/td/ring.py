@@ -69,7 +69,7 @@ class Ring(struct.PyTreeNode):
             matches = indices[..., None] == newest
             slots = jnp.where(matches.any(-1), new_slots[matches.argmax(-1)], slots)
         hit = _take(self.owners, slots) == indices
-        stored = *jnp.unstack(_take(self.table, indices), axis=-1), 0
+        stored = *jnp.unstack(_take(self.table, indices), axis=-1), jnp.zeros((), self.table.dtype)
         entries = (
             jnp.where(hit, _take(field, slots), value)
             for field, value in zip(self.cached, stored, strict=True)

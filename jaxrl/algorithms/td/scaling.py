@@ -10,6 +10,8 @@ from jaxrl.core.pytree import jit
 
 PerInput = Float[Array, " inputs"]
 _CLIP = 10.0  # standard deviations
+# A bias of 1 takes over Autostep's overshoot guard, and one as small as the others learns slowly.
+_BIAS = 0.3
 
 
 class Scaler(struct.PyTreeNode):
@@ -75,10 +77,10 @@ class Scaler(struct.PyTreeNode):
 
     @jit
     def features(self, inputs: ArrayLike) -> Float[Array, "... inputs+1"]:
-        """`standardize`, shrunk to a mean squared length of 1, and then a constant 1."""
+        """`standardize`, shrunk to a mean squared length of 1, and then a constant for the bias."""
         scores = self.standardize(inputs)
-        scores /= jnp.sqrt(jnp.maximum((self.high > self.low).sum(), 1).astype(scores.dtype))
-        return jnp.concatenate([scores, jnp.ones_like(scores[..., :1])], axis=-1)
+        scores /= jnp.sqrt(jnp.maximum((self.high > self.low).sum(dtype=scores.dtype), 1))
+        return jnp.concatenate([scores, jnp.full_like(scores[..., :1], _BIAS)], axis=-1)
 
     def _checked(self, inputs: ArrayLike) -> Array:
         array = jnp.asarray(inputs, self.mean.dtype)

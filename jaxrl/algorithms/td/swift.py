@@ -1,5 +1,6 @@
 """SwiftTD (Javed, Sharifnassab and Sutton, 2024)."""
 
+import functools
 import math
 
 import jax.numpy as jnp
@@ -73,8 +74,17 @@ class SwiftTD(TDLearner, kw_only=True):
 
     def _init(self, num_features: int, num_active: int | None) -> SwiftTDState:
         log_alpha = jnp.log(jnp.minimum(self.init_alpha, self.eta))
-        vectors = (jnp.full(num_features, value, float) for value in (0, log_alpha, 0, 0, 0, 0, 0))
-        return SwiftTDState(*vectors, old_value=jnp.zeros(()))
+        zeros = functools.partial(jnp.zeros, num_features)
+        return SwiftTDState(
+            weights=zeros(),
+            log_alpha=zeros() + log_alpha,
+            trace=zeros(),
+            trace_slope=zeros(),
+            meta_trace=zeros(),
+            old_meta_trace=zeros(),
+            value_slope=zeros(),
+            old_value=jnp.zeros(()),
+        )
 
     def _learn(self, state: SwiftTDState, x: Vector, step: Step) -> tuple[SwiftTDState, Array]:
         overshoot = jnp.maximum(dot(state.alpha, x * x) / self.eta, 1)

@@ -1,5 +1,6 @@
 """Predictions checked against the returns that followed them."""
 
+import functools
 import math
 
 import jax
@@ -75,8 +76,8 @@ class Verifier(struct.PyTreeNode, kw_only=True):
         """An empty state for predictions of `shape`; by default, that of `gamma`."""
         shape = np.shape(self.gamma) if shape is None else shape
         ring = (*np.broadcast_shapes(shape), self.num_steps)
-        numbers = (jnp.zeros(ring) for _ in range(3))
-        return VerifierState(*numbers, valid=jnp.zeros(ring, bool), oldest=jnp.zeros((), jnp.int32))
+        zeros = functools.partial(jnp.zeros, ring)
+        return VerifierState(zeros(), zeros(), zeros(), zeros(bool), jnp.zeros((), jnp.int32))
 
     @jit
     def update(

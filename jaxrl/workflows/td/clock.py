@@ -9,12 +9,15 @@ import pandas as pd
 
 from jaxrl.tables.layout import heading_key
 from jaxrl.tables.table import Table
+from jaxrl.workflows.td.cells import holds_numbers, mostly_match
 
 _UNIT = r"(?:_?[(\[]?(?:[mnuµμ]?s|secs?|seconds|mins?|minutes|h|hours|days|utc|local)[)\]]?)?"
 _TIME = re.compile(rf"(?:(?:date|unix|elapsed)_?)?(?:time_?stamp|time|epoch|elapsed|t|ts){_UNIT}")
 _DATE = re.compile(r"date|day")
 _COUNTER = re.compile(r"index|sample|step|frame|row|seq|unnamed:_0")
-_TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+_TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
+_DATED = r"\d+[-/.]\w+[-/.]\d+(?:[ T,].*)?"
+_COMPACT_DATE = r"(?:19|20)\d{6}(?:\d{4}|\d{6})?"
 _DAY = 86_400.0
 
 
@@ -27,7 +30,9 @@ class Clock(NamedTuple):
 
 def read_clock(table: Table, chosen: str | None, date_format: str | None) -> Clock:
     """The times in the column `chosen` or else in the likeliest one, if any."""
-    stamps = _headed(table, _TIME) or [name for name in table.frame if _holds_times(table, name)]
+    stamps = _headed(table, _TIME) or [
+        name for name in table.frame.columns if _holds_times(table, name)
+    ]
     dates, counters = _headed(table, _DATE), _headed(table, _COUNTER)
     first = str(table.frame.columns[0])
     if table.has_header and first == "1" and _counts_rows(table, first):  # an unnamed index
@@ -40,7 +45,7 @@ def read_clock(table: Table, chosen: str | None, date_format: str | None) -> Clo
         columns = list(dict.fromkeys([column, *dates, *counters]))
     if not columns:
         return Clock([], None)
-    if not _is_time_of_day(table, columns[0]):
+    if not mostly_match(table.frame[columns[0]], _TIME_OF_DAY):
         return Clock(columns, _times(table, columns[0], date_format))
     if dates := [name for name in dates if name != columns[0]]:
         return Clock(columns, _seconds(table.times(dates[0], columns[0], date_format)))
@@ -55,11 +60,7 @@ def _headed(table: Table, pattern: re.Pattern[str]) -> list[str]:
 
 def _holds_times(table: Table, column: str) -> bool:
     cells = table.frame[column]
-    if cells.dtype.kind in "mM":
-        return True
-    dated = r"\d+[-/.]\w+[-/.]\d+(?:[ T,].*)?"
-    sample = cells.head(20).astype(str)
-    return bool(sample.str.fullmatch(rf"(?![\d.]+(?:,\d+)?$)(?:{dated})").all())
+    return cells.dtype.kind in "mM" or (mostly_match(cells, _DATED) and not holds_numbers(cells))
 
 
 def _counts_rows(table: Table, column: str) -> bool:
@@ -67,24 +68,15 @@ def _counts_rows(table: Table, column: str) -> bool:
     return bool((cells % 1 == 0).all() and (cells.diff().iloc[1:] > 0).all())
 
 
-def _is_time_of_day(table: Table, column: str) -> bool:
-    return (
-        re.fullmatch(_TIME_OF_DAY + r"(?: ?[AP]M)?", str(table.frame[column].iloc[0]), re.I)
-        is not None
-    )
-
-
 def _times(table: Table, column: str, date_format: str | None) -> np.ndarray:
     cells = table.frame[column]
     if cells.dtype.kind == "m":
         times = cells.dt.total_seconds().to_numpy()
-    elif date_format or not re.fullmatch(r"[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?", str(cells.iloc[0])):
+    elif date_format or not holds_numbers(cells):
         return _seconds(table.times(column, date_format=date_format))
-    elif re.match(r"\d+\.\d\d?\.\d", str(cells.iloc[0])):  # such as 31.12.2024
-        return _seconds(table.times(column))
     else:
         times = table.numbers([column])[:, 0]
-        if re.fullmatch(r"(?:19|20)\d{6}(?:\d{4}|\d{6})?", str(cells.iloc[0])):
+        if mostly_match(cells, _COMPACT_DATE):
             with contextlib.suppress(ValueError):  # a count, unless every row spells a date
                 return _seconds(table.times(column))
     table.refuse(~np.isfinite(times), column, "is not a time")

@@ -65,7 +65,7 @@ class _Workflow(Workflow[NextingConfig]):
                 progress, *source.read(run, start, steps + 1), start
             )
             errors = pd.DataFrame(tally.rmse.swapaxes(1, 2).reshape(-1, len(METHODS))).mean()
-            row = {"samples": min(start + steps + 1, source.num_samples)}
+            row: Row = {"samples": min(start + steps + 1, source.num_samples)}
             row |= {f"{name}_error": error for name, error in zip(METHODS, errors, strict=True)}
             finite = jnp.isfinite(progress.learners["autostep"].weights).all()
             return Chunk(progress, row, bool(finite))

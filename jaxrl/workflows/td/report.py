@@ -97,7 +97,7 @@ def _channels(stream: Stream) -> pd.DataFrame:
 def _print(
     stream: Stream, predictors: Predictors, by_scale: pd.DataFrame, health: pd.Series
 ) -> None:
-    shown = {"time scale": by_scale.index.map("{:g}".format)}
+    shown: dict[str, Any] = {"time scale": by_scale.index.map("{:g}".format)}
     shown |= {figures.LABELS[m]: by_scale[f"{m}_error"].map("{:.4f}".format) for m in METHODS}
     shown["Autostep beats it on"] = by_scale["beats_repeat"].map("{:.0%} of channels".format)
     print(

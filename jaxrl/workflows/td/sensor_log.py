@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.tables.files import read_table
-from jaxrl.tables.numerals import parse_number
-from jaxrl.tables.table import MISSING, Table
+from jaxrl.tables.table import Table
 from jaxrl.workflows.td.archive import read_archive
+from jaxrl.workflows.td.cells import holds_numbers, sample
 from jaxrl.workflows.td.clock import Clock, read_clock
 
 MAX_COLUMNS = 5000
 _SWITCHES = {"true": "1", "false": "0"}
-_SAMPLE = 200  # distinct cells, from which to tell a column's kind
 
 
 class SensorLog(NamedTuple):
@@ -45,7 +44,7 @@ def read_log(
     table = _tidied(read_archive(path) if path.suffix.lower() == ".npz" else read_table(path))
     clock = read_clock(table, time_column, date_format)
     others = [str(name) for name in table.frame if name not in clock.columns]
-    texts = [name for name in others if not _holds_numbers(table.frame[name])]
+    texts = [name for name in others if not holds_numbers(table.frame[name])]
     names = _chosen(table, channels, clock) or [name for name in others if name not in texts]
     if not names:
         raise ValueError(f"{path} has no column of numbers, apart from any times")
@@ -81,29 +80,14 @@ def _tidied(table: Table) -> Table:
         frame = frame.iloc[1:]
     frame = frame.copy(deep=False)
     for name, cells in frame.items():
-        if cells.dtype.kind == "O" and any(cell.lower() in _SWITCHES for cell in _sample(cells)):
+        if cells.dtype.kind == "O" and any(cell.lower() in _SWITCHES for cell in sample(cells)):
             frame[name] = cells.astype("string").str.lower().replace(_SWITCHES)
     return dataclasses.replace(table, frame=frame)
 
 
 def _is_units(row: pd.Series) -> bool:
-    words = [cell for cell in _sample(row) if cell.lower() not in _SWITCHES]
+    words = [cell for cell in sample(row) if cell.lower() not in _SWITCHES]
     return bool(words) and not any(cell.lstrip("+-.")[:1].isdigit() for cell in words)
-
-
-def _sample(cells: pd.Series) -> list[str]:
-    """Some cells that are not missing, from all over the column."""
-    text = cells.dropna().iloc[:: max(len(cells) // _SAMPLE, 1)].astype(str)
-    return list(text[~text.str.lower().isin(MISSING)])
-
-
-def _holds_numbers(cells: pd.Series) -> bool:
-    """Whether a tenth of the cells are numbers, so that any text among them is a mistake."""
-    if pd.api.types.is_numeric_dtype(cells):
-        return True
-    sample = _sample(cells)
-    numeric = sum(any(parse_number(cell, mark) is not None for mark in ".,") for cell in sample)
-    return 10 * numeric >= len(sample)
 
 
 def _chosen(table: Table, channels: Sequence[str], clock: Clock) -> list[str]:

@@ -80,4 +80,4 @@ def test_a_scaler_is_the_same_online_and_ignores_bad_values():
         np.testing.assert_allclose(scores[:, :2], expected[:, :2], atol=1e-4)
         assert not scores[:, 2].any()
     lengths = (np.asarray(online.features(samples[10:])) ** 2).sum(1)
-    np.testing.assert_allclose(lengths, 1 + (scores[10:] ** 2).sum(1) / 2, rtol=1e-4)
+    np.testing.assert_allclose(lengths, 0.3**2 + (scores[10:] ** 2).sum(1) / 2, rtol=1e-4)

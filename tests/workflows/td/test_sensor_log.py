@@ -111,6 +111,7 @@ def test_options_choose_the_columns(tmp_path):
         (CLEAN.replace("21", "ERR"), "line 3: heat 'ERR' is not a number"),
         (CLEAN.replace("\n2,", "\n0.5,"), "line 4: time '0.5' is earlier than in the row above"),
         (CLEAN.replace("\n2,", "\n,"), "line 4: time '' is not a time"),
+        (CLEAN.replace("\n0,", "\nsoon,"), "line 2: time 'soon' is not a number$"),
         (CLEAN.replace("heat", "light"), "column light appears twice"),
         ("time,sensor,value\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n", "a row for each sensor at each time"),
         ("time\n1\n2\n", "no column of numbers"),
