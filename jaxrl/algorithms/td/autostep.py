@@ -52,7 +52,7 @@ class AutostepTD(TDLearner, kw_only=True):
         gamma: The discount, unless a transition has its own.
         lam: The trace decays by `gamma * lam` a step.
         init_alpha: The first step size of every feature. With many active features, use about
-            0.3 over their number.
+            0.1 over their number.
         mu: The meta step size: a step size changes by a factor of at most `exp(mu)` a step,
             unless the overshoot guard acts.
         tau: The normalisers forget over about `tau / alpha` active steps.

@@ -103,12 +103,12 @@ class Verifier(struct.PyTreeNode, kw_only=True):
         for name, value in given.items():
             if not _fits(jnp.asarray(value).shape, shape):
                 raise ValueError(f"{name} has shape {jnp.shape(value)}, but init was given {shape}")
-        due = jax.tree.map(
-            lambda ring: ring[..., state.oldest],
-            (state.prediction, state.partial_return, state.valid),
+        valid = state.valid[..., state.oldest] & ~jnp.asarray(end, bool)
+        verdict = Verdict(
+            prediction=jnp.where(valid, state.prediction[..., state.oldest], 0),
+            true_return=jnp.where(valid, state.partial_return[..., state.oldest], 0),
+            valid=valid,
         )
-        valid = due[2] & ~jnp.asarray(end, bool)
-        verdict = Verdict(jnp.where(valid, due[0], 0), jnp.where(valid, due[1], 0), valid)
 
         prediction, cumulant, discount, end = (
             jnp.asarray(value, dtype)[..., None] for value in (prediction, cumulant, discount, end)

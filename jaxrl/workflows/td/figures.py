@@ -41,8 +41,8 @@ def draw(
 
 def _ranked(stream: Stream, results: pd.DataFrame) -> dict[int, str]:
     """The channels on which Autostep does best, middling and worst against the current reading."""
-    means = results.groupby("channel", sort=False)[["autostep_error", "repeat_error"]].mean()
-    ratios = (means["autostep_error"] / means["repeat_error"]).dropna().sort_values()
+    means = results.groupby("channel", sort=False)[["autostep_rmse", "repeat_rmse"]].mean()
+    ratios = (means["autostep_rmse"] / means["repeat_rmse"]).dropna().sort_values()
     order = [stream.names.index(name) for name in ratios.index] or [0]
     if len(order) < 3:
         return dict.fromkeys(order, "")
@@ -82,7 +82,7 @@ def _learning(run: Run, stream: Stream) -> None:
     title = f"Mean error while learning from {stream.source}"
     with plot(run.path / "learning.png", title, "samples", _ERROR) as axes:
         for method in METHODS:
-            errors = metrics[f"{method}_error"].clip(upper=1)
+            errors = metrics[f"{method}_rmse"].clip(upper=1)
             axes.plot(
                 metrics["samples"],
                 errors,
@@ -96,10 +96,10 @@ def _learning(run: Run, stream: Stream) -> None:
 
 def _errors(run: Run, results: pd.DataFrame) -> None:
     title = "Each prediction's error; below the line, learning helps"
-    baseline = results["repeat_error"]
+    baseline = results["repeat_rmse"]
     with plot(run.path / "errors.png", title, "error of the current reading", _ERROR) as axes:
         for method in METHODS[:-1]:
-            errors = results[f"{method}_error"].clip(upper=1)
+            errors = results[f"{method}_rmse"].clip(upper=1)
             axes.plot(
                 baseline,
                 errors,

@@ -66,7 +66,7 @@ class _Workflow(Workflow[NextingConfig]):
             )
             errors = pd.DataFrame(tally.rmse.swapaxes(1, 2).reshape(-1, len(METHODS))).mean()
             row: Row = {"samples": min(start + steps + 1, source.num_samples)}
-            row |= {f"{name}_error": error for name, error in zip(METHODS, errors, strict=True)}
+            row |= {f"{name}_rmse": error for name, error in zip(METHODS, errors, strict=True)}
             finite = jnp.isfinite(progress.learners["autostep"].weights).all()
             return Chunk(progress, row, bool(finite))
 
@@ -79,7 +79,7 @@ class _Workflow(Workflow[NextingConfig]):
             num_chunks,
             checkpoint_seconds=config.checkpoint_seconds,
             progress=config.progress,
-            shown=("autostep_error", "td_error"),
+            shown=("autostep_rmse", "td_rmse"),
         )
         padding = num_chunks * steps - (source.num_samples - 1)
         return report.write(run, config, source, predictors, progress, padding)

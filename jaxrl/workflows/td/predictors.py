@@ -125,9 +125,8 @@ class Predictors(struct.PyTreeNode):
         learners, learnt = self._learn(progress.learners, readings, following)
 
         verifiers, tallies, scored, windows = [], [], [], []
-        for scale, (verifier, state) in enumerate(
-            zip(self.verifiers, progress.verifiers, strict=True)
-        ):
+        for scale, verifier in enumerate(self.verifiers):
+            state = progress.verifiers[scale]
             predictions = jnp.stack([learnt["autostep"][:, scale], learnt["td"][:, scale], now], 1)
             # A learner that has diverged must be scored too.
             predictions = jnp.nan_to_num(predictions, nan=1e9).clip(-1e9, 1e9)
@@ -146,23 +145,21 @@ class Predictors(struct.PyTreeNode):
         """The next states, and predictions `[steps, scales, channels]`."""
         gamma = jnp.stack([verifier.gamma for verifier in self.verifiers])[:, None]
         now, following = readings[:-1, None], following[:, None]
-        # The discounted sum of a channel's changes is its weighted mean less its current reading.
-        cumulant, offset = (
-            (following - now, now) if self.learns_change else ((1 - gamma) * following, 0)
-        )
+        if self.learns_change:
+            # The discounted sum of a channel's changes is its mean to come, less its reading now.
+            cumulant, offset = following - now, now
+        else:
+            cumulant, offset = (1 - gamma) * following, jnp.zeros_like(now)
         # With a NaN the update is skipped, and the discount of 0 keeps the trace from the gap.
-        cumulant, discount = jnp.broadcast_arrays(
-            cumulant, jnp.where(jnp.isnan(following), 0, gamma)
-        )
-        x, steps = self.coder.dense(readings), len(now)
-        stream = td.Transition(
-            x[:-1], cumulant.reshape(steps, -1), x[1:], discount=discount.reshape(steps, -1)
-        )
-        results = {name: horde.run(states[name], stream) for name, horde in self.hordes.items()}
-        return {name: state for name, (state, _) in results.items()}, {
-            name: offset + info.prediction.reshape(cumulant.shape)
-            for name, (_, info) in results.items()
-        }
+        discount = jnp.where(jnp.isnan(following), 0, gamma)
+        shape, x = discount.shape, self.coder.dense(readings)
+        cumulant = jnp.broadcast_to(cumulant, shape).reshape(len(now), -1)
+        stream = td.Transition(x[:-1], cumulant, x[1:], discount=discount.reshape(cumulant.shape))
+        learnt, predictions = {}, {}
+        for name, horde in self.hordes.items():
+            learnt[name], info = horde.run(states[name], stream)
+            predictions[name] = offset + info.prediction.reshape(shape)
+        return learnt, predictions
 
 
 def _tally(verdict: td.Verdict, wanted: ArrayLike) -> Tally:

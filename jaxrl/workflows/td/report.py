@@ -17,7 +17,7 @@ from jaxrl.workflows.td.sensor_log import listing
 from jaxrl.workflows.td.stream import Stream
 
 FILES = ("results.csv", "channels.csv", *figures.FILES)
-_ERRORS = [f"{method}_error" for method in METHODS]
+_ERRORS = [f"{method}_rmse" for method in METHODS]
 _DIVERGED = 100.0  # an error of this many times the channel's range
 
 
@@ -38,7 +38,7 @@ def write(
     write_csv(_channels(stream), run.path / "channels.csv")
     scored = results[results["scored_samples"] > 0]
     by_scale = (
-        scored.assign(beats_repeat=scored["autostep_error"] < scored["repeat_error"])
+        scored.assign(beats_repeat=scored["autostep_rmse"] < scored["repeat_rmse"])
         .groupby("timescale")[[*_ERRORS, "beats_repeat"]]
         .mean()
         .reindex(config.timescales)
@@ -98,7 +98,7 @@ def _print(
     stream: Stream, predictors: Predictors, by_scale: pd.DataFrame, health: pd.Series
 ) -> None:
     shown: dict[str, Any] = {"time scale": by_scale.index.map("{:g}".format)}
-    shown |= {figures.LABELS[m]: by_scale[f"{m}_error"].map("{:.4f}".format) for m in METHODS}
+    shown |= {figures.LABELS[m]: by_scale[f"{m}_rmse"].map("{:.4f}".format) for m in METHODS}
     shown["Autostep beats it on"] = by_scale["beats_repeat"].map("{:.0%} of channels".format)
     print(
         f"Nexting on {stream.source} (samples: {stream.num_samples:,}, channels: "
@@ -122,7 +122,7 @@ def _warn(results: pd.DataFrame) -> None:
             stacklevel=2,
         )
     for method in METHODS:
-        if diverged := (results[f"{method}_error"] > _DIVERGED).sum():
+        if diverged := (results[f"{method}_rmse"] > _DIVERGED).sum():
             warnings.warn(
                 f"{figures.LABELS[method]} diverged on {diverged:,} of {len(results):,} "
                 "predictions; try a smaller --step-size",

@@ -66,11 +66,11 @@ def test_errors_are_against_the_returns_that_followed(run):
     returns = wave[scored[:, None] + 1 + np.arange(DELAY)] @ (0.2 * 0.8 ** np.arange(DELAY))
     results = pd.read_csv(run.path / "results.csv")
     assert list(results["scored_samples"]) == [len(scored), len(scored) - 20 - DELAY]
-    assert results["repeat_error"][0] == pytest.approx(
+    assert results["repeat_rmse"][0] == pytest.approx(
         np.sqrt(np.mean((wave[scored] - returns) ** 2)), 1e-5
     )
-    assert (results[["autostep_error", "td_error"]].max(axis=1) < results["repeat_error"] / 3).all()
-    assert run.summary["autostep_error"] == pytest.approx(results["autostep_error"].mean())
+    assert (results[["autostep_rmse", "td_rmse"]].max(axis=1) < results["repeat_rmse"] / 3).all()
+    assert run.summary["autostep_rmse"] == pytest.approx(results["autostep_rmse"].mean())
 
 
 def test_a_run_that_was_stopped_resumes_exactly(run, tmp_path, monkeypatch):
@@ -116,7 +116,7 @@ def test_learning_beats_the_current_reading_on_the_simulated_robot(cumulant, tmp
     )
     assert main(f"td nexting {options}".split()) == 0
     for row in Run(tmp_path).summary["by_timescale"]:
-        assert max(row["autostep_error"], row["td_error"]) < row["repeat_error"]
+        assert max(row["autostep_rmse"], row["td_rmse"]) < row["repeat_rmse"]
 
 
 @pytest.mark.slow
@@ -129,7 +129,7 @@ def test_divergence_and_unscored_channels_are_reported(tmp_path):
         run = nexting(config)
     text = "\n".join(str(note.message) for note in notes)
     assert "long enough to score rare" in text and "\nTD(λ) diverged on 1 of 2" in text
-    assert run.summary["autostep_error"] < 1
+    assert run.summary["autostep_rmse"] < 1
 
 
 @pytest.mark.parametrize(
