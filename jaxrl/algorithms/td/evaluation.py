@@ -66,15 +66,15 @@ class ValueFunction(struct.PyTreeNode):
     def update(self, env: Env, trajectory: Trajectory) -> tuple["ValueFunction", TDInfo]:
         """Learn from a rollout, one env after another.
 
-        The info is `[time, envs]`, and means nothing where the player did not move.
+        The info is `[time, envs]`, and means something only for the player's whole turns.
         """
         turns = _Turns.of(env, trajectory, self.player, self.objective)
         x, x_next = (jax.vmap(jax.vmap(self.features))(view) for view in turns.observations)
         blank = jnp.full_like(x, -1 if self.learner._takes_indices else 0)
         steps = Transition(
-            x=select(turns.live, x, blank),
-            reward=jnp.where(turns.live, turns.reward, 0),
-            x_next=select(turns.live & ~turns.terminated, x_next, blank),
+            x=select(turns.whole, x, blank),
+            reward=jnp.where(turns.whole, turns.reward, 0),
+            x_next=select(turns.whole & ~turns.terminated, x_next, blank),
             first=turns.last | ~turns.live,
         )
         # The steps without a move go last, where they break no trace and teach nothing.
@@ -123,7 +123,7 @@ def evaluate_policy(
 
     A terminated episode ends on a value of 0. A truncated one, or one that the rollout cut short,
     bootstraps from its last state. In a turn-based env a step runs from one of the player's turns
-    to the next, and is discounted once.
+    to the next, and is discounted once; one that is cut short is left out.
 
     Args:
         learner: Any learner. A Horde learns several discounts or settings at once.
@@ -162,6 +162,7 @@ class _Turns(struct.PyTreeNode):
     """Each step of a rollout as the start of one player's turn, `[time, envs]`."""
 
     live: Array  # whether the player moved; if not, the rest means nothing
+    whole: Array  # whether the turn was also played out, to the player's next or to termination
     observations: tuple[Any, Any]  # before the turn and after it
     reward: Array
     terminated: Array
@@ -187,7 +188,10 @@ class _Turns(struct.PyTreeNode):
         )
         after = jax.vmap(jax.vmap(functools.partial(_observe, env, player)))(states)
         before = _seen(trajectory.observation, player)
-        return cls(live, (before, after), reward, states.terminated, last)
+        whole = live
+        if isinstance(env, TurnBasedEnv):
+            whole &= states.terminated | (states.current_player == player)
+        return cls(live, whole, (before, after), reward, states.terminated, last)
 
 
 def _observe(env: Env, player: int, state: Any) -> Any:

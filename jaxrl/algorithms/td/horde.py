@@ -1,5 +1,6 @@
 """A Horde: many general value functions learnt from one feature stream (Sutton et al., 2011)."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from jaxrl.algorithms.td.diagnostics import Diagnosis
 from jaxrl.algorithms.td.learner import Learner
 from jaxrl.algorithms.td.transition import TDInfo, Transition
 from jaxrl.core.checks import check_count
+from jaxrl.core.pytree import select
 
 # The bytes of state that a CPU takes at once. A block's arrays are split over the cores, which pays
 # while they stay in the shared cache. A larger state comes from memory for each single update, so
@@ -132,40 +134,36 @@ class Horde(Learner):
 def _in_blocks(
     learn: Callable[..., Any], learner: Learner, state: Any, signals: dict[str, Array], size: int
 ) -> tuple[Any, TDInfo]:
-    """`learn` for `size` demons at a time, in place."""
+    """`learn` for `size` demons at a time, in place. The last block may overlap the one before."""
+    num_demons = len(state.num_skipped)
 
-    def cut(tree: Any, start: ArrayLike, size: int) -> Any:
+    def cut(tree: Any, start: ArrayLike) -> Any:
         def rows(leaf: Array) -> Array:
             return jax.lax.dynamic_slice_in_dim(leaf, start, size) if jnp.ndim(leaf) else leaf
 
         return jax.tree.map(rows, tree)
 
-    def paste(state: Any, part: Any, start: ArrayLike) -> Any:
-        return jax.tree.map(
-            lambda whole, rows: jax.lax.dynamic_update_slice_in_dim(whole, rows, start, 0),
-            state,
-            part,
-        )
+    def paste(state: Any, block: Any, start: ArrayLike) -> Any:
+        write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
+        return jax.tree.map(write, state, block)
 
-    def block(state: Any, start: ArrayLike, size: int) -> tuple[Any, TDInfo]:
-        return _vmap(learn, *cut((learner, state, signals), start, size), size=size)
-
-    def step(carry: tuple[Any, Any], start: Array) -> tuple[tuple[Any, Any], TDInfo]:
+    def step(carry: tuple[Any, Any, Array], first_new: Array) -> tuple[Any, TDInfo]:
         # Writing the last block before reading the next is what lets XLA work in place.
-        state = paste(*carry, jnp.maximum(start - size, 0))
-        part, info = block(state, start, size)
-        return (state, part), info
+        state, start = paste(*carry), jnp.minimum(first_new, num_demons - size)
+        learners, before, own = cut((learner, state, signals), start)
+        block, info = _vmap(learn, learners, before, own, size=size)
+        if num_demons % size:
+            block = select(start + jnp.arange(size) >= first_new, block, before)
+        return (state, block, start), info
 
-    num_demons = len(state.num_skipped)
-    whole = num_demons - num_demons % size
-    carry, infos = jax.lax.scan(step, (state, cut(state, 0, size)), jnp.arange(0, whole, size))
-    state = paste(*carry, whole - size)
-    info = jax.tree.map(lambda leaf: leaf.reshape(whole, *leaf.shape[2:]), infos)
-    if whole < num_demons:
-        part, rest = block(state, whole, num_demons - whole)
-        state = paste(state, part, whole)
-        info = jax.tree.map(lambda *parts: jnp.concatenate(parts), info, rest)
-    return state, info
+    firsts = jnp.arange(0, num_demons, size)
+    carry, infos = jax.lax.scan(step, (state, cut(state, 0), firsts[0]), firsts)
+    overlap = -num_demons % size
+
+    def joined(leaf: Array) -> Array:
+        return jnp.concatenate([leaf[:-1].reshape(-1, *leaf.shape[2:]), leaf[-1, overlap:]])
+
+    return paste(*carry), jax.tree.map(joined, infos)
 
 
 def _vmap(function: Callable[..., Any], learner: Learner, *batched: Any, size: int) -> Any:

@@ -93,6 +93,10 @@ class Ring(struct.PyTreeNode):
 
     def overwrite(self, indices: Indices, blank: Entries) -> "Ring":
         """Give features the scalars in `blank`, and drop them from the ring."""
+        # Neither line changes the result, and both keep the long arrays in place: a lone index
+        # would be read too late, and `oldest` makes this write wait for the last update's reads.
+        indices = jnp.append(indices, jnp.int32(self.num_features))
+        indices = jnp.where(self.oldest >= 0, indices, self.num_features)
         return self.replace(
             table=self.table.at[indices].set(jnp.stack(blank[:-1])),
             owners=self._vacated(self.find(indices, settled=False).slots),

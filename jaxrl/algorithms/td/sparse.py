@@ -121,6 +121,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
         kept: ArrayLike = True
         if isinstance(self.trace, MaxLength):
             trace, kept = _most_recent(self.trace, ring, slots, trace, self._faded(ring, step))
+            kept |= ~step.usable
         active, overshoot = self._adapt(entries._replace(trace=trace), x, step, spare)
 
         # This 1 orders the ring's writes after its reads, which saves XLA from copying it.

@@ -44,21 +44,21 @@ def test_in_a_turn_based_game_a_step_runs_to_the_players_next_turn(player):
     comparison = value.compare(env, played)
     assert comparison.valid.sum() > 500 and (comparison.rmse < 1e-4).all()
     _, info = value.update(env, played)
-    moved = played.active[..., player]
+    moved = comparison.valid
     np.testing.assert_allclose(info.prediction[moved], comparison.prediction[moved], atol=1e-4)
 
 
 @slow
 def test_a_player_and_an_objective_can_be_chosen():
     env = Teams()
-    played = jaxrl.rollout(env, lambda *_: jnp.array([[0, 0], [0, 1]]), KEY, num_envs=300)
+    played = jaxrl.rollout(env, lambda *_: jnp.array([[0, 0], [0, 1]]), KEY, num_envs=1000)
     value = td.evaluate_policy(td.AutostepTD(), env, played, player=1)
     for cue, expected in ((-1.0, 4), (1.0, 2)):
         observation = {"shared": jnp.array([cue]), "own": jnp.array([0.0, 1.0])}
         assert value(observation) == pytest.approx(expected, abs=1e-3)
 
     env = TradeOff()
-    played = jaxrl.rollout(env, lambda *_: jnp.zeros(1), KEY, num_envs=300)
+    played = jaxrl.rollout(env, lambda *_: jnp.zeros(1), KEY, num_envs=1000)
     value = td.evaluate_policy(td.AutostepTD(), env, played, objective=1)
     assert value(jnp.array([100.0])) == pytest.approx(-10, abs=1e-2)
 

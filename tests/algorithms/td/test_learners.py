@@ -123,7 +123,8 @@ def test_the_error_has_a_gradient_in_the_hyperparameters(float64):
     def loss(lam):
         return (learn(td.AutostepTD(lam=lam), real_stream())[1].td_error ** 2).mean()
 
-    assert jax.grad(loss)(0.5) == pytest.approx((loss(0.5 + 1e-6) - loss(0.5 - 1e-6)) / 2e-6, 1e-5)
+    difference = (loss(0.5 + 1e-6) - loss(0.5 - 1e-6)) / 2e-6
+    np.testing.assert_allclose(jax.grad(loss)(0.5), difference, rtol=1e-5)
 
 
 class TestVariants(chex.TestCase):

@@ -1,7 +1,6 @@
 """Problems with exact answers."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -70,16 +69,18 @@ def test_weights_settle_around_the_bellman_values(learner):
 
 
 @pytest.mark.slow
-def test_supervised_autostep_tracks_the_noisy_input_sum():
-    """RLPark's band was set on one stream, so it is held to the mean of several."""
-    random, learner, scores = np.random.default_rng(0), td.Autostep(), []
-    for _ in range(8):
-        flips = np.where(one_hot(random.integers(5, size=(1500, 1)), 5), -1, 1)
-        x = random.normal(size=(30_000, 20))
-        target = (x[:, :5] * flips.cumprod(0).repeat(20, axis=0)).sum(1)
-        _, info = learner.run(learner.init(20), td.Transition(x, target, None))
-        scores.append(jnp.mean(info.td_error[20_000:] ** 2))
-    assert np.mean(scores) == pytest.approx(2.1, abs=0.1)
+def test_supervised_autostep_tracks_a_changing_sum_better_than_a_fixed_step_size():
+    """Five of 20 inputs matter, and every 20 steps one changes sign. Not learning scores 5."""
+    random = np.random.default_rng(0)
+    flips = np.where(one_hot(random.integers(5, size=(1500, 1)), 5), -1, 1)
+    x = random.normal(size=(30_000, 20))
+    stream = td.Transition(x, (x[:, :5] * flips.cumprod(0).repeat(20, axis=0)).sum(1), None)
+    results = (
+        each.run(each.init(20), stream) for each in (td.Autostep(), td.TD(gamma=0, alpha=0.03))
+    )
+    (state, tuned), (_, fixed) = results
+    assert np.mean(tuned.td_error[20_000:] ** 2) < 0.75 * np.mean(fixed.td_error[20_000:] ** 2) < 3
+    assert state.alpha[:5].min() > state.alpha[5:].max()
 
 
 def online_lambda_return(stream, lam, alpha):

@@ -68,6 +68,7 @@ def test_the_default_ring_loses_nothing(name, float64):
     assert_replays(learner_of(td.SparseAutostepTD, record), record, stream_of(record), 1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPARSE)
 def test_the_dense_learner_matches_the_sparse_records(name, float64):
     record = recorded(f"sparse_{name}")

@@ -75,16 +75,20 @@ def test_the_ring_length_follows_the_decay():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("demons", [None, 2])
-def test_a_step_under_scan_makes_no_array_as_long_as_the_weights(demons):
-    def run(state, stream):
-        def step(state, data):
+@pytest.mark.parametrize("use", ["reset first", "reset last", "horde"])
+def test_a_step_under_scan_makes_no_array_as_long_as_the_weights(use):
+    def step(state, data):
+        if use == "reset first":
             state = learner.reset_weights(state, data.x[0])
-            return learner.update(state, data)
+        state, _ = learner.update(state, data)
+        if use == "reset last":
+            return learner.reset_weights(state, data.x), None
+        return state, learner.predict(state, data.x_next)
 
-        return (learner.run(state, stream) if demons else jax.lax.scan(step, state, stream))[0]
+    def run(state, stream):
+        return jax.lax.scan(step, state, stream)
 
-    learner = td.Horde(td.SparseAutostepTD(), demons) if demons else td.SparseAutostepTD()
+    learner = td.Horde(td.SparseAutostepTD(), 2) if use == "horde" else td.SparseAutostepTD()
     state = jax.eval_shape(lambda: learner.init(1_000_000, ACTIVE))
     compiled = jax.jit(run, donate_argnums=0).lower(state, index_stream()).compile()
     made = re.findall(r"= \w+\[(?:2,)?1000001[\d,]*\]\S* ([\w-]+)\(", compiled.as_text())

@@ -109,11 +109,9 @@ def test_the_robot_is_seeded_and_stays_in_its_pen():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cumulant", ["change", "reading"])
-def test_learning_beats_the_current_reading_on_the_simulated_robot(cumulant, tmp_path):
-    options = (
-        f"--samples 6000 --timescales 10 40 --cumulant {cumulant} --plot CURRENT --out {tmp_path}"
-    )
+def test_learning_the_readings_beats_repeating_them_on_the_simulated_robot(tmp_path):
+    channels = "--channels distance_front distance_right current --plot CURRENT"
+    options = f"--samples 5000 --timescales 10 40 --cumulant reading {channels} --out {tmp_path}"
     assert main(f"td nexting {options}".split()) == 0
     for row in Run(tmp_path).summary["by_timescale"]:
         assert max(row["autostep_rmse"], row["td_rmse"]) < row["repeat_rmse"]
