@@ -69,15 +69,15 @@ def streaming(num_envs: int, kind: str = "autostep", parts: int = 1) -> Work:
         x = random.permuted(np.tile(np.arange(HORDE_FEATURES) < HORDE_ACTIVE, (2, 1)), axis=1)
         return td.Transition(x[0], random.random(size), x[1])
 
-    def update(horde: td.Horde, states: list[Any], data: td.Transition) -> Any:
-        return list(zip(*(horde.update(state, data) for state in states), strict=True))
-
     def run() -> Any:
-        states[:], infos = executable(horde, states, sample())
+        data = sample()
+        # Every call is under way before any is awaited, so that parts can take a core each.
+        states[:], infos = zip(*(executable(horde, state, data) for state in states), strict=True)
         return jax.device_get(jax.block_until_ready((states, infos))[1])
 
     start = time.perf_counter()
-    executable = jax.jit(update, donate_argnums=1).lower(horde, states, sample()).compile()
+    update = jax.jit(td.Horde.update, donate_argnums=1)
+    executable = update.lower(horde, states[0], sample()).compile()
     return Work(run, num_envs, time.perf_counter() - start)
 
 
@@ -126,10 +126,11 @@ CASES = [
         1,
         streaming,
         {
-            "as two Hordes in one call": functools.partial(streaming, parts=2),
+            "as two Hordes of half the size": functools.partial(streaming, parts=2),
             "a Horde of plain TD": functools.partial(streaming, kind="td"),
             "copying the state": functools.partial(copying, numbers=NUM_DEMONS * HORDE_FEATURES),
         },
         pinned=False,
+        max_rounds=5,
     ),
 ]

@@ -55,7 +55,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
     """`AutostepTD` with `x` as the indices of the features that are 1, padded with -1.
 
     A repeated index counts once. A transition with an index out of range is skipped and counted.
-    Every kind of trace works. Under `scan`, or with the state donated, a step costs
+    Every kind of trace works. Under `run`, or with the state donated, a step costs
     O(`trace_steps * num_active`), whatever the number of features.
 
     Attributes:

@@ -15,6 +15,7 @@ def constant(observation):
     return jnp.ones(1)
 
 
+@slow
 def test_a_truncated_episode_bootstraps_and_a_terminated_one_does_not():
     learner = td.TD(gamma=0.5, lam=0.5, alpha=0.1)
     for terminates, expected in ((False, 2), (True, 1)):

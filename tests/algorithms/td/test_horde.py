@@ -54,8 +54,9 @@ def test_each_demon_learns_as_it_would_alone(learner):
     np.testing.assert_array_equal(reset, np.where(np.arange(FEATURES) == 3, 0, state.weights))
 
 
-@pytest.mark.parametrize("block_bytes", [pytest.param(1, marks=slow), 500])
-@pytest.mark.parametrize("method", ["update", pytest.param("run", marks=slow)])
+@slow
+@pytest.mark.parametrize("block_bytes", [1, 500])
+@pytest.mark.parametrize("method", ["update", "run"])
 def test_blocks_change_nothing(method, block_bytes, monkeypatch):
     horde, stream = td.Horde(td.AutostepTD(lam=LAMS), len(LAMS)), per_demon(real_stream())
     start, _ = learn(horde, stream)

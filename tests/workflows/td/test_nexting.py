@@ -33,6 +33,7 @@ def run(tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_the_folder_has_its_files(run):
     plots = {"predictions.png", "learning.png", "errors.png"}
     tables = {"metrics.csv", "results.csv", "channels.csv", "stream.json", "stream.f32"}
@@ -43,6 +44,7 @@ def test_the_folder_has_its_files(run):
         jaxrl.load_policy(run)
 
 
+@pytest.mark.slow
 def test_gaps_and_constant_channels_are_reported(run):
     expected = {
         "constant_channels": ["still"],
@@ -60,6 +62,7 @@ def test_gaps_and_constant_channels_are_reported(run):
     assert list(pd.read_csv(run.path / "results.csv")["skipped_updates"]) == [1, 1 + 21]
 
 
+@pytest.mark.slow
 def test_errors_are_against_the_returns_that_followed(run):
     wave = (WAVE - WAVE.min()) / np.ptp(WAVE)
     scored = np.r_[SAMPLES // 2 : BREAK - DELAY, BREAK : SAMPLES - DELAY]
@@ -73,6 +76,7 @@ def test_errors_are_against_the_returns_that_followed(run):
     assert run.summary["autostep_rmse"] == pytest.approx(results["autostep_rmse"].mean())
 
 
+@pytest.mark.slow
 def test_a_run_that_was_stopped_resumes_exactly(run, tmp_path, monkeypatch):
     copy, save = Run(shutil.copytree(run.path, tmp_path / "moved")), checkpoints.save
     (copy.path / "summary.json").unlink()
