@@ -36,6 +36,8 @@ class Learner(Polymorphic):
         check_count("num_features", num_features, high=MAX_FEATURES)
         self._validate()
         self._check_shapes()
+        if self._takes_indices or num_active is not None:
+            check_count("num_active", num_active)
         return _init(self._sized(), num_features, num_active)
 
     @jit

@@ -97,7 +97,6 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
         return 2 + max(math.ceil(math.log(least * (1 - decay)) / math.log(decay)), 0)
 
     def _init(self, num_features: int, num_active: int | None) -> SparseAutostepTDState:
-        check_count("num_active", num_active)
         assert self.trace_steps is not None and num_active is not None
         check_count("trace_steps * num_active", self.trace_steps * num_active, high=MAX_SLOTS)
         blank = blank_entries((), self.init_alpha, self.init_normalizer)
