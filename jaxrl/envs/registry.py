@@ -10,6 +10,7 @@ from jaxrl.core.checks import check_choice
 
 # Built-in envs are named by import path, so that making one does not import the others.
 _BUILT_IN = {
+    "bridge": "jaxrl.envs.bridge.env:Bridge",
     "cartpole": "jaxrl.envs.classic.cartpole:CartPole",
     "rice": "jaxrl.envs.rice.env:Rice",
     "saoe": "jaxrl.envs.saoe.env:Saoe",

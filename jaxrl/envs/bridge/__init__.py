@@ -1,0 +1,38 @@
+"""Contract bridge: the game, recorded boards, and beliefs about the hidden hands."""
+
+from jaxrl.envs.bridge.belief_data import BeliefData
+from jaxrl.envs.bridge.boards import Boards
+from jaxrl.envs.bridge.double_dummy import solve_leads
+from jaxrl.envs.bridge.env import Bridge
+from jaxrl.envs.bridge.match import Match, always_pass, duplicate_match
+from jaxrl.envs.bridge.notation import action_id, action_name
+from jaxrl.envs.bridge.records.pbn_writer import write_pbn
+from jaxrl.envs.bridge.records.reader import read_boards
+from jaxrl.envs.bridge.sampler import sample_deals, with_deal
+from jaxrl.envs.bridge.scoring import Contract, contract, duplicate_score, imps, score_ns
+from jaxrl.envs.bridge.state import BridgeState
+from jaxrl.envs.bridge.trajectories import drop_play, replay
+
+__all__ = [
+    "BeliefData",
+    "Boards",
+    "Bridge",
+    "BridgeState",
+    "Contract",
+    "Match",
+    "action_id",
+    "action_name",
+    "always_pass",
+    "contract",
+    "drop_play",
+    "duplicate_match",
+    "duplicate_score",
+    "imps",
+    "read_boards",
+    "replay",
+    "sample_deals",
+    "score_ns",
+    "solve_leads",
+    "with_deal",
+    "write_pbn",
+]

@@ -1,0 +1,29 @@
+"""The numbers by which players describe a hand."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, UInt32
+
+from jaxrl.envs.bridge import bits
+
+# One more than the largest value of each number.
+WIDTHS = (38, 13, 14, 14, 14, 14)
+
+# Sets of cards in the two words of a hand, by how often each of the numbers counts them.
+_JACKS, _QUEENS, _KINGS, _ACES = (0xF << shift for shift in (4, 8, 12, 16))
+_SUITS = [0x11111111 << suit for suit in range(4)]
+_LOW = np.array([0, 0, *_SUITS], np.uint32)
+_HIGH_ONCE = np.array([_JACKS | _KINGS, _KINGS, *_SUITS], np.uint32)
+_HIGH_TWICE = np.array([_QUEENS | _KINGS, _ACES, 0, 0, 0, 0], np.uint32)
+_HIGH_FOUR_TIMES = np.array([_ACES, 0, 0, 0, 0, 0], np.uint32)
+
+
+def evaluate_hands(hands: UInt32[Array, "... 2"]) -> Int[Array, "... 6"]:
+    """High-card points, controls, and the lengths of clubs, diamonds, hearts and spades."""
+    low, high = jnp.split(hands, 2, axis=-1)
+    return (
+        bits.count(low & _LOW)
+        + bits.count(high & _HIGH_ONCE)
+        + 2 * bits.count(high & _HIGH_TWICE)
+        + 4 * bits.count(high & _HIGH_FOUR_TIMES)
+    )

@@ -1,0 +1,92 @@
+"""Duplicate matches: each board is played at two tables, with the teams changing sides."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxrl.core.checks import check_count
+from jaxrl.core.players import View
+from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent, reset_batch
+from jaxrl.envs.bridge import scoring
+from jaxrl.envs.bridge.env import Bridge
+from jaxrl.envs.bridge.notation import PASS
+from jaxrl.envs.bridge.state import BridgeState
+
+_NORMAL_QUANTILE = 1.959964
+
+
+class Match(struct.PyTreeNode):
+    """The result of a duplicate match, for the first team.
+
+    Attributes:
+        imps: `[boards]`, IMPs won.
+        states: `[2, boards]`, the final states. The first team sits North-South at table 0 and
+            East-West at table 1.
+    """
+
+    imps: Int[Array, " boards"]
+    states: BridgeState
+
+    @property
+    def mean(self) -> Float[Array, ""]:
+        """IMPs per board."""
+        return self.imps.mean(-1)
+
+    @property
+    def interval(self) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """The ends of a 95% confidence interval for `mean`, by the normal approximation."""
+        margin = _NORMAL_QUANTILE * self.imps.std(-1, ddof=1) / self.imps.shape[-1] ** 0.5
+        return self.mean - margin, self.mean + margin
+
+
+def duplicate_match(
+    env: Bridge,
+    first: Agent | PolicyFunction | None,
+    second: Agent | PolicyFunction | None,
+    key: PRNGKeyArray,
+    *,
+    num_boards: int = 1000,
+) -> Match:
+    """Play fresh boards of `env` between two teams, each anything that `jaxrl.rollout` takes.
+
+    The boards depend on `key` alone. An illegal action forfeits its table. The match is jitted.
+    """
+    check_count("num_boards", num_boards, low=2)
+    teams = as_agent(env, first), as_agent(env, second)
+    return _play(env.replace(reward="points"), teams, key, num_boards)
+
+
+def always_pass(observation: Any, mask: Bool[Array, "90"], key: PRNGKeyArray) -> Int[Array, ""]:
+    """A policy that passes at every turn, and defends with random legal cards."""
+    return jnp.where(mask[PASS], PASS, Bridge().action_space.sample(key, mask))
+
+
+@functools.partial(jax.jit, static_argnames="num_boards")
+def _play(env: Bridge, teams: tuple[Agent, Agent], key: PRNGKeyArray, num_boards: int) -> Match:
+    deal_key, play_key = jax.random.split(key)
+    boards = reset_batch(env, deal_key, num_boards)
+    states = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf]), boards)
+    table = jnp.repeat(jnp.arange(2), num_boards)
+
+    def step(carry: tuple[BridgeState, Array, list, Array]) -> tuple[Any, ...]:
+        states, scores, memories, key = carry
+        key, *keys = jax.random.split(key, 3)
+        view = View.of(env, states)
+        (memory_0, action_0, _), (memory_1, action_1, _) = (
+            team.decide(memory, view, team.draw_noise(noise_key, (1, len(table)))[0])
+            for team, memory, noise_key in zip(teams, memories, keys, strict=True)
+        )
+        action = jnp.where((states.current_player & 1) == table, action_0[:, 0], action_1[:, 0])
+        states = jax.vmap(env.step)(states, action)
+        return states, scores + states.reward[:, 0], [memory_0, memory_1], key
+
+    # A rollout would take all 371 steps of the longest game, five times as many as most need.
+    memories = [team.initial_memory(len(table)) for team in teams]
+    start = states, jnp.zeros(len(table)), memories, play_key
+    states, scores, *_ = jax.lax.while_loop(lambda carry: ~carry[0].done.all(), step, start)
+    by_table = jax.tree.map(lambda leaf: leaf.reshape(2, num_boards, *leaf.shape[1:]), states)
+    return Match(scoring.imps(scores[:num_boards] - scores[num_boards:]), by_table)

@@ -1,0 +1,53 @@
+"""Boards from text with one trajectory a line, as in OpenSpiel's bridge data set."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+from typing import TextIO
+
+from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_ACTIONS, NUM_CARDS, PADDING, PASS, quoted
+from jaxrl.envs.bridge.records.record import Entries, Record
+from jaxrl.envs.bridge.records.referee import auction_of, check_distinct
+
+SIGNATURE = re.compile(r'^[\s\["]{0,9}(?:\d\d?(?:\.0)?[ \t,;|"]++){20}', re.MULTILINE)
+
+_SEPARATORS = str.maketrans(',;|"[]', " " * 6)
+_ACTIONS = {
+    spelling: action
+    for action in range(PADDING, NUM_ACTIONS)
+    for spelling in (f"{action}", f"{action:02}", f"{action}.0")
+}
+
+
+def entries(stream: TextIO) -> Entries:
+    for line, text in enumerate(stream, start=1):
+        if words := text.partition("#")[0].translate(_SEPARATORS).split():
+            yield line, functools.partial(_record, words)
+
+
+def _record(words: list[str]) -> Record:
+    try:
+        actions = [_ACTIONS[word] for word in words]
+    except KeyError as error:
+        raise ValueError(f"{quoted(error.args[0])} is not an action from 0 to 89") from None
+    while actions and actions[-1] == PADDING:
+        actions.pop()
+    if PADDING in actions:
+        raise ValueError("-1 pads the end of a line, but an action follows it")
+    deal, later = actions[:NUM_CARDS], actions[NUM_CARDS:]
+    if len(deal) < NUM_CARDS or max(deal) >= NUM_CARDS:
+        raise ValueError("the line does not start with the 52 cards of a deal")
+    check_distinct(deal)
+    calls = list(itertools.takewhile(PASS.__le__, later))
+    record = Record(deal, auction_of(calls, dealer=0))
+    if cards := later[len(calls) :]:
+        record.follow_play(lambda _: _only_cards(cards))
+    return record
+
+
+def _only_cards(actions: list[int]) -> Iterator[int]:
+    for action in actions:
+        if action >= NUM_CARDS:
+            raise ValueError(f"the call {ACTION_NAMES[action]} stands among the cards played")
+        yield action

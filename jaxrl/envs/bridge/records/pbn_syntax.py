@@ -1,0 +1,110 @@
+"""From the text of a PBN file to games: tags, the text under them, and what they inherit."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+
+from jaxrl.envs.bridge.records.record import LineCounter
+
+_TOKEN = re.compile(
+    r"""
+      \[[ \t]*(?P<name>\w++)[ \t]*+(?:"(?P<quoted>.*?)"[ \t]*|(?P<bare>[^"\[\]\n]*+))\]
+    | (?P<empty>^[ \t]*+\n)
+    | ^[ \t]*+%.* | ;.*
+    | \{[^{}]*+\}
+    # A second brace is plain text in a comment, unless a new game starts before any closing one.
+    | \{(?:[^}\n]++|\n(?![ \t]*+\n[ \t]*+\[))*+(?:\}|(?P<unclosed>))
+    | \[[ \t]*(?P<broken>\w*).*
+    | (?P<text>"[^"\n]*+"?|[^\s\[{;"][^\[{;"\n]*+)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_DEAL_TAGS = ("BOARD", "DEALER", "VULNERABLE", "DEAL")
+_READ_TAGS = frozenset((*_DEAL_TAGS, "AUCTION", "PLAY", "CONTRACT", "DECLARER", "RESULT"))
+_STARTING_TAGS = frozenset((*_DEAL_TAGS, "EVENT", "AUCTION"))
+
+
+@dataclasses.dataclass
+class Game:
+    """Tag values by upper-case name, the lines under each tag, and any fault of syntax."""
+
+    line: int
+    tags: dict[str, str] = dataclasses.field(default_factory=dict)
+    sections: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    fault: str = ""
+
+    def value(self, name: str) -> str:
+        """A tag's value, or "" if it is missing or unknown."""
+        value = self.tags.get(name, "")
+        return "" if value == "?" else value
+
+
+def games(text: str) -> Iterator[Game]:
+    """Each game, with the values that it takes over from earlier ones filled in."""
+    previous: dict[str, str] = {}
+    standing: dict[str, str] = {}
+    for game in _joined(_paragraphs(text)):
+        tags = game.tags
+        for name in _READ_TAGS:
+            value = tags.get(name)
+            if value is None:
+                if name in standing:
+                    tags[name] = standing[name]
+            elif value.startswith("##"):
+                tags[name] = standing[name] = value[2:]
+            else:
+                standing.pop(name, None)
+                tags[name] = previous.get(name, "") if value == "#" else value
+        # Some programs give the deal at the first table only.
+        if all(tags.get(name) in (None, previous.get(name)) for name in _DEAL_TAGS):
+            tags |= {name: previous[name] for name in _DEAL_TAGS if name in previous}
+        previous = tags
+        yield game
+
+
+def _paragraphs(text: str) -> Iterator[Game]:
+    """Runs of tags. An empty line ends one, and so does a tag that can only start the next game."""
+    lines = LineCounter(text)
+    game, section, ended = Game(0), [], True
+    for token in _TOKEN.finditer(text):
+        kind = token.lastgroup
+        if kind == "text":
+            section.append(token[0])
+        elif kind == "empty":
+            ended = True
+        elif kind == "unclosed":
+            game.line = game.line or lines.at(token.start())
+            game.fault = f"the comment that opens in line {lines.at(token.start())} never closes"
+        elif kind is not None:
+            broken = kind == "broken"
+            name, value = token[kind if broken else "name"].upper(), token[kind].strip()
+            if name in game.tags and name in _STARTING_TAGS:
+                ended |= "AUCTION" in game.tags or value != game.tags[name]
+            if ended:
+                if game.line:
+                    yield game
+                game, ended = Game(lines.at(token.start())), False
+            if broken and name in _READ_TAGS:
+                game.fault = f"the tag in line {lines.at(token.start())} lacks a quote or bracket"
+            # Some programs put a note, as a tag, in the middle of the calls or cards.
+            if name != "NOTE":
+                game.tags.setdefault(name, value)
+                section = game.sections.setdefault(name, [])
+    if game.line:
+        yield game
+
+
+def _joined(paragraphs: Iterator[Game]) -> Iterator[Game]:
+    """Paragraphs that share no tag are one game with a stray empty line in it."""
+    game = None
+    for paragraph in paragraphs:
+        if game is not None and not game.fault and game.tags.keys().isdisjoint(paragraph.tags):
+            game.tags |= paragraph.tags
+            game.sections |= paragraph.sections
+            game.fault = paragraph.fault
+            continue
+        if game is not None:
+            yield game
+        game = paragraph
+    if game is not None:
+        yield game

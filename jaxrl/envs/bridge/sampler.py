@@ -1,0 +1,164 @@
+"""Whole deals drawn from beliefs about single cards.
+
+Of all distributions over deals that have given marginals, the one of greatest entropy weighs a deal
+by a product with one factor for each card's holder. A table over how many cards each seat still
+needs gives that distribution's marginals, by which the factors are fitted, and exact draws from it.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.pytree import jit
+from jaxrl.envs.bridge import bits
+from jaxrl.envs.bridge.arguments import as_seat, check_seats
+from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
+from jaxrl.envs.bridge.observation import visible_dummy
+from jaxrl.envs.bridge.state import BridgeState, hand_words_of
+
+_FLOOR = 1e-6  # no possible holder is ruled out, so some deal always remains
+_BALANCING_STEPS, _FITTING_STEPS = 64, 10
+# A full step overshoots by up to a factor of two, when only two cards are in doubt.
+_DAMPING = 2 / 3
+
+Weights = Float[Array, "3 52"]
+
+
+def sample_deals(
+    key: PRNGKeyArray,
+    state: BridgeState,
+    beliefs: ArrayLike | None = None,
+    num_deals: int = 1,
+    player: ArrayLike | None = None,
+) -> Int[Array, "deals 52"]:
+    """Deals that `player` cannot tell from the true one, each as in `state.deal`.
+
+    They keep the player's hand, a faced dummy, the cards played, the voids shown and the sizes of
+    the hands. Nothing else of the hidden cards is read. This jits, and vmaps over positions.
+
+    Args:
+        key: The source of chance.
+        state: A position after the deal.
+        beliefs: `[3, 52]` or `[156]`: the probability that the left-hand opponent, partner and
+            right-hand opponent were dealt each card. The draws have these marginals if they fit
+            what is known, and otherwise the nearest that do. None makes all deals equally likely.
+        num_deals: How many to draw; static.
+        player: Whose knowledge counts; by default the current player's.
+    """
+    check_count("num_deals", num_deals)
+    check_seats("player", player)
+    if jnp.ndim(state.phase):
+        raise ValueError("state must be one position; use jax.vmap for a batch")
+    if beliefs is not None:
+        check_number("each of beliefs", jax.tree.map(lambda leaf: leaf * 1.0, beliefs))
+        beliefs = jnp.asarray(beliefs, float)
+        if beliefs.shape not in ((3, NUM_CARDS), (3 * NUM_CARDS,)):
+            raise ValueError(f"beliefs must have shape (3, 52) or (156,), not {beliefs.shape}")
+    return _sample(key, state, beliefs, state.current_player if player is None else player, num_deals)
+
+
+@jit
+def with_deal(state: BridgeState, deal: Int[ArrayLike, "52"]) -> BridgeState:
+    """`state` with the unplayed cards where `deal`, one row of `sample_deals`, puts them."""
+    unplayed = jnp.where(state.hands.any(0), deal, -1)
+    return state.replace(hand_words=hand_words_of(unplayed))
+
+
+@functools.partial(jax.jit, static_argnames="num_deals")
+def _sample(
+    key: PRNGKeyArray, state: BridgeState, beliefs: Array | None, player: Array, num_deals: int
+) -> Array:
+    seat = as_seat(player)
+    own, possible = _possible_holders(state, seat)
+    if beliefs is None:
+        weights = _balance(possible.astype(float))
+    else:
+        target = _balance(jnp.where(possible, jnp.fmax(beliefs.reshape(3, -1), _FLOOR), 0))
+        weights = _fit(target)
+    others = _draw(key, weights, num_deals)
+    return jnp.where(own, seat, (seat + 1 + others) & 3).astype(jnp.int8)
+
+
+def _possible_holders(state: BridgeState, seat: Array) -> tuple[Array, Bool[Array, "3 52"]]:
+    """The cards dealt to `seat`, and those that each seat after it may have been dealt."""
+    seats = ((seat + np.arange(4)) & 3)[:, None]
+    by_seat = state.played_by == seats
+    played = (by_seat[..., None] & (state.played[:, None] == np.arange(NUM_CARDS))).any(1)
+    faced = jnp.where(seats == (state.declarer ^ 2), visible_dummy(state), 0)
+    known = played | bits.unpack(faced.at[0].set(state.hand_words[seat]), NUM_CARDS)
+
+    suit_led = jnp.repeat(state.played[::4] & 3, 4)
+    discards = by_seat & ((state.played & 3) != suit_led)
+    void = (discards[..., None] & (suit_led[:, None] == np.arange(4))).any(1)
+    has_room = known.sum(1, keepdims=True) < HAND_SIZE
+    return known[0], (known | (~known.any(0) & has_room & ~jnp.tile(void, 13)))[1:]
+
+
+def _per_card(weights: Weights) -> Weights:
+    total = weights.sum(0)
+    return weights / jnp.where(total > 0, total, 1)
+
+
+def _balance(weights: Weights) -> Weights:
+    """Scale seats and cards in turn, until each card has one holder and each seat 13 cards."""
+    certain = (weights > 0).sum(0) == 1
+    room = HAND_SIZE - ((weights > 0) & certain).sum(1, keepdims=True)
+
+    def step(_: int, weights: Weights) -> Weights:
+        # Leaving the certain cards out of the sums makes this converge late in the play too.
+        expected = jnp.where(certain, 0, weights).sum(1, keepdims=True)
+        scale = jnp.where(certain, 1, room / jnp.maximum(expected, _FLOOR**2))
+        return _per_card(weights * scale)
+
+    return jax.lax.fori_loop(0, _BALANCING_STEPS, step, _per_card(weights))
+
+
+def _completions(weights: Weights) -> tuple[Array, Float[Array, "52 14 14"]]:
+    """The total weight of all deals, and `[card, i, j]`: that of the ways to deal the later cards.
+
+    Of those, the first seat gets `i`, the second `j` and the third the rest. Balanced weights make
+    every entry a probability and the total a sizeable one, so nothing that matters underflows.
+    """
+
+    def step(table: Array, weight: Array) -> tuple[Array, Array]:
+        first, second = jnp.pad(table[:-1], ((1, 0), (0, 0))), jnp.pad(table[:, :-1], ((0, 0), (1, 0)))
+        dealt = weight[0] * first + weight[1] * second + weight[2] * table
+        return jnp.where(weight.sum() > 0, dealt, table), table
+
+    nothing_left = jnp.zeros((HAND_SIZE + 1, HAND_SIZE + 1)).at[0, 0].set(1)
+    table, later = jax.lax.scan(step, nothing_left, weights.T, reverse=True)
+    return table[HAND_SIZE, HAND_SIZE], later
+
+
+def _fit(target: Weights) -> Weights:
+    """The weights under which whole deals have the marginals `target`."""
+
+    def step(_: int, weights: Weights) -> Weights:
+        marginals = weights * jax.grad(lambda w: jnp.log(_completions(w)[0]))(weights)
+        ratio = (target + _FLOOR) / (marginals + _FLOOR)
+        return _per_card(weights * jnp.clip(ratio, 0.1, 10) ** _DAMPING)
+
+    return jax.lax.fori_loop(0, _FITTING_STEPS, step, target)
+
+
+def _draw(key: PRNGKeyArray, weights: Weights, num_deals: int) -> Int[Array, "deals 52"]:
+    """Each card's holder, 0 to 2. A card of no weight, the player's own, gets 2."""
+
+    def step(needs: tuple[Array, Array], card: tuple[Array, ...]) -> tuple[tuple, Array]:
+        (i, j), (weight, later, noise) = needs, card
+        first = weight[0] * (i > 0) * later[i - 1, j]
+        second = weight[1] * (j > 0) * later[i, j - 1]
+        third = weight[2] * later[i, j]
+        point = noise * (first + second + third)
+        # Rounding must never pick a holder of zero weight.
+        to_first = (first > 0) & ((point < first) | (second + third == 0))
+        to_second = ~to_first & (second > 0) & ((point < first + second) | (third == 0))
+        return (i - to_first, j - to_second), 2 - 2 * to_first - to_second
+
+    needs = jnp.full(num_deals, HAND_SIZE, jnp.int32)
+    cards = weights.T, _completions(weights)[1], jax.random.uniform(key, (NUM_CARDS, num_deals))
+    return jax.lax.scan(step, (needs, needs), cards)[1].T
