@@ -14,7 +14,8 @@ from jaxrl.envs.bridge.records.referee import Auction, Play, deal_actions
 
 SIGNATURE = re.compile(r'\[[ \t]*(?:event|board|dealer|deal|auction)\b[ \t]*["\w]', re.IGNORECASE)
 
-_ANNOTATION = re.compile(r"=\d++=|\$\d++|[!?,]")
+# Note references, glyph codes, marks of a revoke or a lead out of turn, and alerts.
+_ANNOTATION = re.compile(r"=\d++=|\$\d++|\^[RL]|[!?,]")
 _ALL_PASS = re.compile(r"\bALL\s*PASS\b")
 _CONTRACT = re.compile(r"([1-7](?:NT?|[CDHS]))(X{0,2}|R)")
 
