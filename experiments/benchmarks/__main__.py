@@ -8,7 +8,7 @@ from typing import Any
 
 from experiments.benchmarks.measure import measure, survey
 
-SUBJECTS = ("rice", "cartpole", "saoe", "td")
+SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge")
 
 
 def main() -> None:

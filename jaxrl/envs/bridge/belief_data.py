@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -161,16 +161,26 @@ def _refuse_passed_out(calls: np.ndarray) -> None:
         )
 
 
-def _by_rows(function: Any, *arrays: Any) -> Any:
-    """`vmap`, in pieces where the rows are so many that temporaries would dwarf the result."""
-    if len(jax.tree.leaves(arrays)[0]) <= 16 * _ROWS_AT_ONCE:
-        return jax.vmap(function)(*arrays)
-    return jax.lax.map(lambda row: function(*row), arrays, batch_size=_ROWS_AT_ONCE)
+def _in_pieces(function: Callable[..., Any], *arrays: Any) -> Any:
+    """`function` of all rows, a piece at a time, so that its temporaries stay small."""
+    num_rows = len(jax.tree.leaves(arrays)[0])
+    if num_rows <= _ROWS_AT_ONCE:
+        return function(*arrays)
+
+    def fill(piece: Array, results: Any) -> Any:
+        # The last piece would overrun, so both the slice and the update move it back to fit.
+        start = piece * _ROWS_AT_ONCE
+        rows = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, _ROWS_AT_ONCE), arrays)
+        update = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
+        return jax.tree.map(update, results, function(*rows))
+
+    empty = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *arrays))
+    return jax.lax.fori_loop(0, -(-num_rows // _ROWS_AT_ONCE), fill, empty)
 
 
 @jax.jit
 def _auctions_of(actions: Array, dealer: Array, vul_ns: Array, vul_ew: Array) -> Auctions:
-    hands = _by_rows(lambda row: dealt_hands(row[:NUM_CARDS]), actions)
+    hands = _in_pieces(dealt_hands, actions[:, :NUM_CARDS])
     later = actions[:, NUM_CARDS:].astype(jnp.int8)
     return Auctions(hands, jnp.where(later >= PASS, later, PADDING), dealer, vul_ns, vul_ew)
 
@@ -182,15 +192,6 @@ def _view(auctions: Auctions, num_calls: Any, observer: Any) -> BeliefData:
         auctions = _first_calls(auctions, num_calls)
     observer, packed = _encode(auctions, observer)
     return BeliefData(observer, auctions, packed)
-
-
-@jax.jit
-def _encode(auctions: Auctions, observers: Array | None) -> tuple[Array, PackedSamples]:
-    def encode(auction: Auctions, observer: Array | None) -> tuple[Array, PackedSamples]:
-        seat = encoding.seat_to_act(auction) if observer is None else observer
-        return seat.astype(jnp.int8), encoding.encode(auction, seat)
-
-    return _by_rows(encode, auctions, observers)
 
 
 @jax.jit
@@ -207,5 +208,6 @@ def _next_batch(
     return batch, (cursor + batch_size) % size
 
 
-_first_calls = jax.jit(jax.vmap(encoding.first_calls))
+_encode = jax.jit(functools.partial(_in_pieces, encoding.encode))
+_first_calls = jax.jit(encoding.first_calls)
 _unpack = jax.jit(PackedSamples.unpack, static_argnames="dtype")

@@ -1,4 +1,6 @@
-"""Belief samples straight from deals and calls, with no loop over the auction."""
+"""Belief samples straight from deals and calls, without replaying the auction."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +19,7 @@ _ONE_HOT_STARTS = np.cumsum((0, *WIDTHS * 3), dtype=np.int32)
 
 
 class Auctions(struct.PyTreeNode):
-    """Deals with their calls, padded with -1. The functions below take one; batches add an axis."""
+    """Deals with their calls, padded with -1. Every leaf has a leading axis of boards."""
 
     hand_words: UInt32[Array, "4 2"]
     calls: Int[Array, " calls"]
@@ -35,47 +37,32 @@ class PackedSamples(struct.PyTreeNode):
     belief_he_one_hot: UInt32[Array, "11"]
 
     def unpack(self, dtype: DTypeLike) -> dict[str, Array]:
-        arrays = {
-            "s": bits.unpack(self.s, AUCTION_BITS),
-            "belief": bits.unpack(self.belief, 3 * NUM_CARDS),
-            "belief_he": self.belief_he,
-            "belief_he_one_hot": bits.unpack(self.belief_he_one_hot, _ONE_HOT_STARTS[-1]),
+        return {
+            "s": bits.unpack(self.s, AUCTION_BITS, dtype),
+            "belief": bits.unpack(self.belief, 3 * NUM_CARDS, dtype),
+            "belief_he": self.belief_he.astype(dtype),
+            "belief_he_one_hot": bits.unpack(self.belief_he_one_hot, _ONE_HOT_STARTS[-1], dtype),
         }
-        return {name: array.astype(dtype) for name, array in arrays.items()}
 
 
-def count_calls(auction: Auctions) -> Int[Array, "..."]:
-    return (auction.calls >= PASS).sum(-1, dtype=jnp.int32)
+def count_calls(auctions: Auctions) -> Int[Array, " boards"]:
+    return (auctions.calls >= PASS).sum(1, dtype=jnp.int32)
 
 
-def first_calls(auction: Auctions, num_calls: Int[Array, ""]) -> Auctions:
-    kept = np.arange(len(auction.calls)) < num_calls
-    return auction.replace(calls=jnp.where(kept, auction.calls, PADDING))
+def first_calls(auctions: Auctions, num_calls: Int[Array, " boards"]) -> Auctions:
+    kept = np.arange(auctions.calls.shape[1]) < num_calls[:, None]
+    return auctions.replace(calls=jnp.where(kept, auctions.calls, PADDING))
 
 
-def seat_to_act(auction: Auctions) -> Int[Array, ""]:
-    """Who calls next or, if the auction has ended in a contract, who leads."""
-    calls, num_calls = auction.calls.astype(jnp.int32), count_calls(auction)
-    place = np.arange(len(calls), dtype=np.int32)
-    # With its place in the low bits, the highest bid also says when it was made.
-    highest = jnp.where(calls >= FIRST_BID, (calls << 9) | place, -1).max(initial=-1)
-    names_strain = (calls >= FIRST_BID) & (((highest >> 9) - calls) % 5 == 0)
-    same_side = ((place ^ highest) & 1) == 0
-    declarer = jnp.where(names_strain & same_side, place, len(calls)).min(initial=len(calls))
-    passes = num_calls - 1 - jnp.where(calls > PASS, place, -1).max(initial=-1)
-    return (auction.dealer + jnp.where((highest >= 0) & (passes >= 3), declarer + 1, num_calls)) & 3
-
-
-def encode(auction: Auctions, observer: Int[Array, ""]) -> PackedSamples:
-    """What `observer` sees after all of the calls, and the three hands that it does not."""
-    calls, observer = auction.calls.astype(jnp.int32), observer.astype(jnp.int32)
-    last_bid = jax.lax.cummax(jnp.maximum(calls - FIRST_BID, -1))
-    seats = (auction.dealer + np.arange(len(calls), dtype=np.int32)) & 3
-    call_words = _union(rules.call_bit(calls, last_bid, seats), AUCTION_WORDS)
-
-    own, *others = (bits.of_seat(auction.hand_words, observer + step) for step in range(4))
-    left, partner, right = others
-    numbers = evaluate_hands(jnp.stack(others)).ravel()
+def encode(
+    auctions: Auctions, observer: Int[Array, " boards"] | None
+) -> tuple[Int[Array, " boards"], PackedSamples]:
+    """Who observes, by default the seat to act, and its samples after all of the calls."""
+    call_words = _call_words(auctions)
+    seat = _seat_to_act(auctions) if observer is None else observer.astype(jnp.int32)
+    hands = jnp.moveaxis(auctions.hand_words, 0, -1)  # `[seats, 2, boards]`
+    own, left, partner, right = (bits.of_seat(hands, seat + step) for step in range(4))
+    numbers = jnp.concatenate([evaluate_hands(hand.T).T for hand in (left, partner, right)])
     # Three hands of 52 bits end to end: they start at bits 0, 32 + 20 and 96 + 8.
     belief = [
         left[0],
@@ -84,13 +71,43 @@ def encode(auction: Auctions, observer: Int[Array, ""]) -> PackedSamples:
         (partner[1] >> 12) | (right[0] << 8),
         (right[0] >> 24) | (right[1] << 8),
     ]
-    return PackedSamples(
-        s=observation_words(call_words, own, auction.vul_ns, auction.vul_ew, observer),
-        belief=jnp.stack(belief),
-        belief_he=numbers.astype(jnp.uint8),
-        belief_he_one_hot=_union(_ONE_HOT_STARTS[:-1] + numbers, 11),
+    return seat.astype(jnp.int8), PackedSamples(
+        s=jax.vmap(observation_words)(call_words, own.T, auctions.vul_ns, auctions.vul_ew, seat),
+        belief=bits.stored(jnp.stack(belief, 1)),
+        belief_he=numbers.T.astype(jnp.uint8),
+        belief_he_one_hot=bits.union(_ONE_HOT_STARTS[:-1, None] + numbers, 11).T,
     )
 
 
-def _union(distinct_bits: Int[Array, " bits"], num_words: int) -> UInt32[Array, " words"]:
-    return bits.single_bit(distinct_bits, num_words).sum(0, dtype=jnp.uint32)
+def _by_call(auctions: Auctions) -> tuple[Int[Array, "calls boards"], np.ndarray]:
+    """The calls with the boards last, which lets all work on them vectorise, and their places."""
+    calls = auctions.calls.T.astype(jnp.int32)
+    return calls, np.arange(len(calls), dtype=np.int32)[:, None]
+
+
+def _call_words(auctions: Auctions) -> UInt32[Array, "boards 14"]:
+    calls, place = _by_call(auctions)
+    # A redouble is at most six calls after its bid, so a window stands in for a running maximum.
+    padded = jnp.pad(calls, ((6, 0), (0, 0)))
+    recent = functools.reduce(jnp.maximum, (padded[i : i + len(calls)] for i in range(7)))
+    last_bid = jnp.maximum(recent - FIRST_BID, jnp.where(place < 4, -1, 0))
+    places = rules.call_bit(calls, last_bid, (auctions.dealer + place) & 3)
+    return bits.union(places, AUCTION_WORDS).T
+
+
+def _seat_to_act(auctions: Auctions) -> Int[Array, " boards"]:
+    """Who calls next or, if the auction has ended in a contract, who leads."""
+    calls, place = _by_call(auctions)
+    # With a call's place in the low bits, the largest value says both what was called and when.
+    highest = _largest(jnp.where(calls >= FIRST_BID, (calls << 9) | place, -1))
+    last_call = _largest(jnp.where(calls >= PASS, place, -1))
+    last_action = _largest(jnp.where(calls > PASS, place, -1))
+    same_strain = (calls >= FIRST_BID) & (bits.word((highest >> 9) - calls) % 5 == 0)
+    same_side = ((place ^ highest) & 1) == 0
+    declarer = len(calls) - _largest(jnp.where(same_strain & same_side, len(calls) - place, 0))
+    has_contract = (highest >= 0) & (last_call - last_action >= 3)
+    return (auctions.dealer + jnp.where(has_contract, declarer, last_call) + 1) & 3
+
+
+def _largest(values: Int[Array, "calls boards"]) -> Int[Array, " boards"]:
+    return values.max(0, initial=-1)

@@ -3,12 +3,12 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Int, UInt32
 
 from jaxrl.envs.bridge.notation import NUM_CARDS
 
 EVERY_FOURTH = np.uint32(0x11111111)
-ALL = np.uint32(0xFFFFFFFF)
 
 
 def word(value: ArrayLike) -> UInt32[Array, "..."]:
@@ -21,10 +21,31 @@ def single_bit(index: ArrayLike, num_words: int) -> UInt32[Array, "... words"]:
     return word(1) << (word(index)[..., None] - np.arange(0, 32 * num_words, 32, np.uint32))
 
 
-def unpack(words: UInt32[Array, "... words"], count: int) -> Bool[Array, "... count"]:
+def union(indices: Int[Array, "bits ..."], num_words: int) -> UInt32[Array, "words ..."]:
+    """Words in which the bits `indices` are set."""
+    starts = np.arange(0, 32 * num_words, 32, np.uint32).reshape(-1, *[1] * (indices.ndim - 1))
+
+    def add(words: Array, index: Array) -> tuple[Array, None]:
+        return words | (word(1) << (index - starts)), None
+
+    # On a CPU this loop vectorises over the later axes, which a reduction does not.
+    nothing = jnp.zeros((num_words, *indices.shape[1:]), jnp.uint32)
+    return jax.lax.scan(add, nothing, word(indices))[0]
+
+
+def stored(words: Array) -> Array:
+    """`words`, which XLA must now compute once. Fused into `unpack`, they are redone for each bit.
+
+    A reduction keeps the two apart in every JAX release; `optimization_barrier` does not in 0.10.
+    """
+    return jnp.broadcast_to(words, (2, *words.shape)).max(0)
+
+
+def unpack(words: UInt32[Array, "... words"], count: int, dtype: DTypeLike = bool) -> Array:
     """The first `count` bits."""
-    masks = np.uint32(1) << np.arange(32, dtype=np.uint32)
-    return ((words[..., None] & masks) != 0).reshape(*words.shape[:-1], -1)[..., :count]
+    # XLA's CPU backend runs this form eight times as fast as a comparison with masks.
+    each = ((words[..., None] >> np.arange(32, dtype=np.uint32)) & 1).astype(dtype)
+    return each.reshape(*words.shape[:-1], 32 * words.shape[-1])[..., :count]
 
 
 def pack_cards(cards: Bool[Array, "... 52"]) -> UInt32[Array, "... 2"]:

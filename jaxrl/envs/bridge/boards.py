@@ -98,7 +98,7 @@ class Boards:
 
         `test_fraction` is a share of the distinct deals.
         """
-        hands = jax.jit(jax.vmap(dealt_hands))(self.trajectories[:, :NUM_CARDS])
+        hands = jax.jit(dealt_hands)(self.trajectories[:, :NUM_CARDS])
         held_out = held_out_deals(np.asarray(hands), key, test_fraction)
         return self[~held_out], self[held_out]
 

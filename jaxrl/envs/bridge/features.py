@@ -30,7 +30,7 @@ def observe_features(state: BridgeState, seat: Int[Array, ""]) -> dict[str, Arra
     acting, opposite = jnp.where(for_dummy, dummy, own), jnp.where(for_dummy, own, dummy)
     unplayed = hands[0] | hands[1] | hands[2] | hands[3]
     sets = jnp.stack([acting, opposite * declares, dummy * ~declares & ~own, unplayed])
-    acting_cards, partner_cards, dummy_cards, live = bits.unpack(sets, NUM_CARDS)
+    acting_cards, partner_cards, dummy_cards, live = bits.unpack(bits.stored(sets), NUM_CARDS)
 
     in_trick, trumps = state.suit_led >= 0, state.last_bid % 5
     their_best = jnp.where(_IN_SUIT & live & ~acting_cards & ~partner_cards, _CARD, -1).max(1)

@@ -35,7 +35,7 @@ def observation_words(
     vulnerability = (1 << bits.word(own)) | (4 << bits.word(other))
     # The hand starts at bit 428, which is bit 12 of word 13.
     index = np.arange(AUCTION_WORDS + 1)
-    return (
+    return bits.stored(
         jnp.pad(calls, (0, 1))
         | jnp.where(index == 0, vulnerability, 0)
         | jnp.where(index == 13, hand[0] << 12, 0)

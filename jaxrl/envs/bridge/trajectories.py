@@ -39,9 +39,9 @@ def drop_play(trajectories: ArrayLike) -> Int[Array, "... length"]:
     return jnp.where(is_play, PADDING, actions)
 
 
-def dealt_hands(cards: Int[Array, "52"]) -> UInt32[Array, "4 2"]:
+def dealt_hands(cards: Int[Array, "... 52"]) -> UInt32[Array, "... 4 2"]:
     """The hands from the actions of a deal."""
-    return bits.single_bit(cards.reshape(13, 4), 2).sum(0, dtype=jnp.uint32)
+    return bits.union(cards.T.reshape(13, 4, *cards.T.shape[1:]), 2).T
 
 
 @jax.jit
