@@ -2,7 +2,8 @@
 
 A trunk is any Flax module with `__call__(observation) -> (actor_features, critic_features)`. Each
 observation leaf is `[time, envs, seats, ...]` and each result `[time, envs, seats, features]`. A
-recurrent trunk has the two methods of `Recurrent` instead.
+recurrent trunk has the two methods of `Recurrent` instead. A trunk that sets `gives_logits = True`
+scores the actions itself: its actor features are the logits.
 """
 
 from jaxrl.networks.mlp import MLP

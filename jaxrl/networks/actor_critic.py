@@ -41,7 +41,9 @@ class ActorCritic(nn.Module):
         if not isinstance(features, tuple | list) or len(features) != 2:
             raise ValueError("a network must return (actor_features, critic_features)")
         actor, critic = map(self._for_each_seat, features)
-        return self._action_parameters(actor), dense(self.num_objectives, "value")(critic), memory
+        if not getattr(self.trunk, "gives_logits", False):
+            actor = self._action_parameters(actor)
+        return actor, dense(self.num_objectives, "value")(critic), memory
 
     @nn.nowrap
     def _for_each_seat(self, leaf: Array) -> Array:
