@@ -93,7 +93,9 @@ def open_spiel(size: int) -> Work:
 
 def calls(num_envs: int) -> jax.Array:
     """`[steps, envs]`: rising bids with a pass after each, so that every step is live."""
-    bids = np.sort(np.random.default_rng(0).random((35, num_envs)).argsort(0)[: AUCTION_STEPS // 2], 0)
+    bids = np.sort(
+        np.random.default_rng(0).random((35, num_envs)).argsort(0)[: AUCTION_STEPS // 2], 0
+    )
     pairs = np.stack([FIRST_BID + bids, np.full_like(bids, PASS)], 1)
     return jnp.asarray(pairs.reshape(AUCTION_STEPS, num_envs))
 
@@ -122,7 +124,9 @@ def pgx_steps(num_envs: int) -> Work:
         env = BridgeBidding(str(Path(folder) / "table.npy"))
 
     def play(states: Any, actions: jax.Array) -> Any:
-        return consumed(lambda state, action: (jax.vmap(env.step)(state, action), ()), states, actions)
+        return consumed(
+            lambda state, action: (jax.vmap(env.step)(state, action), ()), states, actions
+        )
 
     states = jax.jit(jax.vmap(env.init))(jax.random.split(KEY, num_envs))
     return compiled(play, states, calls(num_envs) - PASS, steps=AUCTION_STEPS * num_envs)

@@ -11,7 +11,18 @@ import time
 from pathlib import Path
 from typing import Any
 
-PACKAGES = ("jaxrl", "jax", "jaxlib", "flax", "optax", "numpy", "rejax", "stable_baselines3", "open_spiel", "pgx")
+PACKAGES = (
+    "jaxrl",
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "numpy",
+    "rejax",
+    "stable_baselines3",
+    "open_spiel",
+    "pgx",
+)
 
 
 def survey(subjects: list[str]) -> tuple[dict[str, Any], list[tuple[str, int, bool]]]:

@@ -6,9 +6,18 @@ recurrent trunk has the two methods of `Recurrent` instead. A trunk that sets `g
 scores the actions itself: its actor features are the logits.
 """
 
+from jaxrl.networks.belief import BeliefNetwork
+from jaxrl.networks.bridge import BridgeNetwork
 from jaxrl.networks.mlp import MLP
 from jaxrl.networks.qlib import QlibRecurrent
 from jaxrl.networks.recurrent import Recurrent
 from jaxrl.networks.shared_features import SharedFeatureDense
 
-__all__ = ["MLP", "QlibRecurrent", "Recurrent", "SharedFeatureDense"]
+__all__ = [
+    "MLP",
+    "BeliefNetwork",
+    "BridgeNetwork",
+    "QlibRecurrent",
+    "Recurrent",
+    "SharedFeatureDense",
+]

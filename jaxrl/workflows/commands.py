@@ -28,5 +28,14 @@ COMMANDS = {
     "td nexting": Command(
         "predict every channel of a sensor log, online", "jaxrl.workflows.td.job:WORKFLOW"
     ),
+    "bridge belief": Command(
+        "learn the hidden hands from recorded boards", "jaxrl.workflows.bridge.belief_job:WORKFLOW"
+    ),
+    "bridge lead": Command(
+        "rank the opening leads from a hand", "jaxrl.workflows.bridge.lead_job:WORKFLOW"
+    ),
+    "bridge train": Command(
+        "train a player by imitation and self-play", "jaxrl.workflows.bridge.train_job:WORKFLOW"
+    ),
     "ppo train": Command("train PPO on any registered env", "jaxrl.workflows.ppo:WORKFLOW"),
 }

@@ -20,7 +20,9 @@ def as_actions(name: str, actions: Any, rank: int) -> Any:
     array = jnp.asarray(actions) if is_traced(actions) else np.asarray(actions)
     if array.ndim != rank or (array.size and array.dtype.kind not in "iu"):
         shape = "[length]; use jax.vmap for a batch" if rank == 1 else "[boards, length]"
-        raise ValueError(f"{name} is {array.dtype}{list(array.shape)}, but must be integers {shape}")
+        raise ValueError(
+            f"{name} is {array.dtype}{list(array.shape)}, but must be integers {shape}"
+        )
     return array if array.dtype.kind == "i" else array.astype(np.int32)
 
 

@@ -17,7 +17,7 @@ from jaxrl.core.pytree import is_traced
 from jaxrl.envs.bridge import belief_encoding as encoding
 from jaxrl.envs.bridge.arguments import as_actions, check_conditions, check_seats, per_row
 from jaxrl.envs.bridge.belief_encoding import Auctions, PackedSamples
-from jaxrl.envs.bridge.boards import Boards, held_out_deals
+from jaxrl.envs.bridge.boards import Boards, deal_ids, held_out_deals
 from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING, PASS
 from jaxrl.envs.bridge.trajectories import check_trajectories, dealt_hands
 
@@ -71,17 +71,17 @@ class BeliefData(struct.PyTreeNode):
         check_count("the number of trajectories", len(actions))
         check_conditions(dealer, vul_ns, vul_ew)
         check_seats("observer", observer)
-        if not is_traced(actions):
-            check_trajectories(actions)
-            has_calls = actions[:, NUM_CARDS:].max(0) >= PASS
-            actions = actions[:, : NUM_CARDS + max(has_calls.sum(), 1)].astype(np.int8, copy=False)
-            if observer is None:
-                _refuse_passed_out(actions[:, NUM_CARDS:])
         conditions = (
             per_row("dealer", dealer, len(actions), np.int8),
             per_row("vul_ns", vul_ns, len(actions), bool),
             per_row("vul_ew", vul_ew, len(actions), bool),
         )
+        if not is_traced((actions, dealer)):
+            check_trajectories(actions, conditions[0])
+            longest = (actions[:, NUM_CARDS:].max(0) >= PASS).sum()
+            actions = actions[:, : NUM_CARDS + longest].astype(np.int8, copy=False)
+            if observer is None:
+                _refuse_passed_out(actions[:, NUM_CARDS:])
         return _view(_auctions_of(actions, *conditions), None, observer)
 
     @classmethod
@@ -148,7 +148,8 @@ class BeliefData(struct.PyTreeNode):
 
         `test_fraction` is a share of the distinct deals. Both parts keep their order.
         """
-        held_out = held_out_deals(np.asarray(self._auctions.hand_words), key, test_fraction)
+        ids = deal_ids(np.asarray(self._auctions.hand_words))
+        held_out = held_out_deals(ids, key, test_fraction)
         return self[~held_out], self[held_out]
 
 

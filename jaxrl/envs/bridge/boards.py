@@ -69,12 +69,12 @@ class Boards:
         """
         actions = as_actions("trajectories", trajectories, 2)
         check_conditions(dealer, vul_ns, vul_ew)
-        check_trajectories(actions)
         given = {"dealer": dealer, "vul_ns": vul_ns, "vul_ew": vul_ew, "tricks": -1}
         columns = {
             name: per_row(name, given.get(name, 0), len(actions), dtype)
             for name, dtype in COLUMN_TYPES.items()
         }
+        check_trajectories(actions, columns["dealer"])
         return cls(trajectories=actions.astype(np.int8), **columns)
 
     def __len__(self) -> int:
@@ -93,13 +93,17 @@ class Boards:
         """Whether each board's auction is four passes."""
         return (self.trajectories[:, NUM_CARDS : NUM_CARDS + 4] == PASS).sum(1) == 4
 
+    @property
+    def deal_id(self) -> np.ndarray:
+        """A number that the boards of one deal share, at whichever table and however rotated."""
+        return deal_ids(np.asarray(jax.jit(dealt_hands)(self.trajectories[:, :NUM_CARDS])))
+
     def split(self, key: PRNGKeyArray, test_fraction: float = 0.1) -> tuple["Boards", "Boards"]:
         """Training and test boards that share no deal, even rotated. Both keep their order.
 
         `test_fraction` is a share of the distinct deals.
         """
-        hands = jax.jit(dealt_hands)(self.trajectories[:, :NUM_CARDS])
-        held_out = held_out_deals(np.asarray(hands), key, test_fraction)
+        held_out = held_out_deals(self.deal_id, key, test_fraction)
         return self[~held_out], self[held_out]
 
 
@@ -115,15 +119,21 @@ COLUMN_TYPES = {
 }
 
 
-def held_out_deals(hand_words: np.ndarray, key: PRNGKeyArray, fraction: float) -> np.ndarray:
-    """A mask over boards `[boards, 4, 2]` that is true for a random `fraction` of their deals."""
-    check_number("test_fraction", fraction, high=1)
+def deal_ids(hand_words: np.ndarray) -> np.ndarray:
+    """The distinct deals among `[boards, 4, 2]`, numbered from 0."""
     # Sorting the hands makes a deal equal to its rotations.
     hands = np.sort(np.ascontiguousarray(hand_words).view(np.uint64)[..., 0], axis=1)
-    deals, deal_of_board = np.unique(hands, axis=0, return_inverse=True)
-    count = round(fraction * len(deals))
+    return np.unique(hands, axis=0, return_inverse=True)[1].ravel()
+
+
+def held_out_deals(ids: np.ndarray, key: PRNGKeyArray, fraction: float) -> np.ndarray:
+    """A mask over boards that is true for a random `fraction` of their deals."""
+    check_number("test_fraction", fraction, high=1)
+    num_deals = int(ids.max(initial=-1)) + 1
+    count = round(fraction * num_deals)
     if 0 < fraction < 1:
-        if len(deals) < 2:
-            raise ValueError(f"a split needs at least 2 different deals, not {len(deals)}")
-        count = min(max(count, 1), len(deals) - 1)
-    return (np.asarray(jax.random.permutation(key, len(deals))) < count)[deal_of_board.ravel()]
+        if num_deals < 2:
+            raise ValueError(f"a split needs at least 2 different deals, not {num_deals}")
+        count = min(max(count, 1), num_deals - 1)
+    lots = np.asarray(jax.random.bits(key, (num_deals,), np.uint32))
+    return np.isin(ids, np.argsort(lots, kind="stable")[:count])

@@ -12,12 +12,12 @@ from jaxrl.envs.bridge.state import BridgeState
 
 SPACE = {
     "auction": Box(0, 1, (observation.AUCTION_BITS,), bool),
-    "cards": Box(0, 1, (8, NUM_CARDS), bool),
+    "cards": Box(0, 1, (4, 8, 13), bool),
     "table": Box(-8, 8, (50,)),
 }
 
 _CARD = np.arange(NUM_CARDS)
-_IN_SUIT = (_CARD % 4 == np.arange(4)[:, None]).astype(bool)
+_IN_SUIT = np.arange(4)[:, None] == _CARD % 4
 _HAND_MEANS, _HAND_SPREADS = np.array([10, 3, *[3.25] * 4]), np.array([4, 2, *[1.5] * 4])
 
 
@@ -39,14 +39,14 @@ def observe_features(state: BridgeState, seat: Int[Array, ""]) -> dict[str, Arra
         partner_cards,
         dummy_cards,
         live,
-        (_CARD % 4 == trumps) & observation.has_contract(state),
-        _CARD % 4 == state.suit_led,
+        (trumps == _CARD % 4) & observation.has_contract(state),
+        state.suit_led == _CARD % 4,
         in_trick & rules.beats(jnp.asarray(_CARD), state.winning_card, trumps),
         jnp.tile(their_best, 13) < _CARD,
     ]
     return {
         "auction": observation.observe_auction(state, seat),
-        "cards": jnp.stack(cards),
+        "cards": jnp.stack(cards).reshape(-1, 13, 4).transpose(2, 0, 1),
         "table": _table(state, seat, own, dummy),
     }
 

@@ -58,7 +58,9 @@ def sample_deals(
         beliefs = jnp.asarray(beliefs, float)
         if beliefs.shape not in ((3, NUM_CARDS), (3 * NUM_CARDS,)):
             raise ValueError(f"beliefs must have shape (3, 52) or (156,), not {beliefs.shape}")
-    return _sample(key, state, beliefs, state.current_player if player is None else player, num_deals)
+    return _sample(
+        key, state, beliefs, state.current_player if player is None else player, num_deals
+    )
 
 
 @jit
@@ -125,7 +127,10 @@ def _completions(weights: Weights) -> tuple[Array, Float[Array, "52 14 14"]]:
     """
 
     def step(table: Array, weight: Array) -> tuple[Array, Array]:
-        first, second = jnp.pad(table[:-1], ((1, 0), (0, 0))), jnp.pad(table[:, :-1], ((0, 0), (1, 0)))
+        first, second = (
+            jnp.pad(table[:-1], ((1, 0), (0, 0))),
+            jnp.pad(table[:, :-1], ((0, 0), (1, 0))),
+        )
         dealt = weight[0] * first + weight[1] * second + weight[2] * table
         return jnp.where(weight.sum() > 0, dealt, table), table
 

@@ -1,4 +1,4 @@
-"""Trajectories: 52 cards dealt round from North, the calls, the cards played, then -1 as padding."""
+"""Trajectories: 52 cards dealt round from North, the calls, the cards played, and -1 to pad."""
 
 from typing import Any
 
@@ -11,7 +11,6 @@ from jaxrl.envs.bridge import bits, rules, scoring
 from jaxrl.envs.bridge.arguments import as_actions, check_conditions
 from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING, PASS
 from jaxrl.envs.bridge.state import BridgeState, new_state
-
 
 _CHECKED_AT_ONCE = 4096
 
@@ -72,22 +71,24 @@ def _replay(actions: Array, dealer: Array, vul_ns: Array, vul_ew: Array) -> Brid
     )
 
 
-def check_trajectories(trajectories: np.ndarray) -> None:
+def check_trajectories(trajectories: np.ndarray, dealers: np.ndarray) -> None:
     """Raise `ValueError` for the first row that has an illegal action or an unfinished deal."""
     size = min(len(trajectories), _CHECKED_AT_ONCE)
     for start in range(0, len(trajectories), _CHECKED_AT_ONCE):
         start = min(start, len(trajectories) - size)  # one shape, so one compilation
         rows = trajectories[start : start + size]
-        places, counts = jax.device_get(_faults(rows))
+        with jax.ensure_compile_time_eval():  # constants may be checked inside a user's `jit`
+            places, counts = jax.device_get(_faults(rows, dealers[start : start + size]))
         for row in np.flatnonzero((places >= 0) | (counts < 0))[:1]:
             place, cause = places[row], f"the deal has only {NUM_CARDS + counts[row]} cards"
             if place >= 0:
                 cause = f"the action {rows[row, place]} at index {place} is illegal"
+                cause += f" with dealer {dealers[start + row]}"
             raise ValueError(f"trajectories, row {start + row}: {cause}")
 
 
 @jax.jit
 @jax.vmap
-def _faults(trajectory: Array) -> tuple[Array, Array]:
-    state = replay(trajectory)
+def _faults(trajectory: Array, dealer: Array) -> tuple[Array, Array]:
+    state = replay(trajectory, dealer)
     return state.first_illegal, state.step_count

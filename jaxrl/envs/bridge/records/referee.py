@@ -39,6 +39,14 @@ class Auction:
         return contract_name(self.bid, self.doubling) if self.bid else "Pass"
 
     @property
+    def level(self) -> int:
+        return (self.bid - FIRST_BID) // 5 + 1
+
+    @property
+    def strain(self) -> int:
+        return (self.bid - FIRST_BID) % 5
+
+    @property
     def leader(self) -> int:
         return (self.declarer + 1) % 4
 
@@ -87,7 +95,7 @@ class Play:
         self.turn = auction.leader
         self.declarer_tricks = 0
         self._hands = [set(deal[seat::4]) for seat in range(4)]
-        self._auction = auction
+        self._auction, self._trumps = auction, auction.strain
         self._suit_led = self._best = self._winner = 0
 
     def add(self, card: int) -> None:
@@ -103,8 +111,7 @@ class Play:
         self.cards.append(card)
         if not place:
             self._suit_led = suit
-        trumps = (self._auction.bid - FIRST_BID) % 5
-        if not place or (card > self._best if suit == self._best % 4 else suit == trumps):
+        if not place or (card > self._best if suit == self._best % 4 else suit == self._trumps):
             self._best, self._winner = card, self.turn
         self.turn = self._winner if place == 3 else (self.turn + 1) % 4
         self.declarer_tricks += place == 3 and (self._winner - self._auction.declarer) % 2 == 0

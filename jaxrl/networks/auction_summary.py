@@ -6,9 +6,6 @@ from jaxtyping import Array, Float
 
 HAND_START = 428
 _RANK, _SUIT = np.divmod(np.arange(52), 4)
-# Aces, kings, queens, jacks and tens each have a class to themselves; the spot cards share one.
-CARD_CLASSES = np.eye(24)[4 * np.maximum(_RANK - 7, 0) + _SUIT]
-
 _LEVEL, _STRAIN = np.divmod(np.arange(35), 5)
 _BY_STRAIN, _BY_LEVEL = np.eye(5)[_STRAIN], np.eye(7)[_LEVEL]
 _EARLIER = np.tri(35, k=-1).T

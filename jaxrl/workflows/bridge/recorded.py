@@ -1,0 +1,75 @@
+"""The recorded boards of a run: read once, split by deal, and kept in its folder."""
+
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from jaxrl.envs.bridge import Boards, read_boards
+from jaxrl.envs.bridge.boards import COLUMN_TYPES, held_out_deals
+from jaxrl.runs import Run
+
+FILES = _BOARDS, _PROBLEMS = "boards.npz", "problems.txt"
+_ARRAYS = ("trajectories", *COLUMN_TYPES)
+
+Paths = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
+
+
+class Recorded(NamedTuple):
+    """Boards, and for each whether it is held out for testing."""
+
+    boards: Boards
+    held_out: np.ndarray
+
+    @property
+    def train(self) -> Boards:
+        return self.boards[~self.held_out]
+
+    @property
+    def test(self) -> Boards:
+        return self.boards[self.held_out]
+
+
+def read(files: Paths, key: PRNGKeyArray, test_fraction: float, passed_out: bool) -> Recorded:
+    """All boards but those whose tags contradict their auction and, unless asked, passed out."""
+    if not (isinstance(test_fraction, int | float) and 0 < test_fraction < 1):
+        raise ValueError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}")
+    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
+    if not paths:
+        raise ValueError("name at least one file of boards: PBN, LIN or action ids")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `save` reports them
+        boards = read_boards(*paths)
+    boards = boards[~boards.tags_disagree & (passed_out | ~boards.passed_out)]
+    if not len(boards):
+        first = [f"; the first problem is {problem}" for problem in boards.errors + boards.warnings]
+        raise ValueError(f"no board in the files can be learnt from{first[0] if first else ''}")
+    return Recorded(boards, held_out_deals(boards.deal_id, key, test_fraction))
+
+
+def save(recorded: Recorded, run: Run) -> None:
+    boards = recorded.boards
+    arrays = {name: getattr(boards, name) for name in _ARRAYS}
+    np.savez_compressed(run.path / _BOARDS, held_out=recorded.held_out, **arrays)
+    print(f"Using {len(boards):,} boards, {recorded.held_out.sum():,} of them for testing")
+    if boards.errors or boards.warnings:
+        lines = [f"left out: {problem}\n" for problem in boards.errors]
+        lines += [f"faulty: {problem}\n" for problem in boards.warnings]
+        (run.path / _PROBLEMS).write_text("".join(lines), "utf-8", errors="backslashreplace")
+        warnings.warn(
+            f"{len(boards.errors):,} boards could not be read, and the rest have "
+            f"{len(boards.warnings):,} faults; {run.path / _PROBLEMS} lists them",
+            stacklevel=2,
+        )
+
+
+def load(run: Run) -> Recorded:
+    try:
+        with np.load(run.path / _BOARDS) as saved:
+            return Recorded(Boards(**{name: saved[name] for name in _ARRAYS}), saved["held_out"])
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise ValueError(f"{run.path / _BOARDS} is missing or damaged") from None

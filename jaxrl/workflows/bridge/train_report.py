@@ -1,0 +1,69 @@
+"""A trained bridge policy in duplicate matches. It always takes its likeliest action there."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from matplotlib.ticker import EngFormatter
+
+from jaxrl.algorithms.ppo import Policy
+from jaxrl.envs import bridge
+from jaxrl.envs.bridge.scoring import SIDE_SIGNS
+from jaxrl.runs import Run
+from jaxrl.runs.folder import Row
+from jaxrl.workflows.plots import plot
+
+FILES = _LEARNING, _MATCHES = "learning.png", "matches.png"
+MATCH_COLUMN = "imps_against_passing"
+
+_OPPONENTS = {"random": None, "passing": bridge.always_pass}
+_LABELS = {"random": "random play", "passing": "always passing"}
+
+
+def progress(env: bridge.Bridge, policy: Policy, key: PRNGKeyArray, num_boards: int) -> Row:
+    return {MATCH_COLUMN: float(_match(env, policy, "passing", key, num_boards).mean)}
+
+
+def write(
+    run: Run, env: bridge.Bridge, policy: Policy, key: PRNGKeyArray, num_boards: int
+) -> dict[str, Any]:
+    """Print, plot, and return the summary's entries."""
+    matches = {name: _match(env, policy, name, key, num_boards) for name in _OPPONENTS}
+    summary: dict[str, Any] = {}
+    print(f"IMPs per board over {num_boards:,} duplicate boards (95% intervals):")
+    with plot(run.path / _MATCHES, "Duplicate matches", "IMPs won on a board", "boards") as axes:
+        for name, match in matches.items():
+            mean, (low, high) = float(match.mean), map(float, match.interval)
+            summary |= {f"imps_against_{name}": mean, f"imps_against_{name}_interval": (low, high)}
+            line = f"against {_LABELS[name]}: {mean:+.2f} ({low:+.2f} to {high:+.2f})"
+            print(f"  {line}")
+            axes.hist(match.imps, np.arange(-24.5, 25), alpha=0.6, label=line)
+    _plot_learning(run)
+    # Every PPO run reports this mean over the players, which is 0 in a zero-sum game.
+    scores = np.outer([bridge.score_ns(match.states) for match in matches.values()], SIDE_SIGNS)
+    return summary | {"mean_return": scores.mean()}
+
+
+def agreement(shares: dict[str, float]) -> dict[str, float]:
+    """Print how often the policy does as the players did, and return the summary's entries."""
+    found = (f"{x:.1%} of {name[:4]}s" for name, x in shares.items() if not math.isnan(x))
+    print(f"On unseen deals it repeats {' and '.join(found)}")
+    return shares
+
+
+def _match(
+    env: bridge.Bridge, policy: Policy, opponent: str, key: PRNGKeyArray, num_boards: int
+) -> bridge.Match:
+    teams = policy.replace(greedy=True), _OPPONENTS[opponent]
+    return jax.device_get(bridge.duplicate_match(env, *teams, key, num_boards=num_boards))
+
+
+def _plot_learning(run: Run) -> None:
+    steps, imps = np.array([[row["env_steps"], row[MATCH_COLUMN]] for row in run.metrics]).T
+    played = np.isfinite(imps)
+    with plot(run.path / _LEARNING, "Self-play at bridge", "env steps", "IMPs per board") as axes:
+        axes.plot(steps[played], imps[played], "o-", label="against always passing")
+        axes.axhline(0, color="0.6", linestyle="--", label="a draw")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
