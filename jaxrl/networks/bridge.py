@@ -13,7 +13,9 @@ from jaxrl.networks.auction_summary import summarize
 from jaxrl.networks.shared_features import dense
 
 _RANK = np.linspace(-1, 1, 13)
-_SMALL = nn.initializers.normal(0.01)  # starts the policy close to uniform
+_SMALL = nn.initializers.normal(0.01)
+# Uniform calls end in grand slams that go down, from which self-play learns only never to bid.
+_CALL_PRIOR = np.concatenate([[2.5, -1.0, -1.0], -1.5 * (np.arange(35) // 5)])
 
 
 class BridgeNetwork(nn.Module):
@@ -46,7 +48,8 @@ class BridgeNetwork(nn.Module):
         for depth, width in enumerate(self.hidden):
             bidder = self._layer(f"bidder_{depth}", width, bidder)
         card_logits, suits = self._score_cards(cards, table)
-        logits = jnp.concatenate([card_logits, dense(38, "calls", init=_SMALL)(bidder)], 1)
+        call_logits = dense(38, "calls", init=_SMALL)(bidder) + _CALL_PRIOR
+        logits = jnp.concatenate([card_logits, call_logits], 1)
 
         critic = jnp.concatenate([table, *jax.lax.stop_gradient((suits, bidder))], 1)
         for depth in range(2):
@@ -58,7 +61,7 @@ class BridgeNetwork(nn.Module):
     ) -> tuple[Float[Array, "rows 52"], Float[Array, "rows width"]]:
         width, rows = self.suit_width, len(cards)
         suits = self._layer("suit_0", width, cards.reshape(rows, 4, -1), table)
-        suits = self._layer("suit_1", width, suits, suits.mean(1))
+        suits = self._layer("suit_1", width, suits, _mean(suits))
         outputs = dense(13 + 5, "cards", init=_SMALL)(suits)
         # Beside a score for each rank, weights for what matters whichever the rank is.
         by_rank, (slope, win, win_slope, master, master_slope) = (
@@ -71,7 +74,7 @@ class BridgeNetwork(nn.Module):
             + cards[:, :, 6] * (win + win_slope * _RANK)
             + cards[:, :, 7] * (master + master_slope * _RANK)
         )
-        return logits.transpose(0, 2, 1).reshape(rows, 52), suits.mean(1)
+        return logits.transpose(0, 2, 1).reshape(rows, 52), _mean(suits)
 
     def _layer(self, name: str, width: int, inputs: Array, context: Array | None = None) -> Array:
         """`context`, `[rows, features]`, is an input that the suits share."""
@@ -80,3 +83,8 @@ class BridgeNetwork(nn.Module):
         if context is not None:
             total += dense(width, f"{name}_context", use_bias=False, init=init)(context)[:, None]
         return nn.relu(total)
+
+
+def _mean(suits: Float[Array, "rows 4 width"]) -> Float[Array, "rows width"]:
+    # On a CPU three additions are many times faster than a reduction over a middle axis.
+    return (suits[:, 0] + suits[:, 1] + suits[:, 2] + suits[:, 3]) / 4

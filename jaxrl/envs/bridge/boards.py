@@ -38,6 +38,7 @@ class Boards:
         line: Where the board starts in its file, or 0 if it is from none.
         illegal_play: The recorded play breaks the rules. The trajectory stops before the fault.
         tags_disagree: The PBN tags give another contract or declarer than the auction does.
+        placeholder_deal: Each hand is one whole suit, as some archives write for an unknown deal.
         errors: The boards that were left out, with the causes.
         warnings: Faults in the boards that were kept.
     """
@@ -51,6 +52,7 @@ class Boards:
     line: np.ndarray
     illegal_play: np.ndarray
     tags_disagree: np.ndarray
+    placeholder_deal: np.ndarray
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
 
@@ -116,6 +118,7 @@ COLUMN_TYPES = {
     "line": np.int32,
     "illegal_play": bool,
     "tags_disagree": bool,
+    "placeholder_deal": bool,
 }
 
 

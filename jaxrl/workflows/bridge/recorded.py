@@ -36,7 +36,7 @@ class Recorded(NamedTuple):
 
 
 def read(files: Paths, key: PRNGKeyArray, test_fraction: float, passed_out: bool) -> Recorded:
-    """All boards but those whose tags contradict their auction and, unless asked, passed out."""
+    """The boards whose deal and auction can be trusted; those `passed_out` only if asked for."""
     if not (isinstance(test_fraction, int | float) and 0 < test_fraction < 1):
         raise ValueError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}")
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
@@ -44,7 +44,9 @@ def read(files: Paths, key: PRNGKeyArray, test_fraction: float, passed_out: bool
         raise ValueError("name at least one file of boards: PBN, LIN or action ids")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `save` reports them
         boards = read_boards(*paths)
-    boards = boards[~boards.tags_disagree & (passed_out | ~boards.passed_out)]
+    boards = boards[
+        ~boards.tags_disagree & ~boards.placeholder_deal & (passed_out | ~boards.passed_out)
+    ]
     if not len(boards):
         first = [f"; the first problem is {problem}" for problem in boards.errors + boards.warnings]
         raise ValueError(f"no board in the files can be learnt from{first[0] if first else ''}")

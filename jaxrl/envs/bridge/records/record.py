@@ -27,6 +27,13 @@ class Record:
 
     def __post_init__(self) -> None:
         self.auction.check_finished()
+        if self.placeholder_deal:
+            self.faults.append("each hand is one whole suit, which stands in for an unknown deal")
+
+    @property
+    def placeholder_deal(self) -> bool:
+        deal = self.deal
+        return all((deal[place] - deal[place % 4]) % 4 == 0 for place in range(4, NUM_CARDS))
 
     @property
     def dealer(self) -> int:

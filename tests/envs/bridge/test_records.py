@@ -1,0 +1,372 @@
+import contextlib
+import gzip
+import json
+import urllib.parse
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from jaxrl.envs import bridge
+from jaxrl.envs.bridge.records import reader
+from tests.envs.bridge import games
+
+HANDS = "AK32.Q54.J76.T98 QJ4.AKT.K98.7654 T98.J98.AQT5.AKQ 765.7632.432.J32"
+PBN = f"""\
+% PBN 2.1
+[Event "Club night"]
+[Board "7"]
+[Dealer "S"]
+[Vulnerable "All"]
+[Deal "N:{HANDS}"]
+[Declarer "S"]
+[Contract "3NTX"]
+[Result "9"]
+[Auction "S"]
+1NT Pass 3NT X
+Pass Pass Pass
+[Play "W"]
+H2 H4 HK H8
+-  -  HA H9
+*
+"""
+LIN = (
+    "pn|a,b,c,d|st||md|1ST98HJ98DAQT5CAKQ,S765H7632D432CJ32,SAK32HQ54DJ76CT98,|rh||ah|Board 7|sv|b|"
+    "mb|1N|mb|p|mb|3N|mb|d|mb|p|mb|p|mb|p|pg||pc|H2|pc|H4|pc|HK|pc|H8|pg||pc|HA|pc|H9|mc|9|\n"
+)
+_HELD = [
+    sorted(
+        (
+            bridge.action_id(s + r)
+            for s, rs in zip("SHDC", hand.split("."), strict=True)
+            for r in rs
+        ),
+        reverse=True,
+    )
+    for hand in HANDS.split()
+]
+TRAJECTORY = np.ravel(_HELD, "F").tolist()
+TRAJECTORY += games.actions("1NT Pass 3NT X Pass Pass Pass H2 H4 HK H8 HA H9")
+IDS = " ".join(map(str, TRAJECTORY[:59])) + "\n"
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("boards") / "boards"
+
+    def read_content(content):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        with warnings.catch_warnings(action="ignore"):
+            return bridge.read_boards(path)
+
+    return read_content
+
+
+def changed(text, *pairs):
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+def assert_is_the_board(boards, count=1):
+    assert not boards.errors and not boards.warnings
+    assert boards.trajectories.tolist() == [TRAJECTORY] * count
+    facts = boards.dealer, boards.vul_ns, boards.vul_ew, boards.number, boards.tricks
+    assert np.transpose(facts).tolist() == [[2, True, True, 7, 9]] * count
+
+
+WEST_FIRST = "W:" + " ".join(np.roll(HANDS.split(), 1))
+SPELLINGS = {
+    "pbn": PBN,
+    "gzip": gzip.compress(PBN.encode()),
+    "crlf and bom": "\ufeff" + PBN.replace("\n", "\r\n"),
+    "cr": PBN.replace("\n", "\r"),
+    "latin-1": changed(PBN, "Club night", "Caf\xe9").encode("latin-1"),
+    "lower case": PBN.lower(),
+    "tabs": PBN.replace(" ", "\t"),
+    "double spacing": PBN.replace("\n", "\n\n"),
+    "title": "Boards from Monday\n\n" + PBN,
+    "one line": PBN.partition("\n")[2].replace("\n", " "),
+    "loose tags": changed(PBN, '[Dealer "S"]', '[ Dealer"South" ]', '"All"', "Both"),
+    "quotes in a tag": changed(PBN, "Club night", 'The "{open;" pairs'),
+    "other first hand": changed(PBN, f"N:{HANDS}", WEST_FIRST),
+    "fourth hand left out": changed(PBN, "765.7632.432.J32", "-"),
+    "tens": changed(PBN, "AKT", "AK10", "T98", "1098"),
+    "all pass": changed(PBN, "Pass Pass Pass", "AP"),
+    "short calls": changed(PBN, "1NT Pass 3NT X", "1N P 3N Dbl", "Pass Pass Pass", "All pass"),
+    "annotations": changed(PBN, "1NT Pass 3NT", "1NT =1= Pass! $2 3NT?!", "HK", "HK $1"),
+    "note among calls": changed(PBN, "3NT X\n", '3NT X=1=\n[Note "1:lead a heart"]\n'),
+    "comments": changed(PBN, "1NT ", '1NT {15-17\n\n[Deal "x"]} ; 7NT\n% 7C\n{a {b} '),
+    "seats before the dealer": changed(PBN, '[Auction "S"]\n', '[Auction "W"]\n- - - '),
+    "other first column": changed(PBN, '"W"]\nH2 H4 HK H8\n-  -', '"N"]\nH4 HK H8 H2\n-'),
+    "rank first and symbols": changed(PBN, "H2 H4", "2H ♥4"),
+    "table": PBN + '[ScoreTable "Names;Score"]\n"A {;B" 400\n',
+    "lin": LIN,
+    "lin in upper case": LIN.upper(),
+    "lin wrapped": "\n".join(LIN[start : start + 7] for start in range(0, len(LIN), 7)),
+    "lin alerts": changed(LIN, "mb|1N|", "mb|1N!|an|15-17, 1C [Deal x]|nt|hi|"),
+    "lin calls together": changed(LIN, "1N|mb|p|mb|3N|mb|d|mb|p|mb|p|mb|p", "-1Np3Ndppp"),
+    "lin fourth hand": changed(LIN, "CT98,", "CT98,SQJ4HAKTDK98C7654"),
+    "lin room": changed(LIN, "ah|Board 7|sv|b|", "", "st||", "qx|o7|sv|b|"),
+    "lin last bar missing": LIN[:-2],
+    "lin link": "https://example.org/viewer.html?lin=" + urllib.parse.quote(LIN),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_spellings_of_one_board(read, name):
+    assert_is_the_board(read(SPELLINGS[name]))
+
+
+SECOND_TABLE = PBN[PBN.index("[Declarer") :]
+PAIRS = {
+    "empty line": PBN + "\n" + PBN,
+    "no empty line": PBN + PBN,
+    "double spacing": (PBN + PBN).replace("\n", "\n\n"),
+    "tags left out": PBN + "\n" + SECOND_TABLE,
+    "hash": PBN + "\n" + changed(PBN, f"N:{HANDS}", "#", '"All"', '"#"'),
+    "double hash": changed(PBN, '"9"', '"##9"') + "\n" + changed(PBN, '[Result "9"]\n', ""),
+    "lin lines": LIN + LIN,
+    "lin bars missing": LIN[:-2] + "\n" + LIN,
+    "lin closed room": "qx|o7|" + LIN + "qx|c7|" + LIN[LIN.index("mb|") :],
+    "gzip members": gzip.compress(LIN.encode()) * 2,
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_two_tables(read, name):
+    assert_is_the_board(read(PAIRS[name]), count=2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        IDS,
+        IDS.replace(" ", ","),
+        IDS.replace(" ", "\t"),
+        f"# note\n\n{IDS[:-1]} -1 -1",
+        str(TRAJECTORY[:59]),
+    ],
+)
+def test_action_ids(read, text):
+    boards = read(text)
+    assert boards.trajectories.tolist() == [TRAJECTORY[:59]] and not boards.errors
+    assert (boards.dealer[0], boards.vul_ns[0], boards.vul_ew[0]) == (0, False, False)
+
+
+@pytest.mark.parametrize(
+    ("good", "old", "new", "cause"),
+    [
+        (PBN, "AK32.", "AK3.", "the deal gives North 12 cards"),
+        (PBN, "AK32.", "AK34.", "S4 is dealt twice"),
+        (PBN, "AK32.", "AKx2.", "unknown rank 'X'"),
+        (PBN, '"N:', '"', "is not a seat, a colon and four hands"),
+        (PBN, f"N:{HANDS}", "?", "there is no deal"),
+        (PBN, '"All"', '"Some"', "'Some' is not a vulnerability"),
+        (PBN, '"All"]', '"All', "the tag in line 22 lacks a quote or bracket"),
+        (PBN, "3NT X\n", "1C X\n", "call 3, 1C by North, is not higher than 1NT"),
+        (PBN, "3NT X\n", "X X\n", "call 3, X by North, has no undoubled bid"),
+        (PBN, "3NT X\n", "8NT X\n", "call 3, '8NT', is not a call"),
+        (PBN, "Pass Pass Pass", "Pass", "unfinished after 5 calls"),
+        (PBN, "Pass Pass Pass", "AP 4S", "after the end of the auction"),
+        (PBN, "3NT X\n", "3NT X { oops\n", "the comment that opens in line 28 never closes"),
+        (LIN, "md|1", "md|", "does not start with a dealer"),
+        (LIN, "mb|3N", "mb|3Z", "call 3, '3Z', is not a call"),
+        (LIN, "ST98", "ST9", "the deal gives East 14 cards"),
+        (IDS, " 53 ", " 530 ", "'530' is not an action"),
+        (IDS, " 53 ", " -1 ", "an action follows it"),
+        (IDS, "51 ", "", "does not start with the 52 cards"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_bad_board_is_listed_and_the_rest_load(read, good, old, new, cause):
+    boards = read("\n".join([good, changed(good, old, new), good]))
+    lines = good.count("\n") + 1
+    first = 2 if good is PBN else 1
+    assert boards.line.tolist() == [first, first + 2 * lines]
+    (error,) = boards.errors
+    assert error.line == first + lines and cause in error.cause
+    assert_array_equal(boards.trajectories[1], read(good).trajectories[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "flag", "length"),
+    [
+        (
+            changed(PBN, "H4 HK", "S2 HK"),
+            "North plays S2 though able to follow",
+            "illegal_play",
+            60,
+        ),
+        (changed(PBN, "H4 HK", "HA HK"), "North plays HA without holding it", "illegal_play", 60),
+        (changed(LIN, "pc|HK", "pc|H"), "'H' is not a card", "illegal_play", 61),
+        (changed(PBN, "3NTX", "4S"), "says 4S but the auction 3NTX", "tags_disagree", 65),
+        (
+            changed(PBN, 'Declarer "S', 'Declarer "N'),
+            "Declarer tag says North",
+            "tags_disagree",
+            65,
+        ),
+        (changed(PBN, 'Dealer "S', 'Dealer "N'), "Dealer tag says North", "tags_disagree", 65),
+        (changed(PBN, '[Vulnerable "All"]', ""), "took All, as is usual for board 7", "vul_ew", 65),
+        (" ".join(map(str, games.SUITS_DEAL + [52] * 4)), "one whole suit", "placeholder_deal", 56),
+    ],
+    ids=range(8),
+)
+def test_a_doubtful_board_is_kept_with_a_warning(read, text, cause, flag, length):
+    boards = read(text)
+    (warning,) = boards.warnings
+    assert cause in warning.cause and not boards.errors
+    assert getattr(boards, flag).tolist() == [True] and boards.trajectories.shape == (1, length)
+
+
+def test_another_board_never_inherits_a_deal(read):
+    boards = read(PBN + '\n[Board "8"]\n' + SECOND_TABLE)
+    assert len(boards) == 1 and boards.errors[0].cause == "there is no deal"
+
+
+def test_several_files_give_one_warning_that_names_the_first_problem(tmp_path):
+    (tmp_path / "a.pbn").write_text(PBN)
+    (tmp_path / "b.lin").write_text(LIN + LIN[:100])
+    with pytest.warns(UserWarning, match=r"read 2 boards; left out 1 .*b\.lin, line 2: ") as caught:
+        boards = bridge.read_boards(tmp_path / "a.pbn", tmp_path / "b.lin")
+    assert len(caught) == 1 and repr(boards[1]) == "<1 boards, 1 errors, 0 warnings>"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "holds no boards"),
+        (b"date,price\n1,2\n", "holds no boards"),
+        (PBN.encode("utf-16"), "save it as UTF-8"),
+        (gzip.compress(PBN.encode())[:-20], "boards: Compressed file ended"),
+        (b"x" * 5001, "more than 5,000 bytes"),
+        (gzip.compress(b"x" * 5001), "more than 5,000 bytes"),
+        (b"qx|o1|" * 12, "over 10 bad boards"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_refused(read, monkeypatch, content, message):
+    monkeypatch.setattr(reader, "MAX_BYTES", 5000)
+    monkeypatch.setattr(reader, "MAX_ERRORS", 10)
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_missing_file_is_named():
+    with pytest.raises(ValueError, match=r"nowhere\.pbn: No such file"):
+        bridge.read_boards("nowhere.pbn")
+
+
+@pytest.mark.parametrize("name", ["out.pbn", "out.pbn.gz"])
+def test_written_pbn_reads_back(tmp_path, name):
+    data = games.random_games()
+    lengths = (data["trajectories"] >= 0).sum(1)
+    claimed = np.where(lengths > 56, lengths - np.arange(games.ROWS) % 53, lengths)
+    trajectories = games.cut(data["trajectories"], claimed)
+    bridge.write_pbn(
+        bridge.Boards.from_trajectories(trajectories, *games.conditions(data)), tmp_path / name
+    )
+    boards = bridge.read_boards(tmp_path / name)
+
+    assert_array_equal(games.conditions(vars(boards)), games.conditions(data))
+    width = boards.trajectories.shape[1]
+    assert_array_equal(boards.trajectories[:, 52:], trajectories[:, 52:width])
+    assert_array_equal(
+        *(np.sort(x[:, :52].reshape(-1, 13, 4), 1) for x in (boards.trajectories, trajectories))
+    )
+    whole = (claimed == lengths) & (lengths > 56)
+    assert_array_equal(boards.tricks, np.where(whole, data["states"].declarer_tricks, -1))
+
+
+def test_endplay_reads_what_is_written(read, tmp_path):
+    pbn = pytest.importorskip("endplay.parsers.pbn", reason="needs endplay: pip install '.[dds]'")
+    bridge.write_pbn(read(LIN), tmp_path / "out.pbn")
+    (board,) = pbn.loads((tmp_path / "out.pbn").read_text())
+    assert board.deal.to_pbn() == f"N:{HANDS}"
+    assert (board.board_num, board.contract.level, board.contract.result) == (7, 3, 0)
+    assert (len(board.auction), str(board.play[2])) == (7, "♥K")
+
+
+PIECES = [
+    *'[]{}"|;%#*+-:.,\n\r\0 \\=$^!',
+    "\n\n",
+    "##",
+    "AP",
+    "XX",
+    "7NT",
+    "md|",
+    "qx|",
+    "²",
+    "ß",
+    "-1",
+]
+EDITS = st.tuples(
+    st.integers(0, 999), st.integers(0, 6), st.sampled_from(PIECES) | st.text(max_size=3)
+)
+
+
+@pytest.mark.parametrize("text", [PBN, LIN, IDS], ids=["pbn", "lin", "ids"])
+def test_fuzzed_files_give_legal_boards_or_a_clean_error(read, text):
+    loaded = []
+
+    @settings(max_examples=150)
+    @given(st.lists(EDITS, min_size=1, max_size=4))
+    def fuzz(edits):
+        damaged = text + "\n" + text
+        for place, removed, inserted in edits:
+            place %= len(damaged)
+            damaged = damaged[:place] + inserted + damaged[place + removed :]
+        try:
+            boards = read(damaged)
+        except ValueError as error:
+            assert "holds no boards" in str(error)
+        else:
+            assert all(problem.line > 0 and problem.cause for problem in boards.errors)
+            loaded.extend(zip(boards.trajectories, boards.dealer, strict=True))
+
+    fuzz()
+    states = games.replay(*map(list, zip(*loaded, strict=True)))
+    assert (states.first_illegal == -1).all() and (states.phase >= 2).all()
+
+
+@given(st.sampled_from([b"", b"\x1f\x8b", b'[Deal "', b"md|"]), st.binary())
+def test_any_bytes_give_a_clean_error(read, start, rest):
+    with contextlib.suppress(ValueError):
+        assert not len(read(start + rest))
+
+
+# Two boards with an empty Declarer tag count as unknown here. Four revokes that the file marks
+# with ^R count as illegal play.
+DIFFERENCES = {
+    ("european.pbn.gz", "tags_disagree"): -2,
+    ("european_1999_pbn10.pbn.gz", "illegal_play"): 4,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:read .* boards")
+def test_published_files_give_the_known_counts(published_data):
+    folder = published_data / "bridge" / "games"
+    for name, counts in json.loads((folder / "counts.json").read_text()).items():
+        boards = bridge.read_boards(folder / name)
+        later = boards.trajectories[:, 52:]
+        found = {
+            "records": len(boards) + len(boards.errors),
+            "complete": len(boards),
+            "passed_out": boards.passed_out.sum(),
+            "calls": (later >= 52).sum(),
+            "full_play": (((later >= 0) & (later < 52)).sum(1) == 52).sum(),
+            "illegal_play": boards.illegal_play.sum(),
+            "tags_disagree": boards.tags_disagree.sum(),
+        }
+        for key, count in counts.items():
+            assert found[key] == count + DIFFERENCES.get((name, key), 0), (name, key)
+        some = boards[:: len(boards) // games.ROWS + 1]
+        assert (games.replay(some.trajectories, some.dealer).first_illegal == -1).all(), name
+    assert len(bridge.read_boards(folder / "robot_auctions_action_ids.txt.gz")) == 5000
+    assert len(bridge.read_boards(folder / "pbn20_syntax_examples.pbn")) == 3
