@@ -38,7 +38,7 @@ def as_html(state: "BridgeState") -> str:
         if seat is None:
             return ""
         suits = (f"{_symbol(suit)} {ranks}" for suit, ranks in _suits(state, seat))
-        return "<br>".join([f"<b>{SEAT_NAMES[seat]}</b>", *suits])
+        return "<br/>".join([f"<b>{SEAT_NAMES[seat]}</b>", *suits])
 
     def listing(table: Table) -> str:
         body = [[_with_symbols(cell) for cell in row] for row in table[1:]]

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jaxrl.core.checks import check_count, check_number
-from jaxrl.core.pytree import jit
+from jaxrl.core.checks import check_count
+from jaxrl.core.pytree import is_traced, jit
 from jaxrl.envs.bridge import bits
 from jaxrl.envs.bridge.arguments import as_seat, check_seats
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
@@ -21,6 +21,7 @@ from jaxrl.envs.bridge.observation import visible_dummy
 from jaxrl.envs.bridge.state import BridgeState, hand_words_of
 
 _FLOOR = 1e-6  # no possible holder is ruled out, so some deal always remains
+_IMPOSSIBLE = -1e30  # a finite logarithm of zero, which keeps gradients finite
 _BALANCING_STEPS, _FITTING_STEPS = 64, 10
 # A full step overshoots by up to a factor of two, when only two cards are in doubt.
 _DAMPING = 2 / 3
@@ -54,7 +55,8 @@ def sample_deals(
     if jnp.ndim(state.phase):
         raise ValueError("state must be one position; use jax.vmap for a batch")
     if beliefs is not None:
-        check_number("each of beliefs", jax.tree.map(lambda leaf: leaf * 1.0, beliefs))
+        if not is_traced(beliefs) and not np.all(np.abs(np.asarray(beliefs, float) - 0.5) < 0.501):
+            raise ValueError("beliefs must be probabilities, from 0 to 1")
         beliefs = jnp.asarray(beliefs, float)
         if beliefs.shape not in ((3, NUM_CARDS), (3 * NUM_CARDS,)):
             raise ValueError(f"beliefs must have shape (3, 52) or (156,), not {beliefs.shape}")
@@ -76,12 +78,13 @@ def _sample(
 ) -> Array:
     seat = as_seat(player)
     own, possible = _possible_holders(state, seat)
-    if beliefs is None:
-        weights = _balance(possible.astype(float))
-    else:
-        target = _balance(jnp.where(possible, jnp.fmax(beliefs.reshape(3, -1), _FLOOR), 0))
-        weights = _fit(target)
-    others = _draw(key, weights, num_deals)
+    given = 1.0 if beliefs is None else jnp.fmax(beliefs.reshape(3, -1), _FLOOR)
+    weights = jnp.where(possible, given, 0)
+    weights = weights if beliefs is None else _balance(weights)
+    # The player's own cards go to the third seat, whose count the table leaves open.
+    impossible = jnp.where(own & (np.arange(3)[:, None] == 2), 0, _IMPOSSIBLE)
+    log_weights = jnp.where(possible, jnp.log(jnp.maximum(weights, _FLOOR**2)), impossible)
+    others = _draw(key, log_weights if beliefs is None else _fit(log_weights), num_deals)
     return jnp.where(own, seat, (seat + 1 + others) & 3).astype(jnp.int8)
 
 
@@ -119,51 +122,58 @@ def _balance(weights: Weights) -> Weights:
     return jax.lax.fori_loop(0, _BALANCING_STEPS, step, _per_card(weights))
 
 
-def _completions(weights: Weights) -> tuple[Array, Float[Array, "52 14 14"]]:
-    """The total weight of all deals, and `[card, i, j]`: that of the ways to deal the later cards.
+def _completions(log_weights: Weights) -> tuple[Array, Float[Array, "52 14 14"]]:
+    """Log weights: of all deals, and at `[card, i, j]` of all ways to deal the cards after it.
 
-    Of those, the first seat gets `i`, the second `j` and the third the rest. Balanced weights make
-    every entry a probability and the total a sizeable one, so nothing that matters underflows.
+    Of those cards the first seat gets `i`, the second `j` and the third the rest.
     """
 
     def step(table: Array, weight: Array) -> tuple[Array, Array]:
-        first, second = (
-            jnp.pad(table[:-1], ((1, 0), (0, 0))),
-            jnp.pad(table[:, :-1], ((0, 0), (1, 0))),
-        )
-        dealt = weight[0] * first + weight[1] * second + weight[2] * table
-        return jnp.where(weight.sum() > 0, dealt, table), table
+        padded = jnp.pad(table, ((1, 0), (1, 0)), constant_values=_IMPOSSIBLE)
+        ways = weight[0] + padded[:-1, 1:], weight[1] + padded[1:, :-1], weight[2] + table
+        largest = jax.lax.stop_gradient(functools.reduce(jnp.maximum, ways))
+        return largest + jnp.log(sum(jnp.exp(way - largest) for way in ways)), table
 
-    nothing_left = jnp.zeros((HAND_SIZE + 1, HAND_SIZE + 1)).at[0, 0].set(1)
-    table, later = jax.lax.scan(step, nothing_left, weights.T, reverse=True)
+    nothing_left = jnp.full((HAND_SIZE + 1, HAND_SIZE + 1), _IMPOSSIBLE, float).at[0, 0].set(0)
+    table, later = jax.lax.scan(step, nothing_left, log_weights.T, reverse=True)
     return table[HAND_SIZE, HAND_SIZE], later
 
 
-def _fit(target: Weights) -> Weights:
-    """The weights under which whole deals have the marginals `target`."""
+def _fit(log_weights: Weights) -> Weights:
+    """The log weights under which whole deals have the marginals `exp(log_weights)`."""
+    target = jnp.exp(log_weights)
 
-    def step(_: int, weights: Weights) -> Weights:
-        marginals = weights * jax.grad(lambda w: jnp.log(_completions(w)[0]))(weights)
-        ratio = (target + _FLOOR) / (marginals + _FLOOR)
-        return _per_card(weights * jnp.clip(ratio, 0.1, 10) ** _DAMPING)
+    def step(_: int, current: Weights) -> Weights:
+        marginals = jax.grad(lambda weights: _completions(weights)[0])(current)
+        return current + _DAMPING * jnp.log((target + _FLOOR) / (marginals + _FLOOR)).clip(-2, 2)
 
-    return jax.lax.fori_loop(0, _FITTING_STEPS, step, target)
+    return jax.lax.fori_loop(0, _FITTING_STEPS, step, log_weights)
 
 
-def _draw(key: PRNGKeyArray, weights: Weights, num_deals: int) -> Int[Array, "deals 52"]:
-    """Each card's holder, 0 to 2. A card of no weight, the player's own, gets 2."""
+def _draw(key: PRNGKeyArray, log_weights: Weights, num_deals: int) -> Int[Array, "deals 52"]:
+    """Each card's holder, from 0 to 2."""
+    # For each card and need: the weights of giving it to each seat, relative to the largest.
+    padded = jnp.pad(
+        _completions(log_weights)[1], ((0, 0), (1, 0), (1, 0)), constant_values=_IMPOSSIBLE
+    )
+    after = jnp.stack([padded[:, :-1, 1:], padded[:, 1:, :-1], padded[:, 1:, 1:]])
+    ways = log_weights[..., None, None] + after
+    first, second, third = jnp.exp(ways - ways.max(0))
+    # A holder of no weight gets an empty interval, whatever the rounding.
+    total = first + second + third
+    bounds = jnp.stack(
+        [
+            jnp.where(second + third > 0, first / total, 1),
+            jnp.where(third > 0, (first + second) / total, 1),
+        ],
+        -1,
+    )
 
-    def step(needs: tuple[Array, Array], card: tuple[Array, ...]) -> tuple[tuple, Array]:
-        (i, j), (weight, later, noise) = needs, card
-        first = weight[0] * (i > 0) * later[i - 1, j]
-        second = weight[1] * (j > 0) * later[i, j - 1]
-        third = weight[2] * later[i, j]
-        point = noise * (first + second + third)
-        # Rounding must never pick a holder of zero weight.
-        to_first = (first > 0) & ((point < first) | (second + third == 0))
-        to_second = ~to_first & (second > 0) & ((point < first + second) | (third == 0))
-        return (i - to_first, j - to_second), 2 - 2 * to_first - to_second
+    def step(needs: tuple[Array, Array], card: tuple[Array, Array]) -> tuple[tuple, Array]:
+        (i, j), (bound, noise) = needs, card
+        holder = (noise[:, None] >= bound[i, j]).sum(1)
+        return (i - (holder == 0), j - (holder == 1)), holder
 
     needs = jnp.full(num_deals, HAND_SIZE, jnp.int32)
-    cards = weights.T, _completions(weights)[1], jax.random.uniform(key, (NUM_CARDS, num_deals))
-    return jax.lax.scan(step, (needs, needs), cards)[1].T
+    noise = jax.random.uniform(key, (NUM_CARDS, num_deals))
+    return jax.lax.scan(step, (needs, needs), (bounds, noise))[1].T

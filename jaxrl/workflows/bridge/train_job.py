@@ -68,14 +68,15 @@ class TrainConfig(RunConfig):
     eval_boards: int = 1000
     checkpoint_seconds: float = 15.0
     ppo: PPO = PPO(
-        total_steps=800_000,
+        total_steps=500_000,
         num_envs=64,
         num_steps=128,
         num_epochs=1,
         num_minibatches=8,
-        learning_rate=1e-3,
+        learning_rate=3e-3,
         gamma=1.0,
         lam=0.9,
+        entropy_coef=0.02,
     )
     network: NetworkConfig = NetworkConfig()
 

@@ -113,6 +113,7 @@ SPELLINGS = {
     "lin fourth hand": changed(LIN, "CT98,", "CT98,SQJ4HAKTDK98C7654"),
     "lin room": changed(LIN, "ah|Board 7|sv|b|", "", "st||", "qx|o7|sv|b|"),
     "lin last bar missing": LIN[:-2],
+    "lin partly escaped": changed(LIN, "CAKQ,", "CAKQ%2C", "Board 7", "Board%207"),
     "lin link": "https://example.org/viewer.html?lin=" + urllib.parse.quote(LIN),
 }
 

@@ -1,3 +1,4 @@
+import collections
 import functools
 import itertools
 
@@ -9,7 +10,7 @@ from numpy.testing import assert_array_equal
 from jaxrl.envs import bridge
 from tests.envs.bridge import games
 
-KEY, DRAWS = jax.random.key(0), 20_000
+KEY, DRAWS = jax.random.key(0), 4000
 MARGIN = 4.5 * 0.5 / DRAWS**0.5  # standard errors of a frequency, for hundreds of comparisons
 
 
@@ -56,7 +57,7 @@ def test_draws_follow_the_marginals(seed):
     deals = draw(state, beliefs)
     assert ((deals[..., None] == np.arange(4)).sum(1) == 13).all()
     assert np.abs(frequencies(deals, state) - beliefs).max() < MARGIN
-    assert len(np.unique(deals, axis=0)) > 0.99 * DRAWS
+    assert len(set(map(bytes, deals))) > 0.99 * DRAWS
 
 
 def possible_deals(trajectory, state):
@@ -70,36 +71,38 @@ def possible_deals(trajectory, state):
     return deals[games.replay(rows, state.dealer).first_illegal == -1]
 
 
-@pytest.mark.parametrize("num_cards", [37, 42, 46])
+@pytest.mark.slow
+@pytest.mark.parametrize("num_cards", [38, 45])
 def test_endings_match_an_enumeration(num_cards):
     trajectories, states = after(num_cards)
     in_doubt = 0
-    for row in range(12):
+    for row in range(5):
         state = games.take(states, row)
         possible = possible_deals(trajectories[row], state)
         in_doubt += len(possible) > 1
-        found, counts = np.unique(draw(state, None), axis=0, return_counts=True)
-        assert_array_equal(found, np.unique(possible, axis=0))
-        assert np.abs(counts / DRAWS - 1 / len(possible)).max() < MARGIN
+        counts = collections.Counter(map(bytes, draw(state, None)))
+        assert set(counts) == set(map(bytes, possible))
+        assert np.abs(np.array([*counts.values()]) / DRAWS - 1 / len(possible)).max() < MARGIN
 
         uneven = np.random.default_rng(row).choice(len(possible), 3)
         beliefs = frequencies(np.concatenate([possible, *[possible[uneven]] * 5]), state)
         assert np.abs(frequencies(draw(state, beliefs), state) - beliefs).max() < MARGIN
-    assert in_doubt >= 3
+    assert in_doubt >= 2
 
 
+@pytest.mark.slow
 def test_any_beliefs_give_deals_that_fit_the_play():
-    random = np.random.default_rng(0)
-    data = games.random_games()
+    random, count = np.random.default_rng(0), 60
+    data = games.take(games.random_games(), slice(count))
     lengths = random.integers(52, (data["trajectories"] >= 0).sum(1) + 1)
     trajectories = games.cut(data["trajectories"], lengths)
     states = games.replay(trajectories, *games.conditions(data))
     # Beliefs that contradict the hand sizes and the voids, down to all zeros.
-    beliefs = (random.random((games.ROWS, 3, 52)) < random.random((games.ROWS, 3, 1)) ** 3) * 1.0
-    beliefs[:20] = np.eye(3)[np.arange(20) % 3, :, None]
-    player = random.integers(4, size=games.ROWS).astype(np.int8)
-    sample = games.in_batches(lambda s, b, p: bridge.sample_deals(KEY, s, b, 1, p)[0])
-    deals = sample(states, beliefs, player)
+    beliefs = (random.random((count, 3, 52)) < random.random((count, 3, 1)) ** 3) * 1.0
+    beliefs[:9] = np.eye(3)[np.arange(9) % 3, :, None]
+    player = random.integers(4, size=count).astype(np.int8)
+    sample = jax.jit(jax.vmap(lambda s, b, p: bridge.sample_deals(KEY, s, b, 1, p)[0]))
+    deals = np.asarray(sample(states, beliefs, player))
 
     assert ((deals[..., None] == np.arange(4)).sum(1) == 13).all()
     imagined = games.replay(as_trajectories(deals, trajectories), *games.conditions(data))

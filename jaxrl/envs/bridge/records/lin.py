@@ -19,6 +19,7 @@ _PAIR = re.compile(
     r"(?<![a-z])([a-z])\n?([a-z])\s*+\|((?:[^|\n]++|\n(?!(?:pn|qx|md)\|))*+)\|?", re.IGNORECASE
 )
 _CALL = re.compile(r"[1-7](?:NT?|[CDHS])|PASS|XX|R?DBL|AP|[^!*\s-]")
+_ESCAPE = re.compile("%(?:7C|2C|20|21)", re.IGNORECASE)  # as in links to the hand viewer
 _HEADER_KEYS = ("qx", "md", "sv", "ah")
 _SEAT_OF_DIGIT = {"1": 2, "2": 3, "3": 0, "4": 1}
 
@@ -42,9 +43,7 @@ class _Table:
 
 
 def entries(stream: TextIO) -> Entries:
-    text = stream.read()
-    if "|" not in text:  # links to the hand viewer
-        text = urllib.parse.unquote(text)
+    text = _ESCAPE.sub(lambda code: urllib.parse.unquote(code[0]), stream.read())
     previous = _Table(0)
     for table in _tables(text):
         # The second room may leave out what the first has said.

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     | ^[ \t]*+%.* | ;.*
     | \{[^{}]*+\}
     # A second brace is plain text in a comment, unless a new game starts before any closing one.
-    | \{(?:[^}\n]++|\n(?![ \t]*+\n[ \t]*+\[))*+(?:\}|(?P<unclosed>))
+    | \{(?:[^}\n]++|\n(?![ \t]*+\n[ \t]*+[\[%]))*+(?:\}|(?P<unclosed>))
     | \[[ \t]*(?P<broken>\w*).*
     | (?P<text>"[^"\n]*+"?|[^\s\[{;"][^\[{;"\n]*+)
     """,
