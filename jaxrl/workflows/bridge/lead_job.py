@@ -78,10 +78,10 @@ class _Workflow(Workflow[LeadConfig]):
         check_number("checkpoint_seconds", config.checkpoint_seconds)
         auction, hand = _auction(config), _hand(config.hand)
         vulnerability = notation.parse_vulnerability(config.vulnerable)
-        load_solver()
         if run is not None:
             return _Inputs(auction, _saved_deals(run))
         model = load_belief_model(config.run, network)
+        load_solver()
         # The other hands only fill the table: neither the model nor the sampler reads them.
         others = iter(np.setdiff1d(np.arange(NUM_CARDS), hand).reshape(3, HAND_SIZE).tolist())
         hands = [hand if seat == auction.leader else next(others) for seat in range(4)]

@@ -38,6 +38,7 @@ def test_an_illegal_action_forfeits_its_table():
     assert match.imps.tolist() == [-24, -24]
 
 
+@pytest.mark.slow
 def test_double_dummy_leads():
     pytest.importorskip("endplay", reason="needs endplay: pip install '.[dds]'")
     # Each seat has one suit, except that North and East have exchanged their twos.

@@ -284,6 +284,7 @@ def test_written_pbn_reads_back(tmp_path, name):
     assert_array_equal(boards.tricks, np.where(whole, data["states"].declarer_tricks, -1))
 
 
+@pytest.mark.slow
 def test_endplay_reads_what_is_written(read, tmp_path):
     pbn = pytest.importorskip("endplay.parsers.pbn", reason="needs endplay: pip install '.[dds]'")
     bridge.write_pbn(read(LIN), tmp_path / "out.pbn")
