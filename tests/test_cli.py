@@ -31,7 +31,7 @@ def test_ppo_solves_cartpole(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("ppo train --env pong", "must be one of 'cartpole'"),
+        ("ppo train --env pong", "'cartpole', "),
         ("ppo train --env-options max_steps 0", "max_steps must be a whole number"),
         ("ppo train --seed -1", "seed must be a whole number from 0"),
         ("ppo train --num-envs 2 --memory gru", "4 minibatches exceed"),

@@ -13,7 +13,7 @@ from tests import probes
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("cartpol", {}, "one of 'cartpole', .*not 'cartpol'"),
+        ("cartpol", {}, "one of .*'cartpole', .*not 'cartpol'"),
         ("cartpole", {"length": 1}, "'length'; its options are: gravity"),
         ("cartpole", {"gravity": "high"}, "gravity must be a number"),
         ("cartpole", {"max_steps": 0}, "max_steps must be a whole number"),

@@ -1,7 +1,9 @@
 """Checks on the seats, conditions and trajectories that users pass. Tracers pass."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Int
@@ -12,12 +14,10 @@ from jaxrl.envs.bridge.notation import PADDING
 
 def as_actions(name: str, actions: Any, rank: int) -> Any:
     """An integer array of `rank` axes. Lists of different lengths are padded to one table."""
-    if rank == 2 and isinstance(actions, list | tuple) and not is_traced(actions):
+    if rank == 2 and isinstance(actions, list | tuple):
         rows = [as_actions(f"each of {name}", row, 1) for row in actions]
-        actions = np.full((len(rows), max(map(len, rows), default=0)), PADDING, np.int16)
-        for padded, row in zip(actions, rows, strict=True):
-            padded[: len(row)] = row.clip(-2, np.iinfo(np.int8).max)
-    array = jnp.asarray(actions) if is_traced(actions) else np.asarray(actions)
+        actions = rows if is_traced(rows) else pad_rows(rows, np.int32)
+    array = _as_array(actions)
     if array.ndim != rank or (array.size and array.dtype.kind not in "iu"):
         shape = "[length]; use jax.vmap for a batch" if rank == 1 else "[boards, length]"
         raise ValueError(
@@ -26,12 +26,26 @@ def as_actions(name: str, actions: Any, rank: int) -> Any:
     return array if array.dtype.kind == "i" else array.astype(np.int32)
 
 
+def _as_array(value: Any) -> Any:
+    try:
+        return np.asarray(value)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(value)
+
+
+def pad_rows(rows: Sequence[Any], dtype: Any) -> np.ndarray:
+    table = np.full((len(rows), max(map(len, rows), default=0)), PADDING, dtype)
+    for padded, row in zip(table, rows, strict=True):
+        padded[: len(row)] = row
+    return table
+
+
 def per_row(name: str, value: Any, num_rows: int, dtype: Any) -> Any:
     """One value for each row, from that or from one for all."""
-    module = jnp if is_traced(value) else np
-    if module.asarray(value).shape not in ((), (num_rows,)):
-        raise ValueError(f"{name} needs one value or {num_rows}, not shape {np.shape(value)}")
-    return module.broadcast_to(module.asarray(value), (num_rows,)).astype(dtype)
+    array = _as_array(value)
+    if array.shape not in ((), (num_rows,)):
+        raise ValueError(f"{name} needs one value or {num_rows}, not shape {array.shape}")
+    return (jnp if is_traced(array) else np).broadcast_to(array, (num_rows,)).astype(dtype)
 
 
 def as_seat(player: ArrayLike) -> Int[Array, ""]:

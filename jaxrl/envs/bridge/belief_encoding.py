@@ -75,7 +75,7 @@ def encode(
         s=jax.vmap(observation_words)(call_words, own.T, auctions.vul_ns, auctions.vul_ew, seat),
         belief=bits.stored(jnp.stack(belief, 1)),
         belief_he=numbers.T.astype(jnp.uint8),
-        belief_he_one_hot=bits.union(_ONE_HOT_STARTS[:-1, None] + numbers, 11).T,
+        belief_he_one_hot=bits.union(numbers + _ONE_HOT_STARTS[:-1, None], 11).T,
     )
 
 

@@ -18,12 +18,12 @@ def word(value: ArrayLike) -> UInt32[Array, "..."]:
 def single_bit(index: ArrayLike, num_words: int) -> UInt32[Array, "... words"]:
     """Words with only bit `index` set, or none if that lies outside them."""
     # XLA defines a shift by 32 or more as 0, and a negative distance wraps round to a large one.
-    return word(1) << (word(index)[..., None] - np.arange(0, 32 * num_words, 32, np.uint32))
+    return word(1) << (word(index)[..., None] - _starts(num_words))
 
 
 def union(indices: Int[Array, "bits ..."], num_words: int) -> UInt32[Array, "words ..."]:
     """Words in which the bits `indices` are set."""
-    starts = np.arange(0, 32 * num_words, 32, np.uint32).reshape(-1, *[1] * (indices.ndim - 1))
+    starts = _starts(num_words).reshape(-1, *[1] * (indices.ndim - 1))
 
     def add(words: Array, index: Array) -> tuple[Array, None]:
         return words | (word(1) << (index - starts)), None
@@ -66,3 +66,7 @@ def of_seat(rows: Array, seat: ArrayLike) -> Array:
     """`rows[seat % 4]` by selects, which vectorise under `vmap` where a gather does not."""
     odd, upper = (seat & 1) != 0, (seat & 2) != 0  # type: ignore[operator]
     return jnp.where(upper, jnp.where(odd, rows[3], rows[2]), jnp.where(odd, rows[1], rows[0]))
+
+
+def _starts(num_words: int) -> np.ndarray:
+    return np.arange(0, 32 * num_words, 32, dtype=np.uint32)

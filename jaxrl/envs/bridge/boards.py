@@ -98,7 +98,8 @@ class Boards:
     @property
     def deal_id(self) -> np.ndarray:
         """A number that the boards of one deal share, at whichever table and however rotated."""
-        return deal_ids(np.asarray(jax.jit(dealt_hands)(self.trajectories[:, :NUM_CARDS])))
+        deals = self.trajectories[:, :NUM_CARDS].reshape(-1, NUM_CARDS)  # even with no boards
+        return deal_ids(np.asarray(jax.jit(dealt_hands)(deals)))
 
     def split(self, key: PRNGKeyArray, test_fraction: float = 0.1) -> tuple["Boards", "Boards"]:
         """Training and test boards that share no deal, even rotated. Both keep their order.

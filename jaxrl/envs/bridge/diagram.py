@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import ACTION_NAMES, SEAT_NAMES, SUIT_SYMBOLS, SUITS
+from jaxrl.envs.bridge.scoring import score_ns
 
 if TYPE_CHECKING:
     from jaxrl.envs.bridge.state import BridgeState
@@ -56,7 +57,7 @@ def as_html(state: "BridgeState") -> str:
 def calls_of(state: "BridgeState") -> list[int]:
     """The auction, from its bits. They leave out only passes, which the seats imply."""
     calls: list[int] = []
-    for bit in _set_bits(state.auction_words):
+    for bit in _set_bits(np.asarray(state.auction_words)):
         if bit >= 8:
             bid, kind = divmod(bit // 4 - 2, 3)
             calls += [notation.PASS] * ((bit - int(state.dealer) - len(calls)) % 4)
@@ -109,8 +110,6 @@ def _status(state: "BridgeState") -> str:
         verb = "call" if state.phase == notation.AUCTION else "play"
         parts.append(f"{SEAT_NAMES[state.turn]} to {verb}.")
     elif state.num_played == notation.NUM_CARDS:
-        from jaxrl.envs.bridge.scoring import score_ns  # which imports the state, and so this file
-
         parts.append(f"North-South score {int(score_ns(state)):+d}.")
     return " ".join(parts)
 

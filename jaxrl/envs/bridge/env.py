@@ -102,5 +102,5 @@ class Bridge(TurnBasedEnv[BridgeState]):
         check_choice("observation", self.observation, ("original", "features"))
         check_choice("reward", self.reward, ("points", "imps"))
         check_conditions(self.dealer, self.vul_ns, self.vul_ew)
-        if any(np.ndim(value) for value in (self.dealer, self.vul_ns, self.vul_ew)):
+        if any(np.ndim(getattr(self, name)) for name in ("dealer", "vul_ns", "vul_ew")):
             raise ValueError("dealer, vul_ns and vul_ew take one value each; use jax.vmap for more")

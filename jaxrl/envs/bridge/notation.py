@@ -1,5 +1,6 @@
 """How seats, cards and calls are numbered, and how they are written."""
 
+import itertools
 import re
 from collections.abc import Iterable
 
@@ -29,7 +30,7 @@ SYMBOLS_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUITS * 2, "\u
 # Spellings, in upper case.
 CARDS = {
     spelling: card
-    for card, (suit, rank) in enumerate(ACTION_NAMES[:NUM_CARDS])
+    for card, (rank, suit) in enumerate(itertools.product(RANKS, SUITS))
     for written in (rank, rank.replace("T", "10"))
     for spelling in (suit + written, written + suit)
 }

@@ -1,5 +1,7 @@
 """Duplicate scoring and IMPs. Every function here works elementwise on batches."""
 
+from typing import TYPE_CHECKING
+
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -7,7 +9,9 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxrl.core.pytree import jit
 from jaxrl.envs.bridge.notation import NUM_CARDS
-from jaxrl.envs.bridge.state import BridgeState
+
+if TYPE_CHECKING:
+    from jaxrl.envs.bridge.state import BridgeState
 
 WORST_SCORE = -7600
 SIDE_SIGNS = np.array([1, -1, 1, -1], np.int32)
@@ -37,14 +41,14 @@ class Contract(struct.PyTreeNode):
 
 
 @jit
-def contract(state: BridgeState) -> Contract:
+def contract(state: "BridgeState") -> Contract:
     """The contract or, during the auction, what it would be if everyone passed."""
     bid = state.last_bid
     return Contract(bid // 5 + 1, jnp.where(bid < 0, -1, bid % 5), state.doubling, state.declarer)
 
 
 @jit
-def score_ns(state: BridgeState) -> Int[Array, "..."]:
+def score_ns(state: "BridgeState") -> Int[Array, "..."]:
     """North-South's score in points. It is 0 until the last card, and on a passed-out board."""
     final = contract(state)
     score = duplicate_score(
@@ -93,5 +97,5 @@ def imps(difference: ArrayLike) -> Int[Array, "..."]:
     return (points >= _IMP_STEPS).sum(-1) - (points <= -_IMP_STEPS).sum(-1)
 
 
-def declarer_vulnerable(state: BridgeState) -> Bool[Array, "..."]:
+def declarer_vulnerable(state: "BridgeState") -> Bool[Array, "..."]:
     return jnp.where(state.declarer & 1, state.vul_ew, state.vul_ns)

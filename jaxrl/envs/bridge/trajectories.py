@@ -63,7 +63,7 @@ def _replay(actions: Array, dealer: Array, vul_ns: Array, vul_ew: Array) -> Brid
 
     later = actions[NUM_CARDS:]
     start = new_state(hands, dealer, vul_ns, vul_ew, num_dealt)
-    state, _ = jax.lax.scan(step, start, (np.arange(len(later)), later))
+    state, _ = jax.lax.scan(step, start, (jnp.arange(len(later)), later))
     accepted = NUM_CARDS + state.step_count
     return state.replace(
         reward=(scoring.score_ns(state) * scoring.SIDE_SIGNS).astype(float),

@@ -77,7 +77,7 @@ def imitate(
         chunk=chunk,
         total_steps=total_steps,
     )
-    is_last = chunk + 1 == supervised.count_chunks(total_steps)
+    is_last = jnp.equal(chunk + 1, supervised.count_chunks(total_steps))
     optimizer_state = select(is_last, state.optimizer(0.0).init(params), optimizer_state)
     policy = state.policy.replace(params=params)
     return state.replace(policy=policy, optimizer_state=optimizer_state), mean_loss

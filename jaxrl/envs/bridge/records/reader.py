@@ -6,14 +6,13 @@ import io
 import os
 import warnings
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxrl.envs.bridge.arguments import pad_rows
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, Boards, Problem
-from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING
 from jaxrl.envs.bridge.records import action_ids, lin, pbn
 from jaxrl.envs.bridge.records.record import Entries
 
@@ -30,11 +29,11 @@ def read_boards(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str
     listed in `errors`, and faults in those kept are listed in `warnings`; one warning counts both.
     Raises `ValueError` if a file cannot be read, is in none of the formats, or exceeds 1 GB.
     """
-    rows: list[bytes] = []
+    rows: list[bytearray] = []
     columns = {name: array.array("i") for name in COLUMN_TYPES}
     errors: list[Problem] = []
     faults: list[Problem] = []
-    for file in map(os.fspath, (path, *more_paths)):
+    for file in (os.fspath(each) for each in (path, *more_paths)):
         for line, build in _entries(file):
             try:
                 record = build()
@@ -44,7 +43,7 @@ def read_boards(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str
                     message = f"{errors[-1]}; that makes over {MAX_ERRORS:,} bad boards"
                     raise ValueError(message) from None
                 continue
-            rows.append(bytes(record.deal + record.auction.calls + record.played))
+            rows.append(bytearray(record.deal + record.auction.calls + record.played))
             for name, column in columns.items():
                 column.append(line if name == "line" else getattr(record, name))
             faults += (Problem(file, line, fault) for fault in record.faults)
@@ -55,7 +54,9 @@ def read_boards(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str
             stacklevel=2,
         )
     arrays: dict[str, Any] = {name: np.array(columns[name], t) for name, t in COLUMN_TYPES.items()}
-    return Boards(trajectories=_padded(rows), errors=(*errors,), warnings=(*faults,), **arrays)
+    return Boards(
+        trajectories=pad_rows(rows, np.int8), errors=(*errors,), warnings=(*faults,), **arrays
+    )
 
 
 def _entries(file: str) -> Entries:
@@ -70,7 +71,7 @@ def _is_gzip(raw: io.BufferedReader) -> bool:
     return raw.peek(2).startswith(_GZIP_MAGIC)
 
 
-def _parse(stream: Any, file: str) -> Iterator[Any]:
+def _parse(stream: Any, file: str) -> Entries:
     stream.seek(MAX_BYTES)
     if stream.read(1):
         raise ValueError(f"{file} holds more than {MAX_BYTES:,} bytes; split it into several files")
@@ -88,10 +89,3 @@ def _parse(stream: Any, file: str) -> Iterator[Any]:
             raise ValueError(f"{file} holds no boards in PBN, LIN or action ids{hint}")
         text.seek(0)
         yield from found[min(found)].entries(text)
-
-
-def _padded(rows: list[bytes]) -> np.ndarray:
-    table = np.full((len(rows), max(map(len, rows), default=NUM_CARDS)), PADDING, np.int8)
-    for padded, row in zip(table, rows, strict=True):
-        padded[: len(row)] = np.frombuffer(row, np.int8)
-    return table
