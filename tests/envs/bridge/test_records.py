@@ -151,6 +151,7 @@ def test_two_tables(read, name):
         IDS.replace(" ", "\t"),
         f"# note\n\n{IDS[:-1]} -1 -1",
         str(TRAJECTORY[:59]),
+        " ".join(f"{action:.18e}" for action in TRAJECTORY[:59]),
     ],
 )
 def test_action_ids(read, text):
@@ -179,6 +180,7 @@ def test_action_ids(read, text):
         (LIN, "mb|3N", "mb|3Z", "call 3, '3Z', is not a call"),
         (LIN, "ST98", "ST9", "the deal gives East 14 cards"),
         (IDS, " 53 ", " 530 ", "'530' is not an action"),
+        (IDS, "51 ", "#N/A ", "'#N/A' is not an action"),
         (IDS, " 53 ", " -1 ", "an action follows it"),
         (IDS, "51 ", "", "does not start with the 52 cards"),
     ],

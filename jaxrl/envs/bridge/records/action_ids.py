@@ -1,5 +1,6 @@
 """Boards from text with one trajectory a line, as in OpenSpiel's bridge data set."""
 
+import contextlib
 import functools
 import itertools
 import re
@@ -10,27 +11,29 @@ from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_ACTIONS, NUM_CARDS, PAD
 from jaxrl.envs.bridge.records.record import Entries, Record
 from jaxrl.envs.bridge.records.referee import auction_of, check_distinct
 
-SIGNATURE = re.compile(r'^[\s\["]{0,9}(?:\d\d?(?:\.0)?[ \t,;|"]++){20}', re.MULTILINE)
+SIGNATURE = re.compile(r'^[\s\["]{0,9}(?:\d[\d.e+]*+[ \t,;|"]++){20}', re.MULTILINE | re.IGNORECASE)
 
 _SEPARATORS = str.maketrans(',;|"[]', " " * 6)
-_ACTIONS = {
-    spelling: action
-    for action in range(PADDING, NUM_ACTIONS)
-    for spelling in (f"{action}", f"{action:02}", f"{action}.0")
-}
+_COMMENT = re.compile(r"(?<!#)#++(?:\s.*|$)")  # unlike a spreadsheet's #N/A
 
 
 def entries(stream: TextIO) -> Entries:
     for line, text in enumerate(stream, start=1):
-        if words := text.partition("#")[0].translate(_SEPARATORS).split():
+        if words := _COMMENT.sub("", text).translate(_SEPARATORS).split():
             yield line, functools.partial(_record, words)
 
 
+@functools.lru_cache(maxsize=1024)
+def _action(word: str) -> int:
+    """Also from a real number, as `numpy.savetxt` writes it."""
+    with contextlib.suppress(ValueError):
+        if (number := float(word)) in range(PADDING, NUM_ACTIONS):
+            return int(number)
+    raise ValueError(f"{quoted(word)} is not an action from 0 to 89")
+
+
 def _record(words: list[str]) -> Record:
-    try:
-        actions = [_ACTIONS[word] for word in words]
-    except KeyError as error:
-        raise ValueError(f"{quoted(error.args[0])} is not an action from 0 to 89") from None
+    actions = list(map(_action, words))
     while actions and actions[-1] == PADDING:
         actions.pop()
     if PADDING in actions:
