@@ -164,6 +164,7 @@ def lead(**changes):
         (["belief", "missing.pbn"], "missing.pbn: No such file"),
         (["belief", __file__, "--test-fraction", "1"], "test_fraction must lie between"),
         (["belief", "a.pbn", "--batch-size", "0"], "batch_size must be"),
+        (["train", "--no-self-play"], "there must be files"),
         (["train", "--eval-boards", "1"], "eval_boards must be"),
         (lead(hand="QJT92.843.K7.T6"), "has 12 cards"),
         (lead(hand="QJT9Q.843.K7.T65"), "SQ is dealt twice"),

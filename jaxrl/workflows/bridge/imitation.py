@@ -18,6 +18,8 @@ from jaxrl.envs import bridge
 from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING, PASS
 from jaxrl.workflows.bridge import supervised
 
+ACCURACIES = "call_accuracy", "card_accuracy"
+
 _CALL_SHARE = 0.75  # of a batch: bidding has far more to learn than this network's card play
 _TESTED_DECISIONS, _TESTED_AT_ONCE = 20_480, 2048
 
@@ -86,7 +88,7 @@ def imitate(
 def agreement(policy: Policy, env: bridge.Bridge, decisions: Decisions) -> dict[str, float]:
     """How often the likeliest call, and card, is the recorded one; NaN where there are none."""
     shares = {}
-    for name, places in (("call_accuracy", decisions.calls), ("card_accuracy", decisions.cards)):
+    for name, places in zip(ACCURACIES, (decisions.calls, decisions.cards), strict=True):
         count = min(len(places), _TESTED_DECISIONS)
         spread = np.asarray(places)[np.linspace(0, len(places) - 1, count).astype(int)]
         batches = np.resize(spread, (-(-count // _TESTED_AT_ONCE), _TESTED_AT_ONCE, 2))

@@ -30,6 +30,7 @@ _COLUMNS = (
     *(field.name for field in dataclasses.fields(PPOInfo)),
     "imitation_loss",
     train_report.MATCH_COLUMN,
+    *imitation.ACCURACIES,
 )
 
 
@@ -55,6 +56,7 @@ class TrainConfig(RunConfig):
         imitation_steps: Gradient steps of imitation, if there are files.
         imitation_batch_size: Calls and cards in each.
         imitation_learning_rate: The rate at the first of them. It falls to zero along a cosine.
+        self_play: Go on to self-play, which drifts from the recorded bidding.
         test_fraction: The share of the recorded deals that is held out.
         eval_boards: Fresh boards in each duplicate match.
         checkpoint_seconds: The time between checkpoints.
@@ -64,6 +66,7 @@ class TrainConfig(RunConfig):
     imitation_steps: int = 2000
     imitation_batch_size: int = 256
     imitation_learning_rate: float = 5e-3
+    self_play: bool = True
     test_fraction: float = 0.1
     eval_boards: int = 1000
     checkpoint_seconds: float = 15.0
@@ -120,6 +123,8 @@ class _Workflow(Workflow[TrainConfig]):
         built_in = BridgeNetwork(tuple(config.network.hidden), config.network.suit_width)
         setup = Setup.of(config.ppo, _make_env(), built_in if network is None else network)
         if not config.files:
+            if not config.self_play:
+                raise ValueError("without self-play there must be files to imitate")
             return _Inputs(setup, None)
         if hasattr(setup.trunk, "initial_memory"):
             raise ValueError("imitation draws single decisions, so the network cannot be recurrent")
@@ -146,8 +151,7 @@ class _Workflow(Workflow[TrainConfig]):
         policy = _learn(run, config, inputs)
         summary = train_report.write(run, env, policy, keys.final, config.eval_boards)
         if inputs.recorded:
-            shares = imitation.agreement(policy, env, imitation.Decisions.of(inputs.recorded.test))
-            summary |= train_report.agreement(shares)
+            summary |= train_report.agreement(run)
         return summary | {
             "env_steps": run.metrics[-1]["env_steps"],
             "eval_boards": config.eval_boards,
@@ -162,10 +166,13 @@ def _make_env() -> Bridge:
 def _learn(run: Run, config: TrainConfig, inputs: _Inputs) -> Policy:
     """The chunks of imitation and then those of self-play, with a match now and then."""
     (env, trunk, template), keys = inputs.setup, _Keys.of(config)
-    decisions = imitation.Decisions.of(inputs.recorded.train) if inputs.recorded else None
-    num_imitations = supervised.count_chunks(config.imitation_steps) if inputs.recorded else 0
-    num_updates = config.ppo.num_updates(env)
-    between_matches = math.ceil(num_updates / _MATCHES_IN_SELF_PLAY)
+    num_imitations, num_updates = 0, config.ppo.num_updates(env) if config.self_play else 0
+    between_matches = math.ceil(config.ppo.num_updates(env) / _MATCHES_IN_SELF_PLAY)
+    if inputs.recorded:
+        num_imitations = supervised.count_chunks(config.imitation_steps)
+        decisions, unseen = map(
+            imitation.Decisions.of, (inputs.recorded.train, inputs.recorded.test)
+        )
 
     def imitate(state: PPOState, chunk: int) -> Chunk:
         state, loss = imitation.imitate(
@@ -188,8 +195,9 @@ def _learn(run: Run, config: TrainConfig, inputs: _Inputs) -> Policy:
         )
         row = dict.fromkeys(_COLUMNS, math.nan) | chunk.row
         if updates == num_updates or (updates >= 0 and updates % between_matches == 0):
-            policy = chunk.state.policy
-            row |= train_report.progress(env, policy, keys.progress, config.eval_boards)
+            row |= train_report.progress(env, chunk.state.policy, keys.progress, config.eval_boards)
+        if num_imitations and updates in (0, num_updates):
+            row |= imitation.agreement(chunk.state.policy, env, unseen)
         return chunk._replace(row=row)
 
     return run_chunks(

@@ -13,6 +13,7 @@ from jaxrl.envs import bridge
 from jaxrl.envs.bridge.scoring import SIDE_SIGNS
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
+from jaxrl.workflows.bridge.imitation import ACCURACIES
 from jaxrl.workflows.plots import plot
 
 FILES = _LEARNING, _MATCHES = "learning.png", "matches.png"
@@ -37,20 +38,24 @@ def write(
         for name, match in matches.items():
             mean, (low, high) = float(match.mean), map(float, match.interval)
             summary |= {f"imps_against_{name}": mean, f"imps_against_{name}_interval": (low, high)}
-            line = f"against {_LABELS[name]}: {mean:+.2f} ({low:+.2f} to {high:+.2f})"
-            print(f"  {line}")
-            axes.hist(match.imps, 49, (-24.5, 24.5), alpha=0.6, label=line)
+            print(f"  against {_LABELS[name]}: {mean:+.2f} ({low:+.2f} to {high:+.2f})")
+            label = f"against {_LABELS[name]}: {mean:+.2f}"
+            axes.hist(match.imps, 49, (-24.5, 24.5), alpha=0.6, label=label)
     _plot_learning(run)
     # Every PPO run reports this mean over the players, which is 0 in a zero-sum game.
     scores = np.outer([bridge.score_ns(match.states) for match in matches.values()], SIDE_SIGNS)
     return summary | {"mean_return": scores.mean()}
 
 
-def agreement(shares: dict[str, float]) -> dict[str, float]:
+def agreement(run: Run) -> dict[str, float]:
     """Print how often the policy does as the players did, and return the summary's entries."""
-    found = (f"{x:.1%} of {name[:4]}s" for name, x in shares.items() if not math.isnan(x))
-    print(f"On unseen deals it repeats {' and '.join(found)}")
-    return shares
+    rows = [row for row in run.metrics if not math.isnan(row["call_accuracy"])]
+    for stage, row in zip(("imitation", "self-play"), rows, strict=False):
+        calls, cards = (row[name] for name in ACCURACIES)
+        and_cards = "" if math.isnan(cards) else f" and {cards:.1%} of the cards"
+        print(f"After {stage} it repeats {calls:.1%} of the calls{and_cards} on unseen deals")
+    imitated = {f"imitation_{name}": rows[0][name] for name in ACCURACIES}
+    return imitated | {name: rows[-1][name] for name in ACCURACIES}
 
 
 def _match(
