@@ -40,7 +40,7 @@ def write(
             summary |= {f"imps_against_{name}": mean, f"imps_against_{name}_interval": (low, high)}
             print(f"  against {_LABELS[name]}: {mean:+.2f} ({low:+.2f} to {high:+.2f})")
             label = f"against {_LABELS[name]}: {mean:+.2f}"
-            axes.hist(match.imps, 49, (-24.5, 24.5), alpha=0.6, label=label)
+            axes.hist(match.imps, bins=49, range=(-24.5, 24.5), alpha=0.6, label=label)
     _plot_learning(run)
     # Every PPO run reports this mean over the players, which is 0 in a zero-sum game.
     scores = np.outer([bridge.score_ns(match.states) for match in matches.values()], SIDE_SIGNS)

@@ -22,13 +22,14 @@ def conditions(data):
     return data["dealer"], data["vul_ns"], data["vul_ew"]
 
 
-def in_batches(function):
-    """`vmap(function)` on NumPy arrays of any number of rows."""
+def in_batches(function, few=ROWS):
+    """`vmap(function)` on NumPy arrays of any number of rows; cheaper for `few` or less."""
     compiled = jax.jit(jax.vmap(function))
 
     def run(*arguments):
         count = len(jax.tree.leaves(arguments)[0])
-        batches = np.arange(-count % ROWS + count).reshape(-1, ROWS) % count
+        size = few if count <= few else ROWS
+        batches = np.arange(-count % size + count).reshape(-1, size) % count
         parts = [jax.device_get(compiled(*take(arguments, rows))) for rows in batches]
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
 
@@ -39,7 +40,7 @@ def take(tree, rows):
     return jax.tree.map(lambda leaf: np.asarray(leaf)[rows], tree)
 
 
-_replay = in_batches(bridge.replay)
+_replay = in_batches(bridge.replay, few=16)
 observe = in_batches(ENV.observe)
 mask = in_batches(ENV.action_mask)
 step = in_batches(ENV.step)

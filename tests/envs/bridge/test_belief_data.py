@@ -41,18 +41,20 @@ def test_the_encoder_agrees_with_stepping_at_any_prefix_and_seat(source, data):
 
 
 class TestBatches(chex.TestCase):
+    @pytest.fixture(autouse=True)
+    def five_samples(self, data):
+        self.data, self.samples = data[:5], games.take(data.all_data(), slice(5))
+
     @chex.variants(with_jit=True, without_jit=True)
     def test_batches_wrap_round_inside_a_scan(self):
-        rows = games.recorded("belief")["trajectories"][:5, :92]
-        expected = games.recorded("belief")["s"][:5]
-
         @self.variant
         def three_batches(data):
             return jax.lax.scan(lambda cursor, _: data.next_batch(cursor, 3)[::-1], 0, length=3)
 
-        cursor, batches = three_batches(BeliefData.from_trajectories(rows))
+        cursor, batches = three_batches(self.data)
         assert cursor == 4
-        assert_array_equal(batches["s"], expected[np.array([[0, 1, 2], [3, 4, 0], [1, 2, 3]])])
+        rows = np.array([[0, 1, 2], [3, 4, 0], [1, 2, 3]])
+        chex.assert_trees_all_equal(batches, games.take(self.samples, rows))
 
 
 def test_a_batch_may_be_larger_than_the_data(data):

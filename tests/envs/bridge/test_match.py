@@ -28,7 +28,7 @@ def test_a_match_scores_the_same_boards_at_two_tables():
     scores = bridge.score_ns(match.states)
     assert_array_equal(match.imps, bridge.imps(scores[0] - scores[1]))
     margin = 1.96 * np.std(match.imps, ddof=1) / 50**0.5
-    assert match.interval == pytest.approx((match.mean - margin, match.mean + margin), abs=1e-3)
+    np.testing.assert_allclose(match.interval, match.mean + np.array([-margin, margin]), atol=1e-3)
 
 
 @pytest.mark.slow

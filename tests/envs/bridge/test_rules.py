@@ -70,12 +70,14 @@ def test_random_games_agree_with_open_spiel():
         assert theirs.returns()[0] == scores[row] * (-1) ** turn
 
 
-@pytest.mark.parametrize("turn", [1, 2, 3])
-def test_rotating_the_seats_changes_nothing(turn):
-    trajectories, dealer, vul_ns, vul_ew = random_positions(seed=turn)
+def test_rotating_the_seats_changes_nothing():
+    trajectories, dealer, vul_ns, vul_ew = random_positions(seed=1)
+    turn = (1 + np.arange(games.ROWS) % 3).astype(np.int8)
+    comes_from = (np.arange(4) - turn[:, None]) % 4
     turned = trajectories.copy()
-    turned[:, :52] = np.roll(trajectories[:, :52].reshape(-1, 13, 4), turn, 2).reshape(-1, 52)
-    sides = (vul_ew, vul_ns) if turn % 2 else (vul_ns, vul_ew)
+    deals = trajectories[:, :52].reshape(-1, 13, 4)
+    turned[:, :52] = np.take_along_axis(deals, comes_from[:, None], 2).reshape(-1, 52)
+    sides = np.where(turn % 2, (vul_ew, vul_ns), (vul_ns, vul_ew))
     before = games.replay(trajectories, dealer, vul_ns, vul_ew)
     after = games.replay(turned, (dealer + turn) % 4, *sides)
     observer = (np.arange(games.ROWS) % 4).astype(np.int8)
@@ -83,7 +85,7 @@ def test_rotating_the_seats_changes_nothing(turn):
         games.observe(before, observer), games.observe(after, (observer + turn) % 4)
     )
     assert_array_equal(games.mask(before), games.mask(after))
-    assert_array_equal(np.roll(before.reward, turn, 1), after.reward)
+    assert_array_equal(np.take_along_axis(before.reward, comes_from, 1), after.reward)
 
 
 @pytest.mark.parametrize(

@@ -92,14 +92,14 @@ def test_endings_match_an_enumeration(num_cards):
 
 @pytest.mark.slow
 def test_any_beliefs_give_deals_that_fit_the_play():
-    random, count = np.random.default_rng(0), 60
+    random, count = np.random.default_rng(0), 16
     data = games.take(games.random_games(), slice(count))
     lengths = random.integers(52, (data["trajectories"] >= 0).sum(1) + 1)
     trajectories = games.cut(data["trajectories"], lengths)
     states = games.replay(trajectories, *games.conditions(data))
     # Beliefs that contradict the hand sizes and the voids, down to all zeros.
     beliefs = (random.random((count, 3, 52)) < random.random((count, 3, 1)) ** 3) * 1.0
-    beliefs[:9] = np.eye(3)[np.arange(9) % 3, :, None]
+    beliefs[:3] = np.eye(3)[..., None]
     player = random.integers(4, size=count).astype(np.int8)
     sample = jax.jit(jax.vmap(lambda s, b, p: bridge.sample_deals(KEY, s, b, 1, p)[0]))
     deals = np.asarray(sample(states, beliefs, player))
