@@ -70,7 +70,11 @@ def _set_bits(words: np.ndarray) -> list[int]:
 
 
 def _suits(state: "BridgeState", seat: int) -> list[tuple[str, str]]:
-    holdings = notation.holdings(_set_bits(np.asarray(state.hand_words[seat])))
+    """The cards left or, once the game is over, those dealt."""
+    cards = _set_bits(np.asarray(state.hand_words[seat]))
+    if state.phase == notation.OVER:
+        cards += state.played[state.played_by == seat].tolist()
+    holdings = notation.holdings(cards)
     return [(suit, ranks or "-") for suit, ranks in zip(SUITS[::-1], holdings, strict=True)]
 
 

@@ -57,6 +57,7 @@ class TrainConfig(RunConfig):
         imitation_batch_size: Calls and cards in each.
         imitation_learning_rate: The rate at the first of them. It falls to zero along a cosine.
         self_play: Go on to self-play, which drifts from the recorded bidding.
+        fine_tuning: After imitation, PPO's learning rate and entropy bonus are scaled by this.
         test_fraction: The share of the recorded deals that is held out.
         eval_boards: Fresh boards in each duplicate match.
         checkpoint_seconds: The time between checkpoints.
@@ -67,6 +68,7 @@ class TrainConfig(RunConfig):
     imitation_batch_size: int = 256
     imitation_learning_rate: float = 5e-3
     self_play: bool = True
+    fine_tuning: float = 0.1
     test_fraction: float = 0.1
     eval_boards: int = 1000
     checkpoint_seconds: float = 15.0
@@ -118,13 +120,13 @@ class _Workflow(Workflow[TrainConfig]):
         check_count("imitation_steps", config.imitation_steps, high=10**9)
         check_count("imitation_batch_size", config.imitation_batch_size, high=10**6)
         check_count("eval_boards", config.eval_boards, low=2, high=10**6)
-        for name in ("imitation_learning_rate", "checkpoint_seconds"):
+        for name in ("imitation_learning_rate", "fine_tuning", "checkpoint_seconds"):
             check_number(name, getattr(config, name))
+        if not (config.files or config.self_play):
+            raise ValueError("without self-play there must be files to imitate")
         built_in = BridgeNetwork(tuple(config.network.hidden), config.network.suit_width)
         setup = Setup.of(config.ppo, _make_env(), built_in if network is None else network)
         if not config.files:
-            if not config.self_play:
-                raise ValueError("without self-play there must be files to imitate")
             return _Inputs(setup, None)
         if hasattr(setup.trunk, "initial_memory"):
             raise ValueError("imitation draws single decisions, so the network cannot be recurrent")
@@ -168,7 +170,13 @@ def _learn(run: Run, config: TrainConfig, inputs: _Inputs) -> Policy:
     (env, trunk, template), keys = inputs.setup, _Keys.of(config)
     num_imitations, num_updates = 0, config.ppo.num_updates(env) if config.self_play else 0
     between_matches = math.ceil(config.ppo.num_updates(env) / _MATCHES_IN_SELF_PLAY)
+    ppo = config.ppo
     if inputs.recorded:
+        # The rate that suits a blank policy undoes what imitation taught.
+        ppo = ppo.replace(
+            learning_rate=config.fine_tuning * ppo.learning_rate,
+            entropy_coef=config.fine_tuning * ppo.entropy_coef,
+        )
         num_imitations = supervised.count_chunks(config.imitation_steps)
         decisions, unseen = map(
             imitation.Decisions.of, (inputs.recorded.train, inputs.recorded.test)
@@ -190,9 +198,7 @@ def _learn(run: Run, config: TrainConfig, inputs: _Inputs) -> Policy:
 
     def advance(state: PPOState, rows: Sequence[Row]) -> Chunk:
         updates = len(rows) + 1 - num_imitations
-        chunk = (
-            ppo_chunk(config.ppo, state, env, rows) if updates > 0 else imitate(state, len(rows))
-        )
+        chunk = ppo_chunk(ppo, state, env, rows) if updates > 0 else imitate(state, len(rows))
         row = dict.fromkeys(_COLUMNS, math.nan) | chunk.row
         if updates == num_updates or (updates >= 0 and updates % between_matches == 0):
             row |= train_report.progress(env, chunk.state.policy, keys.progress, config.eval_boards)

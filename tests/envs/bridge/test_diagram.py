@@ -49,7 +49,9 @@ def test_the_last_line_says_how_things_stand():
     data = games.recorded("games")
     row = data["score_ns"].argmax()
     ended = data["trajectories"][row], *(values[row] for values in games.conditions(data))
-    assert str(games.position(*ended)).endswith(f"North-South score +{data['score_ns'][row]}.")
+    text, dealt = (str(games.position(ended[0][:stop], *ended[1:])) for stop in (None, 52))
+    assert text.endswith(f"North-South score +{data['score_ns'][row]}.")
+    assert text.split("\n\n")[1] == dealt.split("\n\n")[1]  # the hands are shown again
     assert str(games.position(SUITS_DEAL[:10])).endswith("42 cards are still to be dealt.")
     assert str(games.position(SUITS_DEAL + [52] * 4)).endswith("Passed out.")
     assert "Action 52 was illegal." in str(games.position([*SUITS_DEAL, 53]))
