@@ -7,6 +7,7 @@ lead is judged double dummy on the true deal. Needs the extra `dds`.
 """
 
 import argparse
+import contextlib
 import functools
 
 import jax
@@ -76,16 +77,15 @@ def main() -> None:
     test = recorded.load(Run(options.run)).test
     boards, leads = boards_with_leads(test, options.boards, options.seed)
     results = []
-    try:
+    with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports the boards done so far
         for row, key in enumerate(
             tqdm(jax.random.split(jax.random.key(options.seed), len(boards)))
         ):
             conditions = boards.dealer[row], boards.vul_ns[row], boards.vul_ew[row]
             imagined = imagine(model, key, boards.trajectories[row], conditions, options.deals)
             results.append(judge(*imagined, leads[row]))
-    finally:  # Ctrl-C keeps the boards done so far
-        if results:
-            report(np.array(results))
+    if results:
+        report(np.array(results))
 
 
 if __name__ == "__main__":
