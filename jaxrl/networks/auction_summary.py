@@ -7,8 +7,8 @@ from jaxtyping import Array, Float
 HAND_START = 428
 _RANK, _SUIT = np.divmod(np.arange(52), 4)
 _LEVEL, _STRAIN = np.divmod(np.arange(35), 5)
-_BY_STRAIN, _BY_LEVEL = np.eye(5)[_STRAIN], np.eye(7)[_LEVEL]
-_EARLIER = np.tri(35, k=-1).T
+_BY_STRAIN, _BY_LEVEL = np.eye(5, dtype=np.float32)[_STRAIN], np.eye(7, dtype=np.float32)[_LEVEL]
+_EARLIER = np.tri(35, k=-1, dtype=np.float32).T
 
 
 def summarize(observation: Float[Array, "rows 480"]) -> Float[Array, "rows features"]:

@@ -11,7 +11,7 @@ from jaxrl.networks.shared_features import dense
 
 _RANK, _SUIT = np.divmod(np.arange(52), 4)
 # Each honour from the ten up is a class of its own, and the spot cards of a suit share one.
-_CARDS_IN_CLASS = np.eye(24)[4 * np.maximum(_RANK - 7, 0) + _SUIT].T
+_CARDS_IN_CLASS = np.eye(24, dtype=np.float32)[4 * np.maximum(_RANK - 7, 0) + _SUIT].T
 
 
 class BeliefNetwork(nn.Module):

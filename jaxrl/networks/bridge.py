@@ -12,10 +12,10 @@ from jaxrl.core.checks import check_count
 from jaxrl.networks.auction_summary import summarize
 from jaxrl.networks.shared_features import dense
 
-_RANK = np.linspace(-1, 1, 13)
+_RANK = np.linspace(-1, 1, 13, dtype=np.float32)
 _SMALL = nn.initializers.normal(0.01)
 # Uniform calls end in grand slams that go down, from which self-play learns only never to bid.
-_CALL_PRIOR = np.concatenate([[2.5, -1.0, -1.0], -1.5 * (np.arange(35) // 5)])
+_CALL_PRIOR = np.concatenate([[2.5, -1.0, -1.0], -1.5 * (np.arange(35) // 5)], dtype=np.float32)
 
 
 class BridgeNetwork(nn.Module):

@@ -16,9 +16,10 @@ SPACE = {
     "table": Box(-8, 8, (50,)),
 }
 
-_CARD = np.arange(NUM_CARDS)
+# JAX remembers how it converted an array, so 64-bit constants break a later switch to float64.
+_CARD = np.arange(NUM_CARDS, dtype=np.int32)
 _IN_SUIT = np.arange(4)[:, None] == _CARD % 4
-_HAND_MEANS, _HAND_SPREADS = np.array([10, 3, *[3.25] * 4]), np.array([4, 2, *[1.5] * 4])
+_HAND_MEANS, _HAND_SPREADS = np.array([[10, 3, *[3.25] * 4], [4, 2, *[1.5] * 4]], np.float32)
 
 
 def observe_features(state: BridgeState, seat: Int[Array, ""]) -> dict[str, Array]:
