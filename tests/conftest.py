@@ -41,5 +41,5 @@ def dtype(request):
 def published_data():
     """The folder of other projects' own files."""
     if not os.environ.get("JAXRL_DATA"):
-        pytest.skip("needs other projects' files: set JAXRL_DATA (see docs/rice.md)")
+        pytest.skip("needs other projects' files: set JAXRL_DATA (see each subject's page in docs)")
     return Path(os.environ["JAXRL_DATA"])

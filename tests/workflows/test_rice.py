@@ -11,6 +11,8 @@ from jaxrl.envs.rice import score
 from jaxrl.runs import Run
 from tests.probes import DATA
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

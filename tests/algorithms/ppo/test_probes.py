@@ -114,6 +114,7 @@ def test_turn_based_self_play_solves_nim():
     np.testing.assert_allclose(values, [1, 1, -0.9, 0.81, 0.81], atol=0.05)
 
 
+@pytest.mark.slow
 def test_turn_based_players_have_memories_of_their_own():
     env = probes.PrivateRecall()
     ppo = QUICK.replace(total_steps=30_000, num_steps=None)

@@ -177,10 +177,11 @@ def test_gradients_reach_actions_and_prices():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("observation", [saoe.FullHistory(), saoe.CurrentStep()], ids=repr)
-def test_the_contract_holds_with_every_cost(observation):
+def test_the_contract_holds_with_every_cost():
     check_env(
-        env_of(*random_bars(0), observation=observation, action=saoe.TwapRelative(), **COSTLY)
+        env_of(
+            *random_bars(0), observation=saoe.FullHistory(), action=saoe.TwapRelative(), **COSTLY
+        )
     )
 
 

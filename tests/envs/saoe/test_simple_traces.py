@@ -100,6 +100,9 @@ def play(ticks_per_step, dtype):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)], indirect=True
+)
 def test_trace(case, dtype):
     first, states, small, ppo, seen, ticks, steps, final = play(case["ticks_per_step"], dtype)[
         case["name"]
