@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import orbax.checkpoint as ocp
 
 from jaxrl.core.pytree import Tree, is_key, to_numpy
@@ -31,7 +32,8 @@ def save(run: Run, chunk: int, state: Any) -> None:
         shutil.rmtree(unfinished)
     arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(to_numpy(state))}
     with ocp.StandardCheckpointer() as checkpointer:
-        checkpointer.save(_location(run, chunk), arrays)
+        # orbax refuses empty arrays.
+        checkpointer.save(_location(run, chunk), {name: x for name, x in arrays.items() if x.size})
     for old in saved_chunks(run)[:-_KEPT]:
         shutil.rmtree(_location(run, old))
 
@@ -39,7 +41,8 @@ def save(run: Run, chunk: int, state: Any) -> None:
 def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
     """The newest checkpoint's chunk count and state, or the field `part` of that state.
 
-    `like` gives the structure, shapes and dtypes, and may come from `jax.eval_shape`.
+    `like` gives the structure, shapes and dtypes, and may come from `jax.eval_shape`. In it, a
+    NumPy array with no rows stands for a table on the host, which may have any number of them.
     """
     if not saved_chunks(run):
         raise ValueError(
@@ -57,13 +60,17 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
         ) from error
     prefix = f"{part}." if part else ""
     wanted = {prefix + _name(path): leaf for path, leaf in jax.tree.leaves_with_path(like)}
+    tables = {name: x for name, x in wanted.items() if isinstance(x, np.ndarray) and not x.size}
+    arrays = tables | arrays
     if unmatched := sorted(wanted.keys() ^ {name for name in arrays if name.startswith(prefix)}):
         raise ValueError(f"{location} does not fit this network and env: see {unmatched[0]}")
     leaves = []
     for name, leaf in wanted.items():
-        array = jnp.asarray(arrays[name], None if is_key(leaf) else leaf.dtype)
+        library = np if name in tables else jnp
+        array = library.asarray(arrays[name], None if is_key(leaf) else leaf.dtype)
         leaves.append(jax.random.wrap_key_data(array) if is_key(leaf) else array)
-        if leaves[-1].shape != leaf.shape:
+        shape = (*array.shape[:1], *leaf.shape[1:]) if name in tables else leaf.shape
+        if leaves[-1].shape != shape:
             raise ValueError(f"{location}: {name} has shape {array.shape}, not {leaf.shape}")
     return chunk, jax.tree.unflatten(jax.tree.structure(like), leaves)
 
