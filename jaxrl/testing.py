@@ -29,7 +29,7 @@ def check_env(env: Env, *, seed: int = 0, tolerance: float = 1e-4) -> None:
     - `reset`, `step`, `observe` and `action_mask` trace once, with the env as an argument;
     - jit equals eager, and vmap equals a loop;
     - episodes end by `max_steps`, and a finished state stays as it is, with zero reward;
-    - all four functions lower for CUDA and TPU, with no host callback.
+    - all four functions lower for CUDA and TPU, with no host callback, unless `env.calls_host`.
 
     Args:
         env: The env.
@@ -47,7 +47,8 @@ def check_env(env: Env, *, seed: int = 0, tolerance: float = 1e-4) -> None:
     with _rule("shapes fit the spaces"):
         _assert_shapes(env, *first)
     with _rule("step lowers for cuda and tpu with no host callback"):
-        _assert_portable(env, keys[0], first[0], action)
+        if not env.calls_host:
+            _assert_portable(env, keys[0], first[0], action)
     with _rule("one trace only"):
         chex.clear_trace_counter()
         start = jax.jit(chex.assert_max_traces(lambda *a: _start(*a), n=1))

@@ -78,6 +78,11 @@ class Env(Polymorphic, Generic[StateT]):
         """False promises that `action_mask` never forbids anything, so rollouts skip it."""
         return True
 
+    @property
+    def calls_host(self) -> bool:
+        """True if `step` calls code outside XLA, which rules out gradients and export."""
+        return False
+
     @jit
     def reset(self, key: PRNGKeyArray) -> StateT:
         """The first state of an episode."""

@@ -12,6 +12,17 @@ from jaxrl.core.checks import check_choice
 _BUILT_IN = {
     "bridge": "jaxrl.envs.bridge.env:Bridge",
     "cartpole": "jaxrl.envs.classic.cartpole:CartPole",
+    "deep-sea-treasure": "jaxrl.envs.classic.deep_sea_treasure:DeepSeaTreasure",
+    "lqg2": "jaxrl.envs.classic.lqg:LQG",
+    "lqg3": "jaxrl.envs.classic.lqg:LQG3",
+    "mo-ant": "jaxrl.envs.locomotion.tasks:Ant",
+    "mo-halfcheetah": "jaxrl.envs.locomotion.tasks:HalfCheetah",
+    "mo-hopper": "jaxrl.envs.locomotion.tasks:Hopper",
+    "mo-hopper3": "jaxrl.envs.locomotion.tasks:Hopper3",
+    "mo-humanoid": "jaxrl.envs.locomotion.tasks:Humanoid",
+    "mo-mountaincar": "jaxrl.envs.classic.mountain_car:MountainCar",
+    "mo-swimmer": "jaxrl.envs.locomotion.tasks:Swimmer",
+    "mo-walker2d": "jaxrl.envs.locomotion.tasks:Walker2d",
     "rice": "jaxrl.envs.rice.env:Rice",
     "saoe": "jaxrl.envs.saoe.env:Saoe",
 }

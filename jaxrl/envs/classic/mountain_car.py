@@ -1,0 +1,72 @@
+"""The mountain car of Moore (1990), with the settings of mo-mountaincarcontinuous-v0."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxrl.core import Box, Env, State
+from jaxrl.core.checks import check_count, check_number
+
+_LEFT_WALL, _GOAL, _RIGHT_WALL = -1.2, 0.45, 0.6
+_MAX_SPEED = 0.07
+
+
+class MountainCarState(State):
+    """`velocity` is the change of `position` per step."""
+
+    position: Float[Array, ""]
+    velocity: Float[Array, ""]
+
+
+class MountainCar(Env[MountainCarState]):
+    """Rock a weak car out of a valley, quickly and on little fuel.
+
+    Observation: position and velocity, `[2]`.
+    Action: the throttle, `[1]`. Beyond ±1 it pushes no harder, but still burns fuel.
+    Reward: -1 for each step short of the goal, and minus the squared throttle.
+    Ending: terminated at position 0.45; truncated at `max_steps`.
+    """
+
+    power: float = 0.0015
+    gravity: float = 0.0025
+    max_steps: int = struct.field(pytree_node=False, default=999)
+
+    @property
+    def observation_space(self) -> Box:
+        return Box((_LEFT_WALL, -_MAX_SPEED), (_RIGHT_WALL, _MAX_SPEED))
+
+    @property
+    def action_space(self) -> Box:
+        return Box(-1.0, 1.0, (1,))
+
+    @property
+    def num_objectives(self) -> int:
+        return 2
+
+    @property
+    def reference_point(self) -> np.ndarray:
+        return np.array([-self.max_steps - 1.0, -150.0])
+
+    def _reset(self, key: PRNGKeyArray) -> MountainCarState:
+        return MountainCarState(jax.random.uniform(key, minval=-0.6, maxval=-0.4), jnp.zeros(()))
+
+    def _step(self, state: MountainCarState, action: Array) -> MountainCarState:
+        push = self.power * jnp.clip(action[0], -1, 1) - self.gravity * jnp.cos(3 * state.position)
+        velocity = jnp.clip(state.velocity + push, -_MAX_SPEED, _MAX_SPEED)
+        position = jnp.clip(state.position + velocity, _LEFT_WALL, _RIGHT_WALL)
+        velocity = jnp.where(position <= _LEFT_WALL, jnp.maximum(velocity, 0), velocity)
+        arrived = (position >= _GOAL) & (velocity >= 0)
+        reward = jnp.array([arrived - 1.0, -(action[0] ** 2)], float)
+        return state.replace(
+            position=position, velocity=velocity, reward=reward, terminated=arrived
+        )
+
+    def _observe(self, state: MountainCarState) -> Array:
+        return jnp.stack([state.position, state.velocity])
+
+    def _validate(self) -> None:
+        check_count("max_steps", self.max_steps)
+        check_number("power", self.power)
+        check_number("gravity", self.gravity)

@@ -1,0 +1,108 @@
+"""What the MuJoCo tasks share: their state, and a step over either back end."""
+
+from typing import Any, ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
+
+from jaxrl.core import Box, Env, State
+from jaxrl.core.checks import check_choice, check_count
+from jaxrl.envs.locomotion.models import load_model
+from jaxrl.envs.locomotion.physics import BACK_ENDS, Fields, fields_at_rest
+
+
+class LocomotionState(State):
+    """`data` holds fields of MuJoCo's `MjData` by name, `qpos` and `qvel` among them (SI units)."""
+
+    data: Fields
+
+
+class Locomotion(Env[LocomotionState]):
+    """A robot with two or three objectives.
+
+    Action: one control per motor. One outside `action_space` is clipped.
+    Ending: terminated when the robot falls; truncated at `max_steps`, even if it fell just then.
+
+    Attributes:
+        physics: "mjx" is pure XLA. "c" calls C MuJoCo on the host, which on a CPU is many times
+            faster but has no gradients. "auto" is "c" on a CPU and "mjx" elsewhere.
+    """
+
+    physics: Literal["auto", "c", "mjx"] = struct.field(pytree_node=False, default="auto")
+    max_steps: int = struct.field(pytree_node=False, default=500)
+
+    _robot: ClassVar[str]
+    _substeps: ClassVar[int]
+    _observation_size: ClassVar[int]
+    _derived: ClassVar[tuple[str, ...]] = ()  # the fields needed beside the pose and velocities
+    _reset_noise: ClassVar[float] = 0.0
+
+    @property
+    def model(self) -> Any:
+        """The `mujoco.MjModel`, for rendering. It is shared, so change only a copy."""
+        return load_model(self._robot)
+
+    @property
+    def observation_space(self) -> Box:
+        return Box(shape=(self._observation_size,))
+
+    @property
+    def action_space(self) -> Box:
+        return Box(*self.model.actuator_ctrlrange.T)
+
+    @property
+    def num_objectives(self) -> int:
+        return 2
+
+    @property
+    def reference_point(self) -> np.ndarray:
+        return np.zeros(self.num_objectives)
+
+    @property
+    def calls_host(self) -> bool:
+        return jax.default_backend() == "cpu" if self.physics == "auto" else self.physics == "c"
+
+    def _position(self, data: Fields) -> Array:
+        """The place whose velocity is rewarded, in m."""
+        return data["qpos"][0]
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        """The rewards, given the velocity in m/s and the sum of the squared controls."""
+        raise NotImplementedError
+
+    def _upright(self, data: Fields) -> ArrayLike:
+        return True
+
+    def _reset(self, key: PRNGKeyArray) -> LocomotionState:
+        data = fields_at_rest(self._robot, self._derived)
+        if self._reset_noise:
+            for name, its_key in zip(("qpos", "qvel"), jax.random.split(key), strict=True):
+                noise = jax.random.uniform(its_key, data[name].shape, minval=-1)
+                data[name] += self._reset_noise * noise
+            pose = {name: data[name] for name in ("qpos", "qvel", "qacc_warmstart")}
+            data = self._advance(data, jnp.zeros(self.model.nu), 0, wanted=True) | pose
+        return LocomotionState(data)
+
+    def _step(self, state: LocomotionState, action: Array) -> LocomotionState:
+        control = self.action_space.clip(action).astype(float)
+        data = self._advance(state.data, control, self._substeps, wanted=~state.done)
+        seconds = self._substeps * float(self.model.opt.timestep)
+        velocity = (self._position(data) - self._position(state.data)) / seconds
+        return state.replace(
+            data=data,
+            reward=jnp.stack(self._objectives(data["qpos"], velocity, (control**2).sum())),
+            terminated=jnp.logical_not(self._upright(data)),
+            truncated=state.step_count >= self.max_steps,
+        )
+
+    def _advance(self, data: Fields, control: Array, substeps: int, wanted: ArrayLike) -> Fields:
+        back_end = BACK_ENDS["c" if self.calls_host else "mjx"]
+        return back_end(self._robot, data, control, substeps, wanted)
+
+    def _validate(self) -> None:
+        check_choice("physics", self.physics, ("auto", *BACK_ENDS))
+        check_count("max_steps", self.max_steps)
+        load_model(self._robot)

@@ -1,0 +1,130 @@
+"""The seven tasks of Xu et al. (2020): what each observes, pays and ends on."""
+
+import math
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array
+
+from jaxrl.envs.locomotion.env import Locomotion, LocomotionState
+from jaxrl.envs.locomotion.physics import Fields
+
+
+class HalfCheetah(Locomotion):
+    """Speed, up to 4 m/s, against energy. Observes `[17]`; 6 motors. Falls at a pitch of 50°."""
+
+    _robot, _substeps, _observation_size = "half_cheetah", 5, 17
+
+    def _observe(self, state: LocomotionState) -> Array:
+        return jnp.concatenate([state.data["qpos"][1:], state.data["qvel"]])
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return [jnp.minimum(velocity, 4) + 1, 5 - effort]
+
+    def _upright(self, data: Fields) -> Array:
+        return abs(data["qpos"][2]) < math.radians(50)
+
+
+class Hopper(Locomotion):
+    """Speed against height. Observes `[11]`; 3 motors. Falls at 0.4 m, or any angle of 90°."""
+
+    _robot, _substeps, _observation_size = "hopper", 5, 11
+
+    def _observe(self, state: LocomotionState) -> Array:
+        return _pose_and_limited_velocities(state.data)
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return [reward - 2e-4 * effort for reward in _speed_and_height(qpos, velocity)]
+
+    def _upright(self, data: Fields) -> Array:
+        return (data["qpos"][1] > 0.4) & (abs(data["qpos"][2:]) < math.pi / 2).all()
+
+
+class Hopper3(Hopper):
+    """The hopper with three objectives: speed, height and energy."""
+
+    @property
+    def num_objectives(self) -> int:
+        return 3
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return [*_speed_and_height(qpos, velocity), 5 - effort]
+
+
+class Swimmer(Locomotion):
+    """Speed against energy. Observes `[8]`; 2 motors."""
+
+    _robot, _substeps, _observation_size = "swimmer", 4, 8
+
+    def _observe(self, state: LocomotionState) -> Array:
+        return jnp.concatenate([state.data["qpos"][2:], state.data["qvel"]])
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return [velocity, 0.3 - 0.15 * effort]
+
+
+class Ant(Locomotion):
+    """Speed along x against speed along y. Observes `[27]`; 8 motors."""
+
+    _robot, _substeps, _observation_size = "ant", 5, 27
+    _derived = ("xpos",)
+
+    def _observe(self, state: LocomotionState) -> Array:
+        return jnp.concatenate([state.data["qpos"][2:], state.data["qvel"]])
+
+    def _position(self, data: Fields) -> Array:
+        return data["xpos"][self.model.body("torso").id, :2]
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return list(velocity + 1 - effort / 2)
+
+    def _upright(self, data: Fields) -> Array:
+        return jnp.isfinite(data["qpos"]).all() & jnp.isfinite(data["qvel"]).all()
+
+
+class Walker2d(Locomotion):
+    """Speed against energy. Observes `[17]`; 6 motors. Falls outside 0.8 to 2 m, or at 1 rad."""
+
+    _robot, _substeps, _observation_size = "walker2d", 4, 17
+
+    def _observe(self, state: LocomotionState) -> Array:
+        return _pose_and_limited_velocities(state.data)
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return [velocity + 1, 5 - effort]
+
+    def _upright(self, data: Fields) -> Array:
+        _, height, pitch = data["qpos"][:3]
+        return (height > 0.8) & (height < 2) & (abs(pitch) < 1)
+
+
+class Humanoid(Locomotion):
+    """Speed against energy. Observes `[376]`; 17 motors. Falls outside 1 to 2 m."""
+
+    max_steps: int = struct.field(pytree_node=False, default=1000)
+
+    _robot, _substeps, _observation_size = "humanoid", 5, 376
+    _derived = ("xipos", "cinert", "cvel", "qfrc_actuator")
+    _reset_noise = 0.01
+
+    def _observe(self, state: LocomotionState) -> Array:
+        rest = (state.data[name].ravel() for name in ("qvel", "cinert", "cvel", "qfrc_actuator"))
+        # The original has room for contact forces, but never computes them.
+        return jnp.concatenate([state.data["qpos"][2:], *rest, jnp.zeros(6 * self.model.nbody)])
+
+    def _position(self, data: Fields) -> Array:
+        return jnp.average(data["xipos"][:, 0], weights=jnp.array(self.model.body_mass, float))
+
+    def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
+        return [1.25 * velocity + 3, 6 - 4 * effort]
+
+    def _upright(self, data: Fields) -> Array:
+        return (data["qpos"][2] >= 1) & (data["qpos"][2] <= 2)
+
+
+def _pose_and_limited_velocities(data: Fields) -> Array:
+    return jnp.concatenate([data["qpos"][1:], jnp.clip(data["qvel"], -10, 10)])
+
+
+def _speed_and_height(qpos: Array, velocity: Array) -> list[Array]:
+    return [1.5 * velocity + 1, 12 * (qpos[1] - 1.25) + 1]
