@@ -20,6 +20,7 @@ _HOMES = {
     "make": "envs",
     "register": "envs",
     "load_env": "workflows.saved",
+    "load_front": "workflows.pgmorl",
     "load_policy": "workflows.saved",
     "resume": "workflows.saved",
 }
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from jaxrl.envs import available as available
     from jaxrl.envs import make as make
     from jaxrl.envs import register as register
+    from jaxrl.workflows.pgmorl import load_front as load_front
     from jaxrl.workflows.saved import load_env as load_env
     from jaxrl.workflows.saved import load_policy as load_policy
     from jaxrl.workflows.saved import resume as resume

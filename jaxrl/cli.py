@@ -67,10 +67,20 @@ def _start(command: str, options: list[str]) -> None:
     import tyro
 
     workflow = COMMANDS[command].load()
-    flat = (tyro.conf.OmitArgPrefixes,)
-    workflow.start(
-        tyro.cli(workflow.config_type, prog=f"jaxrl {command}", args=options, config=flat)
+    parser = argparse.ArgumentParser(f"jaxrl {command}", add_help=False, allow_abbrev=False)
+    for name in workflow.leading_settings:
+        parser.add_argument(f"--{name}", default=argparse.SUPPRESS)
+    leading = vars(parser.parse_known_args(options)[0])
+    config = tyro.cli(
+        workflow.config_type,
+        prog=parser.prog,
+        args=options,
+        default=workflow.config_type(**leading)
+        if workflow.leading_settings
+        else tyro.MISSING_NONPROP,
+        config=(tyro.conf.OmitArgPrefixes,),
     )
+    workflow.start(config)
 
 
 def _cache_compilations() -> None:

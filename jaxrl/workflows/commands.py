@@ -37,5 +37,9 @@ COMMANDS = {
     "bridge train": Command(
         "train a player by imitation and self-play", "jaxrl.workflows.bridge.train_job:WORKFLOW"
     ),
+    "pgmorl train": Command(
+        "train a Pareto front of policies, on any env with several objectives",
+        "jaxrl.workflows.pgmorl.job:WORKFLOW",
+    ),
     "ppo train": Command("train PPO on any registered env", "jaxrl.workflows.ppo:WORKFLOW"),
 }

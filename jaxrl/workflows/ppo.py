@@ -1,6 +1,7 @@
 """`jaxrl ppo train`: PPO on any registered env."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -35,6 +36,17 @@ def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
     return WORKFLOW.start(config, network)
 
 
+def make_env(name: str, options: Mapping[str, Any]) -> Env:
+    """A registered env, with options that `config.json` can hold."""
+    for option, value in options.items():
+        if not isinstance(value, int | float | str | None):
+            raise ValueError(
+                f"env_options[{option!r}] must be a number, text or a switch, to be saved; "
+                "for more, give jaxrl.register a function that builds the env"
+            )
+    return envs.make(name, **options)
+
+
 class _Workflow(PPOWorkflow[TrainConfig]):
     command = "ppo train"
     files = ("learning.png",)
@@ -44,13 +56,7 @@ class _Workflow(PPOWorkflow[TrainConfig]):
         return f"ppo-{config.env}"
 
     def make_env(self, config: TrainConfig, run: Run | None) -> Env:
-        for name, value in config.env_options.items():
-            if not isinstance(value, int | float | str | None):
-                raise ValueError(
-                    f"env_options[{name!r}] must be a number, text or a switch, to be saved; "
-                    "for more, give jaxrl.register a function that builds the env"
-                )
-        return envs.make(config.env, **config.env_options)
+        return make_env(config.env, config.env_options)
 
     def report(
         self, run: Run, config: TrainConfig, env: Env, policy: Policy, key: PRNGKeyArray

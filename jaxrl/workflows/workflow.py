@@ -38,6 +38,7 @@ class Workflow(abc.ABC, Generic[Config]):
     command: ClassVar[str]
     files: ClassVar[tuple[str, ...]]  # what it adds to the run folder
     config_type: type[Config]
+    leading_settings: ClassVar[tuple[str, ...]] = ()  # texts on which other defaults depend
 
     @abc.abstractmethod
     def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Any:

@@ -1,0 +1,26 @@
+"""Prediction-guided multi-objective RL (Xu et al., 2020), and measures of Pareto fronts."""
+
+from jaxrl.algorithms.pgmorl.algorithm import PGMORL
+from jaxrl.algorithms.pgmorl.front import Front
+from jaxrl.algorithms.pgmorl.pareto import (
+    expected_utility,
+    hypervolume,
+    igd,
+    pareto_front,
+    sparsity,
+)
+from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState
+from jaxrl.algorithms.pgmorl.weights import weight_grid
+
+__all__ = [
+    "PGMORL",
+    "Front",
+    "PGMORLInfo",
+    "PGMORLState",
+    "expected_utility",
+    "hypervolume",
+    "igd",
+    "pareto_front",
+    "sparsity",
+    "weight_grid",
+]

@@ -1,0 +1,238 @@
+"""PGMORL's hyperparameters, and the functions that users call."""
+
+import math
+from typing import Any, Literal
+
+import flax.linen as nn
+import jax
+import numpy as np
+from flax import struct
+from jaxtyping import PRNGKeyArray
+
+from jaxrl.algorithms.pgmorl import bookkeeping, pareto
+from jaxrl.algorithms.pgmorl.front import Front
+from jaxrl.algorithms.pgmorl.selection import METHODS
+from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
+from jaxrl.algorithms.pgmorl.tasks import evaluate_policies, in_groups, train_tasks
+from jaxrl.algorithms.pgmorl.weights import Weights, grid_size, weight_grid
+from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
+from jaxrl.algorithms.ppo.algorithm import adam
+from jaxrl.algorithms.ppo.state import OptimizerFactory
+from jaxrl.core import Env
+from jaxrl.core.checks import check_choice, check_count, check_number
+
+# By the number of objectives. The cost of an exact hypervolume grows steeply with both.
+_ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
+_MAX_GRID = 10_000
+
+
+def _static(default: Any) -> Any:
+    return struct.field(pytree_node=False, default=default)
+
+
+class PGMORL(struct.PyTreeNode):
+    """Trains a Pareto front of policies. Its loop runs on the host, so do not `jit` it.
+
+    Attributes:
+        ppo: Trains each task. Its `total_steps` is the budget of one task.
+        selection: How each generation's tasks are chosen.
+        warmup_iterations: PPO updates before the first selection.
+        generation_iterations: PPO updates between selections.
+        weight_step: Of the warm-up weights, one per task. None is 0.2 for two objectives, 0.25
+            for three and 0.5 for more.
+        min_weight: Where the warm-up weights start, and the least that random selection draws.
+        max_weight: Where they end, and the most that it draws.
+        origin: Returns below it are dropped, and hypervolume is measured from it. None takes the
+            env's reference point or, if it has none, chooses one after the warm-up.
+        num_buffers: Sectors of the population for two objectives, or grid values per axis for
+            more. None is 100 sectors, or up to 210 directions.
+        buffer_size: The policies kept in each direction.
+        num_candidates: The weights tried for each member of the population.
+        sparsity_weight: What a unit of sparsity costs in hypervolume, when choosing tasks.
+        max_change: The most that each of a prediction's two terms can be, in units of return.
+        outlier_scale: The misfit beyond which a sample counts for less, in units of return.
+        max_archive_size: Beyond it the most crowded policies go. None is 1,000 for up to three
+            objectives, and fewer for more.
+        eval_episodes: Behind each offspring's returns; the same episodes every time.
+        eval_discount: The discount per step in those returns.
+    """
+
+    ppo: PPO = PPO(
+        total_steps=400_000,
+        num_envs=16,
+        num_steps=64,
+        learning_rate=3e-3,
+        normalize_observations=True,
+        normalize_returns="rewards",
+    )
+    selection: Literal["prediction-guided", "moead", "random", "ra", "pfa"] = _static(METHODS[0])
+    warmup_iterations: int = _static(60)
+    generation_iterations: int = _static(10)
+    weight_step: float | None = _static(None)
+    min_weight: float = 0.0
+    max_weight: float = 1.0
+    origin: tuple[float, ...] | None = None
+    num_buffers: int | None = _static(None)
+    buffer_size: int = _static(2)
+    num_candidates: int = _static(7)
+    sparsity_weight: float = 1.0
+    max_change: float = 500.0
+    outlier_scale: float = 20.0
+    max_archive_size: int | None = _static(None)
+    eval_episodes: int = _static(16)
+    eval_discount: float = 1.0
+
+    def init(
+        self,
+        key: PRNGKeyArray,
+        env: Env,
+        network: nn.Module | None = None,
+        optimizer: OptimizerFactory = adam,
+    ) -> PGMORLState:
+        """One new learner per warm-up weight. The arguments are those of `PPO.init`."""
+        self._validate(env)
+        weights = self.warmup_weights(env.num_objectives)
+        key, *keys = jax.random.split(key, 1 + len(weights))
+        tasks = join(*(take(self.ppo.init(k, env, network, optimizer), None) for k in keys))
+        state = bookkeeping.blank_state(tasks, env.num_objectives, key)
+        if (origin := env.reference_point if self.origin is None else self.origin) is not None:
+            state = state.replace(origin=np.asarray(origin, float))
+        # A normaliser that has seen only first observations may have no variance to go by.
+        neutral = tuple(
+            x and x.replace(mean=np.zeros_like(x.mean), variance=np.ones_like(x.variance))
+            for x in tasks.policy.observation_moments
+        )
+        untrained = tasks.policy.replace(observation_moments=neutral)
+        returns = in_groups(lambda policies: self._evaluate(env, key, policies), untrained)
+        return bookkeeping.with_roots(state, weights, returns.astype(float))
+
+    def update(self, state: PGMORLState, env: Env) -> tuple[PGMORLState, PGMORLInfo]:
+        """One iteration: train and evaluate every task, and select anew if a generation ends."""
+        total, iteration = self.num_updates(env), state.iteration
+        if iteration >= total:
+            raise ValueError(f"all {total} iterations that ppo.total_steps pays for are done")
+        generation, start, end = self.generation_of(iteration, total)
+        restart = np.bool_(iteration == start > 0)
+
+        def train(tasks: PPOState, weights: Weights) -> tuple[PPOState, PPOInfo, jax.Array]:
+            tasks, info = train_tasks(self.ppo, env, iteration, restart, tasks, weights)
+            # From the host, as in `init`, so that both share one compiled evaluation.
+            return tasks, info, self._evaluate(env, state.key, take(tasks.policy, slice(None)))
+
+        tasks, losses, returns = in_groups(train, state.tasks, state.assignment.weights)
+        misses = np.linalg.norm(returns - state.assignment.predicted, axis=1)
+        state = bookkeeping.record_iteration(self, state, tasks, returns.astype(float), total)
+        front = bookkeeping.archive_rows(self, state)[1]
+        whole = state.iteration == start + self.generation_iterations
+        return state, PGMORLInfo(
+            generation=generation,
+            generation_ended=state.iteration == end,
+            env_steps=int(losses.env_steps.sum()),
+            hypervolume=pareto.hypervolume(front, state.origin) if state.origin.size else math.nan,
+            sparsity=pareto.sparsity(front),
+            front_size=len(front),
+            population_size=len(state.population),
+            prediction_error=_finite_mean(misses) if whole else math.nan,
+            diverged=int(np.isnan(returns).any(1).sum()),
+            value_loss=_finite_mean(losses.value_loss),
+            entropy=_finite_mean(losses.entropy),
+            approx_kl=_finite_mean(losses.approx_kl),
+        )
+
+    def train(
+        self,
+        key: PRNGKeyArray,
+        env: Env,
+        network: nn.Module | None = None,
+        optimizer: OptimizerFactory = adam,
+    ) -> tuple[PGMORLState, list[PGMORLInfo]]:
+        """A whole run: the last state, and the record of each iteration."""
+        state, history = self.init(key, env, network, optimizer), []
+        while state.iteration < self.num_updates(env):
+            state, info = self.update(state, env)
+            history.append(info)
+        return state, history
+
+    def front(self, state: PGMORLState) -> Front:
+        """The best policies so far."""
+        archive = bookkeeping.updated_archive(self, state)
+        policies = archive.learners.policy.replace(greedy=True)
+        return Front(archive.returns, archive.weights, policies, state.origin)
+
+    def num_updates(self, env: Env) -> int:
+        """How many iterations a run has."""
+        return self.ppo.num_updates(env)
+
+    def warmup_weights(self, num_objectives: int) -> Weights:
+        """`[tasks, objectives]`. Every generation has as many tasks as the warm-up."""
+        step = self.grid_step(num_objectives)
+        return weight_grid(num_objectives, step, self.min_weight, self.max_weight)
+
+    def grid_step(self, num_objectives: int) -> float:
+        return self.weight_step or {2: 0.2, 3: 0.25}.get(num_objectives, 0.5)
+
+    def archive_limit(self, num_objectives: int) -> int:
+        return self.max_archive_size or _ARCHIVE_LIMITS[num_objectives]
+
+    def generation_of(self, iteration: int, total: int) -> tuple[int, int, int]:
+        """The generation that an iteration is in, with its first iteration and the next one's."""
+        later, length = iteration - self.warmup_iterations, self.generation_iterations
+        if later < 0:
+            return 0, 0, min(self.warmup_iterations, total)
+        start = iteration - later % length
+        return 1 + later // length, start, min(start + length, total)
+
+    def _evaluate(self, env: Env, key: PRNGKeyArray, policies: Policy) -> jax.Array:
+        return evaluate_policies(self.eval_episodes, env, key, self.eval_discount, policies)
+
+    def _validate(self, env: Env) -> None:
+        size = env.num_objectives
+        if size not in _ARCHIVE_LIMITS:
+            raise ValueError(
+                f"PGMORL needs 2 to {max(_ARCHIVE_LIMITS)} objectives, but {type(env).__name__} "
+                f"has {size}"
+            )
+        if self.ppo.weights is not None:
+            raise ValueError("PGMORL chooses the weights itself, so leave ppo.weights unset")
+        check_choice("selection", self.selection, METHODS)
+        for name in ("warmup_iterations", "generation_iterations", "buffer_size", "eval_episodes"):
+            check_count(name, getattr(self, name))
+        check_count("num_candidates", self.num_candidates, low=2, high=1000)
+        for name in ("num_buffers", "max_archive_size"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), low=2)
+        for name in ("min_weight", "max_weight", "eval_discount"):
+            check_number(name, getattr(self, name), high=1)
+        check_number("sparsity_weight", self.sparsity_weight, high=1e100)
+        for name in ("max_change", "outlier_scale"):
+            check_number(name, getattr(self, name), low=1e-100, high=1e100)
+        if self.origin is not None:
+            check_number("each of origin", self.origin, low=-1e100, high=1e100)
+            if np.shape(self.origin) != (size,):
+                raise ValueError(f"origin needs {size} numbers, one per objective")
+        if self.selection == "pfa" and size > 2:
+            raise ValueError("the selection 'pfa' is for two objectives only")
+        if self.selection in ("ra", "pfa") and self.warmup_iterations % self.generation_iterations:
+            raise ValueError(
+                f"the selection {self.selection!r} needs warmup_iterations to be a multiple of "
+                "generation_iterations"
+            )
+        self._validate_grids(size)
+
+    def _validate_grids(self, size: int) -> None:
+        if self.min_weight >= self.max_weight:
+            raise ValueError("min_weight must be below max_weight")
+        if self.weight_step is not None:
+            check_number("weight_step", self.weight_step, low=1 / _MAX_GRID, high=1)
+        steps = {"weight_step": round(2 / self.grid_step(size)), "num_buffers": self.num_buffers}
+        for name, count in steps.items():
+            if grid_size(size, (count or 1) - 1) > _MAX_GRID:
+                raise ValueError(f"this {name} makes a grid of over {_MAX_GRID:,} weights")
+        self.warmup_weights(size)
+        if size > 2:
+            weight_grid(size, self.grid_step(size) / 2)
+
+
+def _finite_mean(values: Any) -> float:
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if len(finite) else math.nan

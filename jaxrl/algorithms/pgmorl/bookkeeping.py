@@ -1,0 +1,146 @@
+"""What becomes of the offspring: archive, graph, population, and the next generation's tasks."""
+
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+
+from jaxrl.algorithms.pgmorl.buffers import survivors
+from jaxrl.algorithms.pgmorl.graph import Graph
+from jaxrl.algorithms.pgmorl.pareto import Points, front_indices, least_crowded, pareto_front
+from jaxrl.algorithms.pgmorl.selection import select_tasks
+from jaxrl.algorithms.pgmorl.state import (
+    Assignment,
+    PGMORLState,
+    Pool,
+    emptied,
+    join,
+    learners_of,
+    take,
+)
+from jaxrl.algorithms.pgmorl.weights import unit_length
+from jaxrl.algorithms.ppo import PPOState
+
+if TYPE_CHECKING:
+    from jaxrl.algorithms.pgmorl.algorithm import PGMORL
+
+
+def blank_state(tasks: PPOState, num_objectives: int, key: jax.Array) -> PGMORLState:
+    """A state whose tables have no rows. `tasks` may come from `jax.eval_shape`."""
+    points, nodes = np.zeros((0, num_objectives)), np.zeros(0, int)
+    pool = Pool(emptied(learners_of(tasks)), points, points, nodes)
+    return PGMORLState(
+        tasks=tasks,
+        assignment=Assignment(nodes, points, points, points),
+        archive=pool.without_optimizers(),
+        recent=pool.without_optimizers(),
+        population=pool,
+        pending=pool,
+        graph=Graph(points, points, nodes, points),
+        offspring_returns=np.zeros((0, tasks.key.shape[0], num_objectives)),
+        origin=np.zeros(0),
+        key=key,
+    )
+
+
+def with_roots(state: PGMORLState, weights: Points, returns: Points) -> PGMORLState:
+    """The warm-up's start: the untrained policies are roots of the graph, and nothing more."""
+    unknown = np.full_like(returns, np.nan)
+    return state.replace(
+        graph=Graph(unit_length(weights), returns, np.full(len(weights), -1), unknown),
+        assignment=Assignment(np.arange(len(weights)), returns, weights, unknown),
+    )
+
+
+def record_iteration(
+    settings: "PGMORL", state: PGMORLState, tasks: PPOState, returns: Points, total: int
+) -> PGMORLState:
+    """Take in the `tasks` after one more of `total` iterations, with their evaluated `returns`."""
+    offspring = Pool(
+        learners_of(tasks), returns, state.assignment.weights, np.full(len(returns), -1)
+    )
+    _, start, end = settings.generation_of(state.iteration, total)
+    state = state.replace(
+        tasks=tasks,
+        recent=join(state.recent, offspring.without_optimizers()),
+        offspring_returns=np.concatenate([state.offspring_returns, returns[None]]),
+    )
+    is_node = (state.iteration - start) % settings.generation_iterations == 0
+    if is_node:
+        state = state.replace(pending=join(state.pending, offspring))
+    if state.iteration == end and not state.origin.size:
+        state = state.replace(origin=_origin_below(state.offspring_returns))
+    if is_node or state.iteration == end:
+        state = state.replace(
+            archive=updated_archive(settings, state), recent=emptied(state.recent)
+        )
+    return _next_generation(settings, state, total) if state.iteration == end else state
+
+
+def updated_archive(settings: "PGMORL", state: PGMORLState) -> Pool:
+    """The archive with the recent offspring in it. Copying it is too slow for every iteration."""
+    return take(join(state.archive, state.recent), archive_rows(settings, state)[0])
+
+
+def archive_rows(settings: "PGMORL", state: PGMORLState) -> tuple[np.ndarray, Points]:
+    """Which rows of the archive and then the recent offspring stay, and their returns."""
+    returns = np.concatenate([state.archive.returns, state.recent.returns])
+    rows = front_indices(returns)
+    if state.origin.size:
+        rows = rows[(returns[rows] >= state.origin).all(1)]
+    rows = rows[least_crowded(returns[rows], settings.archive_limit(returns.shape[1]))]
+    return rows, returns[rows]
+
+
+def _origin_below(offspring_returns: np.ndarray) -> np.ndarray:
+    """Below the warm-up's front and last offspring, by half their range: the front will widen."""
+    last = offspring_returns[-1]
+    front = pareto_front(np.concatenate(offspring_returns))
+    points = np.concatenate([front, last[np.isfinite(last).all(1)]])
+    if not len(points):
+        return np.zeros(last.shape[1])
+    worst, span = points.min(0), np.ptp(points, axis=0)
+    margin = np.maximum(span / 2, abs(worst) / 20)
+    return worst - np.where(margin > 0, margin, 1)
+
+
+def _next_generation(settings: "PGMORL", state: PGMORLState, total: int) -> PGMORLState:
+    graph, newcomers, last_nodes = _grow_graph(state)
+    pool = join(state.population, newcomers)
+    kept = survivors(pool.returns - state.origin, settings.num_buffers, settings.buffer_size)
+    population = take(pool, kept)
+
+    warmup = settings.warmup_iterations
+    ahead = state.iteration + settings.generation_iterations - warmup
+    progress = np.clip(ahead / max(total - warmup, 1), 0, 1)
+    random = np.random.default_rng([*np.asarray(jax.random.key_data(state.key)), state.iteration])
+    members, weights, predicted = select_tasks(
+        settings, graph, population.node, state.archive.returns, state.origin, progress, random
+    )
+    tasks, nodes, returns = state.tasks, last_nodes, state.offspring_returns[-1]
+    if members is not None:
+        elites = take(population, members)
+        # A task keeps its own key, so two copies of one policy explore differently.
+        tasks, nodes, returns = tasks.replace(**vars(elites.learners)), elites.node, elites.returns
+    predicted = np.full_like(weights, np.nan) if predicted is None else predicted
+    return state.replace(
+        tasks=tasks,
+        assignment=Assignment(nodes, returns, weights, predicted),
+        population=population,
+        pending=emptied(state.pending),
+        graph=graph,
+    )
+
+
+def _grow_graph(state: PGMORLState) -> tuple[Graph, Pool, np.ndarray]:
+    """The graph with a chain of new nodes for each task, their policies, and each chain's end."""
+    assignment = state.assignment
+    by_task = np.arange(len(state.pending)).reshape(-1, len(assignment.node)).T
+    nodes = len(state.graph) + np.arange(by_task.size).reshape(by_task.shape)
+    chains = np.column_stack([assignment.node, nodes])
+    newcomers = take(state.pending, by_task.ravel()).replace(node=nodes.ravel())
+    predicted = assignment.predicted.repeat(by_task.shape[1], axis=0)
+    added = Graph(
+        unit_length(newcomers.weights), newcomers.returns, chains[:, :-1].ravel(), predicted
+    )
+    return join(state.graph, added), newcomers, chains[:, -1]

@@ -1,0 +1,104 @@
+"""The result of a run: policies to choose from, and what each achieves."""
+
+import dataclasses
+import operator
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, PRNGKeyArray
+from numpy.typing import ArrayLike
+
+from jaxrl.algorithms.pgmorl import pareto
+from jaxrl.algorithms.pgmorl.state import take
+from jaxrl.algorithms.pgmorl.tasks import evaluate_policies, in_groups
+from jaxrl.algorithms.ppo import Policy
+from jaxrl.core import Env
+from jaxrl.core.checks import check_count, check_number
+
+_EPISODES_AT_ONCE = 4096
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Front:
+    """Policies with their returns. `front[i]` is the `Policy` of row `i`, and acts greedily.
+
+    Attributes:
+        returns: Mean episode returns, in the env's own units.
+        weights: Those by which each policy was last trained.
+        policies: All policies as one, with a leading axis, for `jax.vmap`.
+        origin: `[objectives]`, from where hypervolume is measured.
+    """
+
+    returns: Float[np.ndarray, "policies objectives"]
+    weights: Float[np.ndarray, "policies objectives"] = dataclasses.field(repr=False)
+    policies: Policy = dataclasses.field(repr=False)
+    origin: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.returns)
+
+    def __getitem__(self, row: int) -> Policy:
+        return jax.tree.map(jnp.asarray, take(self.policies, operator.index(row)))
+
+    def best(
+        self, weights: ArrayLike | None = None, *, at_least: Mapping[int, float] | None = None
+    ) -> int:
+        """The row with the highest weighted return. Raises `ValueError` if none qualifies.
+
+        Args:
+            weights: `[objectives]`, on raw returns; by default equal.
+            at_least: The lowest acceptable return for some objectives, by their index from 0.
+        """
+        size = self.returns.shape[1]
+        scale = np.ones(size) if weights is None else np.asarray(weights, float)
+        if scale.shape != (size,) or not np.isfinite(scale).all():
+            raise ValueError(f"weights needs {size} finite numbers, one per objective")
+        allowed = np.isfinite(self.returns).all(1)
+        if not allowed.any():
+            raise ValueError(f"the front is empty: no policy got above the origin {self.origin}")
+        for objective, floor in (at_least or {}).items():
+            check_count("each key of at_least", objective, low=0, high=size - 1)
+            column = self.returns[:, objective]
+            if not (allowed & (column >= floor)).any():
+                raise ValueError(
+                    f"no policy reaches {floor} in objective {objective}; "
+                    f"the best gets {column[allowed].max():.6g}"
+                )
+            allowed &= column >= floor
+        return int(np.where(allowed, self.returns @ scale, -np.inf).argmax())
+
+    def reevaluate(
+        self, env: Env, key: PRNGKeyArray, *, num_episodes: int = 100, discount: float = 1.0
+    ) -> "Front":
+        """The same rows, with returns from new episodes. Some may now be dominated.
+
+        The archive is chosen on the episodes that score it, which flatters it in a noisy env.
+        """
+        check_count("num_episodes", num_episodes)
+        check_number("discount", discount, high=1)
+        if not len(self):
+            return self
+        returns = in_groups(
+            lambda policies: evaluate_policies(num_episodes, env, key, discount, policies),
+            self.policies,
+            at_most=max(1, _EPISODES_AT_ONCE // num_episodes),
+        )
+        return dataclasses.replace(self, returns=returns.astype(float))
+
+    def hypervolume(self) -> float:
+        if not self.origin.size:
+            raise ValueError("the origin is chosen when the warm-up ends, which it has not yet")
+        return pareto.hypervolume(self.returns, self.origin)
+
+    def sparsity(self) -> float:
+        return pareto.sparsity(self.returns)
+
+    def expected_utility(self, weights: ArrayLike | None = None) -> float:
+        """As `pgmorl.expected_utility`."""
+        return pareto.expected_utility(self.returns, weights)
+
+    def igd(self, true_front: ArrayLike) -> float:
+        """As `pgmorl.igd`."""
+        return pareto.igd(self.returns, true_front)

@@ -1,0 +1,83 @@
+"""The five ways to choose the next generation's tasks."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from jaxrl.algorithms.pgmorl import greedy
+from jaxrl.algorithms.pgmorl.candidates import candidates
+from jaxrl.algorithms.pgmorl.graph import Graph
+from jaxrl.algorithms.pgmorl.pareto import Points
+from jaxrl.algorithms.pgmorl.prediction import fit_model
+from jaxrl.algorithms.pgmorl.weights import Weights, unit_sum
+
+if TYPE_CHECKING:
+    from jaxrl.algorithms.pgmorl.algorithm import PGMORL
+
+METHODS = ("prediction-guided", "moead", "random", "ra", "pfa")
+
+
+class Choice(NamedTuple):
+    """`members` are rows of the population. With None, each task goes on from where it is."""
+
+    members: np.ndarray | None
+    weights: Weights
+    predicted: Points | None = None
+
+
+def select_tasks(
+    settings: "PGMORL",
+    graph: Graph,
+    nodes: np.ndarray,
+    archive: Points,
+    origin: np.ndarray,
+    progress: float,
+    random: np.random.Generator,
+) -> Choice:
+    """One task for each warm-up weight, from the population `nodes`.
+
+    `progress` is the share of the iterations after the warm-up that these tasks will complete.
+    """
+    grid = settings.warmup_weights(len(origin))
+    if settings.selection == "pfa":
+        moved = grid[:, 0] + progress * settings.grid_step(2)
+        first = np.clip(moved, settings.min_weight, settings.max_weight)
+        return Choice(None, np.column_stack([first, 1 - first]))
+    if settings.selection == "ra" or not len(nodes):
+        return Choice(None, grid)
+    if settings.selection == "moead":
+        return Choice((grid @ graph.returns[nodes].T).argmax(1), grid)
+    if settings.selection == "random":
+        return _at_random(settings, len(nodes), grid.shape, random)
+    return _by_prediction(settings, graph, nodes, archive, origin, len(grid), random)
+
+
+def _at_random(
+    settings: "PGMORL", population_size: int, shape: tuple[int, ...], random: np.random.Generator
+) -> Choice:
+    weights = unit_sum(random.uniform(settings.min_weight, settings.max_weight, shape))
+    return Choice(random.integers(population_size, size=shape[0]), weights)
+
+
+def _by_prediction(
+    settings: "PGMORL",
+    graph: Graph,
+    nodes: np.ndarray,
+    archive: Points,
+    origin: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> Choice:
+    size = len(origin)
+    step = settings.grid_step(size)
+    members, weights = candidates(graph, nodes, settings.num_candidates, step, random)
+    model = fit_model(graph, nodes, origin, settings.max_change, settings.outlier_scale)
+    predicted = graph.returns[nodes[members]] + model.change(members, weights)
+    chosen = greedy.choose(archive - origin, predicted - origin, count, settings.sparsity_weight)
+    # Where candidates run out, random tasks keep the batch at its compiled size.
+    rest = _at_random(settings, len(nodes), (count - len(chosen), size), random)
+    return Choice(
+        np.concatenate([members[chosen], rest.members]),
+        np.concatenate([weights[chosen], rest.weights]),
+        np.concatenate([predicted[chosen], np.full_like(rest.weights, np.nan)]),
+    )

@@ -1,0 +1,92 @@
+"""What a finished PGMORL run prints, plots and puts in its summary."""
+
+import warnings
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrl.algorithms.pgmorl import PGMORL, PGMORLState, hypervolume, pareto_front
+from jaxrl.core import Env
+from jaxrl.runs import Run
+from jaxrl.workflows.pgmorl import plots, text_files
+from jaxrl.workflows.pgmorl.problems import Problem
+
+
+def report(
+    run: Run, title: str, problem: Problem, algorithm: PGMORL, env: Env, state: PGMORLState
+) -> dict[str, Any]:
+    front, rows = algorithm.front(state), run.metrics
+    source = "given" if algorithm.origin is not None else "the env's"
+    if algorithm.origin is None and env.reference_point is None:
+        source = "chosen from the warm-up"
+    summary: dict[str, Any] = {
+        "hypervolume": front.hypervolume(),
+        "sparsity": front.sparsity(),
+        "front_size": len(front),
+        "origin": front.origin,
+        "origin_source": source,
+        "env_steps": rows[-1]["env_steps"],
+    }
+    lines = [
+        f"Front of {len(front)} policies: hypervolume {front.hypervolume():.6g}, "
+        f"sparsity {front.sparsity():.4g}",
+        f"Origin ({source}): {_vector(front.origin)}",
+    ]
+    if len(front):
+        summary["expected_utility"] = front.expected_utility()
+        lines.append(f"Best of each objective: {_vector(front.returns.max(0))}")
+    if len(front) and algorithm.eval_episodes > 1:
+        episodes, discount = algorithm.eval_episodes, algorithm.eval_discount
+        key = jax.random.fold_in(state.key, 1 << 30)
+        fresh = front.reevaluate(env, key, num_episodes=episodes, discount=discount)
+        summary["fresh_hypervolume"] = fresh.hypervolume()
+        lines.append(f"On {episodes} fresh episodes each: hypervolume {fresh.hypervolume():.6g}")
+
+    known, levels = {}, {}
+    if problem.front is not None and algorithm.eval_discount == 1:
+        name = problem.front_name
+        known[name] = points = problem.front(env)
+        levels[name] = summary["known_hypervolume"] = level = hypervolume(points, front.origin)
+        if len(front) and level:
+            summary["igd"] = front.igd(points)
+            lines.append(
+                f"That is {front.hypervolume() / level:.2%} of the {name}'s {level:.6g}; "
+                f"IGD {summary['igd']:.3g}"
+            )
+
+    names = problem.objectives or [f"objective {n}" for n in range(env.num_objectives)]
+    plots.plot_fronts(run, title, state, names, known)
+    plots.plot_quality(run, title, levels)
+    if any(np.isfinite(row["prediction_error"]) for row in rows):
+        plots.plot_predictions(run, title, state, names)
+    text_files.write_log(run, rows, lines)
+    print(*lines, sep="\n")
+    _warn_of_losses(state)
+    return summary
+
+
+def _warn_of_losses(state: PGMORLState) -> None:
+    offspring = np.concatenate(state.offspring_returns)
+    if diverged := np.isnan(offspring).any(1).sum():
+        warnings.warn(
+            f"{diverged} of {len(offspring)} offspring diverged and were left out; "
+            "try a lower learning rate",
+            stacklevel=2,
+        )
+    best = pareto_front(offspring)
+    if len(best) and not len(state.archive):
+        warnings.warn(
+            f"no policy got above the origin {_vector(state.origin)} in every objective, so the "
+            f"front is empty. Train for longer, or give an origin below {_vector(best.min(0))}",
+            stacklevel=2,
+        )
+    elif below := (best < state.origin).any(1).sum():
+        print(
+            f"Non-dominated policies left out for lying below the origin: {below}. "
+            f"An origin below {_vector(best.min(0))} would keep them"
+        )
+
+
+def _vector(values: np.ndarray) -> str:
+    return f"({', '.join(f'{value:.6g}' for value in values)})"
