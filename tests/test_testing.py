@@ -9,10 +9,22 @@ import jaxrl
 from jaxrl.testing import check_env
 from tests import probes
 
+ROBOTS = [name for name in jaxrl.available() if name.startswith("mo-") and name != "mo-mountaincar"]
 
-@pytest.mark.parametrize("name", jaxrl.available())
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.slow] * (n in ROBOTS)) for n in jaxrl.available()],
+)
 def test_every_registered_env_keeps_the_contract(name):
+    if name in ROBOTS:
+        pytest.importorskip("mujoco", reason='needs pip install ".[mujoco]"')
     check_env(jaxrl.make(name))
+
+
+@pytest.mark.mjx
+def test_a_robot_on_mjx_keeps_it_with_no_host_callback():
+    check_env(jaxrl.make("mo-swimmer", physics="mjx", max_steps=5))
 
 
 def test_rice_keeps_it_with_negotiation_and_the_split_observation():

@@ -8,7 +8,7 @@ from typing import Any
 
 from experiments.benchmarks.measure import measure, survey
 
-SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge")
+SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge", "pgmorl")
 
 
 def main() -> None:
@@ -50,13 +50,19 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+def rounded(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+
+
 def describe(row: dict[str, Any]) -> str:
     lines = [
-        f"{row['work']}, {row['num_envs']} envs: {row['rate']:,.0f} steps per {row['per']}, "
+        f"{row['work']}, {row['num_envs']} envs: {rounded(row['rate'])} steps per {row['per']}, "
         f"compiled in {row['compile_seconds']:.1f} s, peak {row['peak_megabytes']:,.0f} MB"
     ]
     for name, peer in row["peers"].items():
-        found = peer if peer == "missing" else f"{peer['rate']:,.0f}, ratio {peer['ratio']:,.2f}"
+        found = (
+            peer if peer == "missing" else f"{rounded(peer['rate'])}, ratio {peer['ratio']:,.2f}"
+        )
         lines.append(f"    {name}: {found}")
     return "\n".join(lines)
 

@@ -22,6 +22,7 @@ PACKAGES = (
     "stable_baselines3",
     "open_spiel",
     "pgx",
+    "mujoco-core",
 )
 
 

@@ -1,16 +1,12 @@
 """Order execution in the setting of qlib's example: 48 five-minute bars, and 8 steps."""
 
 import functools
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 
 import jaxrl
-from experiments.benchmarks.timing import Case, Work, compiled
+from experiments.benchmarks.timing import Case, Work, compiled, in_other_python
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.envs import saoe
 from jaxrl.networks import QlibRecurrent
@@ -70,23 +66,7 @@ def learning(num_envs: int) -> Work:
 
 
 def pyqlib(job: str, num_envs: int) -> Work:
-    """Its pins clash with JAX's, so it runs in the Python that `JAXRL_QLIB_PYTHON` names."""
-    python = os.environ.get("JAXRL_QLIB_PYTHON", sys.executable)
-    script = Path(__file__).with_name("saoe_qlib.py")
-    peer = subprocess.Popen(
-        [python, "-P", script, job, str(num_envs)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    if peer.stdout.readline() != "ready\n":
-        raise ImportError("pyqlib")
-
-    def run() -> float:
-        print(file=peer.stdin, flush=True)
-        return float(peer.stdout.readline())
-
-    return Work(run, None)
+    return in_other_python("JAXRL_QLIB_PYTHON", "saoe_qlib.py", job, str(num_envs))
 
 
 CASES = [

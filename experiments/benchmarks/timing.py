@@ -1,9 +1,13 @@
 """Timing that stays fair on a machine whose speed drifts."""
 
 import dataclasses
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -45,6 +49,22 @@ def compiled(function: Callable[..., Any], *arguments: Any, steps: int) -> Work:
     executable = jax.jit(function).lower(*arguments).compile()
     seconds = time.perf_counter() - start
     return Work(lambda: jax.block_until_ready(executable(*arguments)), steps, seconds)
+
+
+def in_other_python(variable: str, script: str, *arguments: str) -> Work:
+    """A peer whose pins may clash with JAX's, run by the Python that `variable` names."""
+    command = [os.environ.get(variable, sys.executable), "-P", Path(__file__).with_name(script)]
+    peer = subprocess.Popen(
+        [*command, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    if peer.stdout.readline() != "ready\n":
+        raise ImportError(script)
+
+    def run() -> float:
+        print(file=peer.stdin, flush=True)
+        return float(peer.stdout.readline())
+
+    return Work(run, None)
 
 
 def race(

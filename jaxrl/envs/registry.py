@@ -25,6 +25,7 @@ _BUILT_IN = {
     "mo-walker2d": "jaxrl.envs.locomotion.tasks:Walker2d",
     "rice": "jaxrl.envs.rice.env:Rice",
     "saoe": "jaxrl.envs.saoe.env:Saoe",
+    "saoe-frontier": "jaxrl.envs.saoe.frontier:liquidation",
 }
 _registered: dict[str, Callable[..., Env]] = {}
 

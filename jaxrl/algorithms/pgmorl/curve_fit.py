@@ -15,7 +15,7 @@ Parameters = Float[np.ndarray, "4 fits"]  # amplitude, slope, center, level
 _SLOPES = (1.0, 6.0, 20.0)
 _CENTERS = (-0.4, 0.0, 0.15, 0.3, 0.43, 0.57, 0.7, 0.85, 1.0, 1.4)
 _MAX_STEPS = 60
-_TOLERANCE = 1e-8  # a search ends at a step that gains less than this share of the cost
+_TOLERANCE = 1e-10  # a search ends at a step that gains less than this share of the cost
 
 
 class Samples(NamedTuple):
@@ -85,7 +85,7 @@ def _search(
 ) -> tuple[Parameters, np.ndarray]:
     parameters = start.copy()
     cost = _cost(samples, samples.trust * (curve(samples.spread(start), samples.x) - samples.y))
-    damping = np.full(len(cost), 1e-2)
+    damping = np.full(len(cost), 0.1)
     live = np.arange(len(cost))
     for _ in range(_MAX_STEPS):
         trial, trial_cost = _step(
@@ -129,7 +129,9 @@ def _step(
     hessian *= free * free[:, None]
     diagonal = np.einsum("iif->if", hessian)
     diagonal *= 1 + 1e-12
-    diagonal[1:3] += damping * (diagonal[1:3] + 1e-6 * diagonal[3])
+    # Damping holds back relative changes of the slope, and moves of the centre by the curve's width.
+    scales = np.stack([1 / parameters[1], parameters[1] / 2])
+    diagonal[1:3] += damping * samples.reduce(residual**2 * softness) * scales**2
     diagonal += 1e-200 + ~free
     change = np.linalg.solve(hessian.T, (gradient * free).T[..., None])[..., 0].T
     amplitude, slope, center, level = np.clip(parameters - change, low, high)

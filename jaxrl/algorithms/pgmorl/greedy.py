@@ -15,8 +15,7 @@ _CHUNK = 1 << 16  # entries of a points-by-boxes table, so that it stays in the 
 
 def choose(front: Points, candidates: Points, count: int, sparsity_weight: float) -> list[int]:
     """Up to `count` candidates: each time, the first that best adds to those before."""
-    margin = 0.0 if front.shape[1] == 2 else 1e-5
-    entering = enters(front, candidates, margin)
+    entering = enters(front, candidates)
     gains = np.zeros(len(candidates))
     gains[entering] = hypervolume_gains(front, candidates[entering])
     chosen: list[int] = []
@@ -28,15 +27,21 @@ def choose(front: Points, candidates: Points, count: int, sparsity_weight: float
         chosen.append(best := int(scores.argmax()))
         if entering[best]:
             point = candidates[best]
-            entering &= enters(point[None], candidates, margin)
+            entering &= enters(point[None], candidates)
             gains[entering] -= hypervolume_gains(front, np.minimum(candidates[entering], point))
-            front = np.vstack([front[(front > point).any(1)], point])
+            front = joined(front, point)
     return chosen
 
 
-def enters(front: Points, points: Points, margin: float) -> np.ndarray:
-    """Which `points` are above the origin, and beat each of `front` somewhere by `margin`."""
-    return (points >= 0).all(1) & ~_covers(front, points - margin).any(0)
+def enters(front: Points, points: Points) -> np.ndarray:
+    """Which `points` are above the origin and not dominated; beyond two objectives, clearly so."""
+    margin = 0 if front.shape[1] == 2 else 1e-5
+    dominated = _covers(front, points - margin) & ~_covers(points + margin, front).T
+    return (points >= 0).all(1) & ~dominated.any(0)
+
+
+def joined(front: Points, point: np.ndarray) -> Points:
+    return np.vstack([front[(front > point).any(1)], point])
 
 
 def hypervolume_gains(front: Points, points: Points) -> np.ndarray:
@@ -44,7 +49,7 @@ def hypervolume_gains(front: Points, points: Points) -> np.ndarray:
     gains = np.zeros(len(points))
     if front.shape[1] > 3:  # no short list of boxes exists
         origin = np.zeros(front.shape[1])
-        for row in np.flatnonzero(enters(front, points, 0)):
+        for row in np.flatnonzero(~_covers(front, points).any(0)):
             shared = hypervolume(np.minimum(front, points[row]), origin)
             gains[row] = points[row].prod() - shared
         return gains

@@ -13,7 +13,9 @@ def weight_grid(num_objectives: int, step: float, low: float = 0.0, high: float 
 
     The last entry is what the others leave of 1. Raises `ValueError` if that would be negative.
     """
-    values = np.arange(low, high + step / 2, step)
+    # Summed one by one, as in the original, since rounding decides whether a last half-step counts.
+    values = np.cumsum([low, *[step] * (int((high - low) / step) + 1)])
+    values = values[values < high + step / 2]
     grid = np.zeros((1, 0))
     for _ in range(num_objectives - 1):
         grid = np.column_stack([grid.repeat(len(values), 0), np.tile(values, len(grid))])

@@ -7,6 +7,7 @@ from jaxrl.envs.saoe.actions import Categorical, Volume
 from jaxrl.envs.saoe.backtests import Backtest, backtest
 from jaxrl.envs.saoe.env import Saoe
 from jaxrl.envs.saoe.execution import Exchange, Simple
+from jaxrl.envs.saoe.frontier import CostAndRisk
 from jaxrl.envs.saoe.impact import Impact
 from jaxrl.envs.saoe.market import Market
 from jaxrl.envs.saoe.metrics import Metrics
@@ -37,6 +38,7 @@ __all__ = [
     "Backtest",
     "Categorical",
     "Compact",
+    "CostAndRisk",
     "CurrentStep",
     "Exchange",
     "FullHistory",

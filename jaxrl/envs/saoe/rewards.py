@@ -44,14 +44,20 @@ class NetAdvantage(Reward):
         net = fills * gains - costs * (BASIS_POINTS / (state.arrival_price + excess))
         is_last = bars.tick == order.end_tick - 1
         net += is_last * state.position * (gains - self.unfilled_penalty)
-        held = (state.position + fills.sum() - jnp.cumsum(fills)) / order.amount
-        variance = (BASIS_POINTS * env.market.volatility[order.day]) ** 2
-        return jnp.sum(net / order.amount - self.risk_aversion * variance * held**2 * bars.inside)
+        return jnp.sum(net / order.amount - self.risk_aversion * variance_held(env, state))
 
     def validate(self, env: "Saoe") -> None:
         check_number("unfilled_penalty", self.unfilled_penalty, high=1e9)
         check_number("risk_aversion", self.risk_aversion, high=1e9)
         check_choice("benchmark", self.benchmark, ("twap", "vwap", "arrival"))
+
+
+def variance_held(env: "Saoe", state: SaoeState) -> Array:
+    """For each bar of the last step, the variance of what is still held, in squared basis points."""
+    order, fills = state.order, state.last_step.fills
+    held = (state.position + fills.sum() - jnp.cumsum(fills)) / order.amount
+    variance = (BASIS_POINTS * env.market.volatility[order.day]) ** 2
+    return variance * held**2 * env.step_bars(order, state.cur_step - 1).inside
 
 
 class PAPenaltyReward(Reward):

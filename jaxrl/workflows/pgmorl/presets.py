@@ -67,6 +67,13 @@ _QUICK = {
     "lqg2": _LQG,
     "lqg3": _changed(_LQG, total_steps=288_000, sparsity_weight=1e3),
     "deep-sea-treasure": _changed(PGMORL(eval_episodes=1), gamma=1.0, entropy_coef=0.1),
+    "saoe-frontier": _changed(
+        PGMORL(eval_episodes=1, max_change=5.0, outlier_scale=0.2),
+        total_steps=128_000,
+        num_envs=128,
+        num_steps=None,
+        gamma=1.0,
+    ),
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
     "mo-halfcheetah": _changed(_ROBOT, total_steps=205_000),
     "mo-hopper": _changed(_ROBOT, total_steps=123_000),

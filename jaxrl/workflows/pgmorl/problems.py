@@ -40,4 +40,9 @@ _PROBLEMS = {
     "mo-humanoid": _SPEED_AND_ENERGY,
     "mo-swimmer": _SPEED_AND_ENERGY,
     "mo-walker2d": _SPEED_AND_ENERGY,
+    "saoe-frontier": Problem(
+        ("-cost (% of the order)", "-variance (squared %)"),
+        lambda env: env.almgren_chriss_front(),
+        "Almgren-Chriss frontier",
+    ),
 }

@@ -43,6 +43,7 @@ def report(
         summary["fresh_hypervolume"] = fresh.hypervolume()
         lines.append(f"On {episodes} fresh episodes each: hypervolume {fresh.hypervolume():.6g}")
 
+    names = problem.objectives or [f"objective {n}" for n in range(env.num_objectives)]
     known, levels = {}, {}
     if problem.front is not None and algorithm.eval_discount == 1:
         name = problem.front_name
@@ -54,8 +55,10 @@ def report(
                 f"That is {front.hypervolume() / level:.2%} of the {name}'s {level:.6g}; "
                 f"IGD {summary['igd']:.3g}"
             )
+        if len(front) and env.num_objectives == 2:
+            summary["gap"] = gap = _median_gap(front.returns, points)
+            lines.append(f"At equal {names[1]}, {names[0]} is a median of {gap:.3g} below it")
 
-    names = problem.objectives or [f"objective {n}" for n in range(env.num_objectives)]
     plots.plot_fronts(run, title, state, names, known)
     plots.plot_quality(run, title, levels)
     if any(np.isfinite(row["prediction_error"]) for row in rows):
@@ -64,6 +67,12 @@ def report(
     print(*lines, sep="\n")
     _warn_of_losses(state)
     return summary
+
+
+def _median_gap(returns: np.ndarray, known: np.ndarray) -> float:
+    """In the first objective, from each of `returns` across to the line through `known`."""
+    first, second = pareto_front(known)[::-1].T
+    return float(np.median(np.interp(returns[:, 1], second, first) - returns[:, 0]))
 
 
 def _warn_of_losses(state: PGMORLState) -> None:

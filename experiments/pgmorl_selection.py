@@ -1,0 +1,50 @@
+"""The five selection methods on lqg2, over five seeds, as shares of the exact hypervolume.
+
+Run from the root of a clone: python -m experiments.pgmorl_selection
+"""
+
+import jax
+import numpy as np
+
+import jaxrl
+from jaxrl.algorithms.pgmorl import PGMORL
+from jaxrl.algorithms.pgmorl.selection import METHODS
+from jaxrl.networks import MLP
+from jaxrl.workflows.estimates import estimate_mean
+from jaxrl.workflows.pgmorl import preset
+
+EXACT = 28631.01
+SEEDS = range(5)
+# Smaller than the command's defaults, under which every method comes close to the exact front.
+QUICK = preset("lqg2")
+SETTINGS = QUICK.replace(
+    ppo=QUICK.ppo.replace(total_steps=72_000, num_envs=16, learning_rate=1e-2),
+    warmup_iterations=50,
+    generation_iterations=5,
+)
+
+
+def quality(algorithm: PGMORL, seed: int) -> tuple[float, float]:
+    state, _ = algorithm.train(jax.random.key(seed), jaxrl.make("lqg2"), MLP((16, 16)))
+    front = algorithm.front(state)
+    return 100 * front.hypervolume() / EXACT, front.sparsity()
+
+
+def interval(values: np.ndarray) -> str:
+    mean, _, high = estimate_mean(values)
+    return f"{mean:.2f} ± {high - mean:.2f}".rjust(18)
+
+
+def main() -> None:
+    print(f"{'method':<18}{'hypervolume, %':>18}{'against the first':>18}{'sparsity':>18}")
+    first = None
+    for method in METHODS:
+        algorithm = SETTINGS.replace(selection=method)
+        shares, sparsities = np.transpose([quality(algorithm, seed) for seed in SEEDS])
+        first = shares if first is None else first
+        columns = map(interval, (shares, shares - first, sparsities))
+        print(f"{method:<18}", *columns, sep="", flush=True)
+
+
+if __name__ == "__main__":
+    main()
