@@ -1,4 +1,4 @@
-"""morl-baselines' side of the PGMORL benchmarks. It answers each line with a rate per CPU second."""
+"""morl-baselines' side of the PGMORL benchmarks. Each line in gets a rate per CPU second."""
 
 import contextlib
 import importlib.util

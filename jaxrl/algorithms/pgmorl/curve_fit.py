@@ -129,7 +129,7 @@ def _step(
     hessian *= free * free[:, None]
     diagonal = np.einsum("iif->if", hessian)
     diagonal *= 1 + 1e-12
-    # Damping holds back relative changes of the slope, and moves of the centre by the curve's width.
+    # Steps are measured against the slope itself, and against the curve's width.
     scales = np.stack([1 / parameters[1], parameters[1] / 2])
     diagonal[1:3] += damping * samples.reduce(residual**2 * softness) * scales**2
     diagonal += 1e-200 + ~free

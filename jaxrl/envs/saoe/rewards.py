@@ -53,7 +53,7 @@ class NetAdvantage(Reward):
 
 
 def variance_held(env: "Saoe", state: SaoeState) -> Array:
-    """For each bar of the last step, the variance of what is still held, in squared basis points."""
+    """For each bar of the last step, the variance of what is held, in squared basis points."""
     order, fills = state.order, state.last_step.fills
     held = (state.position + fills.sum() - jnp.cumsum(fills)) / order.amount
     variance = (BASIS_POINTS * env.market.volatility[order.day]) ** 2
