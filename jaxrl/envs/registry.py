@@ -24,6 +24,7 @@ _BUILT_IN = {
     "mo-swimmer": "jaxrl.envs.locomotion.tasks:Swimmer",
     "mo-walker2d": "jaxrl.envs.locomotion.tasks:Walker2d",
     "rice": "jaxrl.envs.rice.env:Rice",
+    "rice-planner": "jaxrl.envs.rice.planner:make_planner",
     "saoe": "jaxrl.envs.saoe.env:Saoe",
 }
 _registered: dict[str, Callable[..., Env]] = {}

@@ -2,17 +2,62 @@
 
 from jaxrl.envs.rice.calibration import Calibration
 from jaxrl.envs.rice.calibration_files import load_calibration, save_calibration
+from jaxrl.envs.rice.carbon import AR5Carbon, DFaIRCarbon, DiceCarbon, FaIRCarbon
+from jaxrl.envs.rice.costs import (
+    DiceAbatement,
+    DiceDamages,
+    PathDependentAbatement,
+    TariffWelfare,
+    UpdatedDamages,
+)
 from jaxrl.envs.rice.env import Rice
+from jaxrl.envs.rice.episodes import replay
+from jaxrl.envs.rice.negotiation import Move, Protocol
+from jaxrl.envs.rice.parts import (
+    AbatementModel,
+    CarbonModel,
+    DamageModel,
+    TemperatureModel,
+    WelfareModel,
+)
+from jaxrl.envs.rice.planner import RicePlanner
+from jaxrl.envs.rice.protocols import BasicClub, Bilateral
 from jaxrl.envs.rice.scores import Scores, competition_indices, score
+from jaxrl.envs.rice.social_cost import social_cost_of_carbon
 from jaxrl.envs.rice.state import RiceState
+from jaxrl.envs.rice.temperature import DFaIRTemperature, DiceTemperature, FaIRTemperature
 
 __all__ = [
+    "AR5Carbon",
+    "AbatementModel",
+    "BasicClub",
+    "Bilateral",
     "Calibration",
+    "CarbonModel",
+    "DFaIRCarbon",
+    "DFaIRTemperature",
+    "DamageModel",
+    "DiceAbatement",
+    "DiceCarbon",
+    "DiceDamages",
+    "DiceTemperature",
+    "FaIRCarbon",
+    "FaIRTemperature",
+    "Move",
+    "PathDependentAbatement",
+    "Protocol",
     "Rice",
+    "RicePlanner",
     "RiceState",
     "Scores",
+    "TariffWelfare",
+    "TemperatureModel",
+    "UpdatedDamages",
+    "WelfareModel",
     "competition_indices",
     "load_calibration",
+    "replay",
     "save_calibration",
     "score",
+    "social_cost_of_carbon",
 ]

@@ -1,13 +1,16 @@
-"""The original's flat action vector: its entries, their sizes and their meaning."""
+"""The economic entries of the original's flat action vector, and their meaning."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Bool
 
 from jaxrl.envs.rice.calibration import PerRegion
 from jaxrl.envs.rice.numerics import clip
 from jaxrl.envs.rice.state import PerPair
+
+Bounds = Mapping[str, tuple[ArrayLike, ArrayLike]]  # least and most, by the name of a rate
 
 
 class Rates(NamedTuple):
@@ -20,48 +23,48 @@ class Rates(NamedTuple):
     import_bids: PerPair
 
 
-class Offers(NamedTuple):
-    """The regions' moves in negotiation: two mitigation rates, and 1 to accept or 0 to reject."""
+class DomesticRates(NamedTuple):
+    """The choices in a world without trade, which is far cheaper to compute."""
 
-    promises: PerPair
-    requests: PerPair
-    decisions: PerPair
-
-
-def entry_sizes(regions: int, levels: int, negotiation: bool) -> tuple[int, ...]:
-    economy = (levels,) * (3 + 2 * regions)
-    return economy + (levels,) * (2 * regions) + (2,) * regions if negotiation else economy
+    savings: PerRegion
+    mitigation: PerRegion
 
 
-def decode_rates(action: Array, levels: int) -> Rates:
+def num_rates(regions: int) -> int:
+    return 3 + 2 * regions
+
+
+def decode_rates(action: Array, top_level: int) -> Rates:
     regions = len(action)
-    savings, mitigation, export_limit = (_rate(action[:, entry], levels) for entry in range(3))
-    tariffs = _rate(action[:, 3 : 3 + regions], levels)
-    import_bids = _rate(action[:, 3 + regions : 3 + 2 * regions], levels)
+    savings, mitigation, export_limit = (to_rate(action[:, entry], top_level) for entry in range(3))
+    tariffs = to_rate(action[:, 3 : 3 + regions], top_level)
+    import_bids = to_rate(action[:, 3 + regions : num_rates(regions)], top_level)
     return Rates(savings, mitigation, export_limit, tariffs, import_bids)
 
 
-def decode_offers(action: Array, levels: int) -> Offers:
-    regions = len(action)
-    proposals = _rate(action[:, 3 + 2 * regions : 3 + 4 * regions], levels)
-    return Offers(proposals[:, 0::2], proposals[:, 1::2], _rate(action[:, 3 + 4 * regions :], 1))
+def encode_rates(regions: int, values: Mapping[str, ArrayLike], missing: int = 0) -> Array:
+    """The entries `[regions, 3 + 2 regions]` for fields of `Rates`, each broadcast to size."""
+    given = [values.get(name, missing) for name in Rates._fields]
+    singles = [jnp.broadcast_to(value, regions)[:, None] for value in given[:3]]
+    pairs = [jnp.broadcast_to(value, (regions, regions)) for value in given[3:]]
+    return jnp.concatenate(singles + pairs, axis=1)
 
 
-def encode(
-    regions: int,
-    singles: list[ArrayLike],
-    pairs: list[ArrayLike],
-    offers: tuple[ArrayLike, ArrayLike, ArrayLike] | None,
-) -> Array:
-    """An action from the levels of the fields of `Rates` and `Offers`, each broadcast to size."""
-    square = (regions, regions)
-    parts = [jnp.broadcast_to(levels, regions)[:, None] for levels in singles]
-    parts += [jnp.broadcast_to(levels, square) for levels in pairs]
-    if offers is not None:
-        promises, requests, decisions = (jnp.broadcast_to(levels, square) for levels in offers)
-        parts += [jnp.stack([promises, requests], -1).reshape(regions, -1), decisions]
-    return jnp.concatenate(parts, axis=1)
+def entry_bounds(regions: int, bounds: Bounds) -> tuple[Array, Array]:
+    """The least and the most of each economic entry, as rates."""
+    least = encode_rates(regions, {name: low for name, (low, _) in bounds.items()})
+    return least, encode_rates(regions, {name: high for name, (_, high) in bounds.items()}, 1)
 
 
-def _rate(level: Array, levels: int) -> Array:
-    return clip(level.astype(float), 0, levels) / levels
+def allowed_levels(regions: int, bounds: Bounds, levels: int) -> list[Bool[Array, "regions _"]]:
+    """The mask of each field of `Rates`. A bound counts as its nearest level."""
+    masks, choices = [], jnp.arange(levels)
+    for name, shape in zip(Rates._fields, [(regions,)] * 3 + [(regions, regions)] * 2, strict=True):
+        least, most = (jnp.round(jnp.asarray(b) * levels) for b in bounds.get(name, (0, 1)))
+        allowed = (choices >= least[..., None]) & (choices <= most[..., None])
+        masks.append(jnp.broadcast_to(allowed, (*shape, levels)).reshape(regions, -1))
+    return masks
+
+
+def to_rate(level: Array, top_level: int) -> Array:
+    return clip(level.astype(float), 0, top_level) / top_level

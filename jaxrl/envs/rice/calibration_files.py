@@ -24,7 +24,10 @@ from jaxrl.envs.rice.calibration import (
 from jaxrl.tables import numerals
 
 MAX_FILE_BYTES = 2_000_000
-_BUILT_IN = Path(__file__).parent / "data" / "regions_27.csv"
+BUILT_IN = {
+    f"{count}-regions": Path(__file__).parent / "data" / f"regions_{count}.csv"
+    for count in (3, 7, 20, 27)
+}
 _BY_KEY = {parameter.key: parameter for parameter in PARAMETERS.values()}
 _NAME_COLUMNS = ("region", "name", "file")
 _WORLD_MAP, _REGION_MAP = "_DICE_CONSTANT", "_RICE_CONSTANT"
@@ -43,12 +46,15 @@ class _Region:
 
 
 def load_calibration(path: str | os.PathLike[str] | None = None) -> Calibration:
-    """Read a folder of RICE-N's YAML files or a CSV. With no path, the standard 27 regions.
+    """Read a folder of RICE-N's YAML files, a CSV, or a built-in calibration.
+
+    The built-in ones are "3-regions", "7-regions", "20-regions" and, by default, "27-regions". A
+    file or folder of such a name takes precedence.
 
     Raises `ValueError`, naming the file and key, for a missing, non-numeric or impossible value.
     Keys that the model does not use are listed in one warning.
     """
-    path = _BUILT_IN if path is None else Path(path).expanduser()
+    path = _locate(path)
     if path.suffix.lower() in (".yml", ".yaml") and path.is_file():
         raise ValueError(f"{path} is one file of a calibration; give its folder")
     ignored: set[str] = set()
@@ -81,6 +87,19 @@ def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> 
         columns[parameter.key] = np.broadcast_to(getattr(calibration, name), shape).tolist()
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+def _locate(given: str | os.PathLike[str] | None) -> Path:
+    if given is None:
+        return BUILT_IN["27-regions"]
+    path = Path(given if isinstance(given, os.PathLike) else str(given)).expanduser()
+    if path.exists():
+        return path
+    if str(path) not in BUILT_IN:
+        raise ValueError(
+            f"{path}: No such file or directory, nor is it one of {', '.join(BUILT_IN)}"
+        )
+    return BUILT_IN[str(path)]
 
 
 def _as_text(name: str) -> str:

@@ -1,84 +1,122 @@
 """One period of the regional economies, and with them of the climate."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxrl.envs.rice import climate, trade
-from jaxrl.envs.rice.actions import Rates
+from jaxrl.envs.rice.actions import DomesticRates, Rates
 from jaxrl.envs.rice.calibration import BASE_PRODUCTIVITY_GROWTH, Calibration, PerRegion, Scalar
-from jaxrl.envs.rice.numerics import isoelastic, power
+from jaxrl.envs.rice.numerics import clip, isoelastic, power
 from jaxrl.envs.rice.state import RiceState
 
 if TYPE_CHECKING:
     from jaxrl.envs.rice.env import Rice
 
 
-def run_period(env: "Rice", state: RiceState, rates: Rates) -> RiceState:
-    """The state one period on. Everything on a right-hand side is from before the period."""
+class Shock(NamedTuple):
+    """Additions from outside the model, by which marginal values are measured."""
+
+    emissions: Scalar  # GtCO2 a year
+    home_goods: PerRegion  # trillion USD a year, consumed at once
+
+
+def run_period(
+    env: "Rice", state: RiceState, rates: Rates | DomesticRates, shock: Shock | None = None
+) -> RiceState:
+    """The state one period on. Each stage reads the stocks from before the period."""
+    after = _produce(env, state, rates)
+    after = _consume(env, state, after, rates, shock)
+    after = _warm(env, state, after, shock)
+    reward = after.utility if env.welfare is None else env.welfare(env, state, after)
+    return after.replace(reward=reward.reshape(jnp.shape(state.reward)))
+
+
+def _produce(env: "Rice", state: RiceState, rates: Rates | DomesticRates) -> RiceState:
     calibration = env.calibration
     elapsed, years = state.period, calibration.period_years
     billions = state.labor / 1000
 
     elasticity = calibration.capital_elasticity
     production = state.productivity * billions * power(state.capital / billions, elasticity)
-    harm = _climate_harm(calibration, state.temperature[0])
+    damages = env.damages(env, state)
     mitigation_cost = _mitigation_cost(calibration, state.intensity, elapsed)
-    abatement_cost = mitigation_cost * power(rates.mitigation, calibration.abatement_exponent)
-    gross_output = (1 - abatement_cost) * production / (1 + harm)
+    abatement_cost = env.abatement(env, state, rates.mitigation, mitigation_cost)
+    gross_output = damages * (1 - abatement_cost) * production
     investment = rates.savings * gross_output
-
-    balance = (1 + env.interest_rate) * state.balance
-    credit = trade.credit(balance, calibration.initial_capital, env.debt_multiplier)
-    flows = trade.clear_market(rates, gross_output, credit)
-    consumption = trade.consumption(flows, state.tariffs, env.home_preference)
-    utility = billions * isoelastic(
-        jnp.log1p(consumption / billions), calibration.utility_elasticity
-    )
-
-    forcing = climate.exogenous_forcing(calibration, elapsed)
-    land_emissions = climate.land_emissions(calibration, elapsed)
-    emissions = state.intensity * (1 - rates.mitigation) * production + land_emissions
     retention = power(1 - calibration.depreciation, years)
+    land_emissions = climate.land_emissions(calibration, elapsed)
 
     return state.replace(
-        reward=utility,
         terminated=elapsed + 1 >= calibration.num_periods,
         period=elapsed + 1,
-        temperature=climate.next_temperature(
-            calibration, state.temperature, state.carbon_mass, forcing
-        ),
-        carbon_mass=climate.next_carbon_mass(calibration, state.carbon_mass, emissions.sum()),
-        exogenous_forcing=forcing,
-        land_emissions=land_emissions,
         capital=retention * state.capital + years * investment,
         labor=_next_labor(calibration, state.labor),
         productivity=state.productivity * _productivity_factor(calibration, years * elapsed),
         intensity=state.intensity * _intensity_factor(calibration, years * elapsed),
-        balance=balance + years * (flows.exports - flows.imports.sum(1)),
         savings=rates.savings,
         mitigation=rates.mitigation,
-        export_limit=rates.export_limit,
-        tariffs=rates.tariffs,
-        imports=flows.imports,
         production=production,
-        damages=jnp.broadcast_to(1 / (1 + harm), utility.shape),
+        damages=jnp.broadcast_to(damages, production.shape),
         mitigation_cost=mitigation_cost,
-        abatement_cost=abatement_cost,
+        abatement_cost=jnp.broadcast_to(abatement_cost, production.shape),
         gross_output=gross_output,
         investment=investment,
-        capital_retention=jnp.broadcast_to(retention, utility.shape),
-        consumption=consumption,
-        utility=utility,
-        social_welfare=utility * power(1 + calibration.time_preference, -years * (elapsed + 1)),
-        emissions=emissions,
+        capital_retention=jnp.broadcast_to(retention, production.shape),
+        land_emissions=land_emissions,
+        emissions=state.intensity * (1 - rates.mitigation) * production + land_emissions,
     )
 
 
-def _climate_harm(calibration: Calibration, warming: Scalar) -> PerRegion:
-    curved = calibration.damage_coefficient * power(abs(warming), calibration.damage_exponent)
-    return calibration.damage_linear * warming + curved
+def _consume(
+    env: "Rice",
+    state: RiceState,
+    after: RiceState,
+    rates: Rates | DomesticRates,
+    shock: Shock | None,
+) -> RiceState:
+    calibration, years = env.calibration, env.calibration.period_years
+    gift = 0 if shock is None else shock.home_goods
+    if isinstance(rates, Rates):
+        balance = (1 + env.interest_rate) * state.balance
+        credit = trade.credit(balance, calibration.initial_capital, env.debt_multiplier)
+        flows = trade.clear_market(rates, after.gross_output, credit)
+        flows = flows._replace(domestic_consumption=flows.domestic_consumption + gift)
+        consumption = trade.consumption(flows, state.tariffs, env.home_preference)
+        after = after.replace(
+            balance=balance + years * (flows.exports - flows.imports.sum(1)),
+            export_limit=rates.export_limit,
+            tariffs=rates.tariffs,
+            imports=flows.imports,
+        )
+    else:
+        home_goods = after.gross_output * (1 - rates.savings) + gift
+        consumption = env.home_preference**2 * clip(home_goods, 0, jnp.inf)
+
+    billions = state.labor / 1000
+    utility = billions * isoelastic(
+        jnp.log1p(consumption / billions), calibration.utility_elasticity
+    )
+    discount = power(1 + calibration.time_preference, -years * after.period)
+    return after.replace(
+        consumption=consumption, utility=utility, social_welfare=utility * discount
+    )
+
+
+def _warm(env: "Rice", state: RiceState, after: RiceState, shock: Shock | None) -> RiceState:
+    exogenous = climate.exogenous_forcing(env.calibration, state.period)
+    forcing = climate.carbon_forcing(env.calibration, state.carbon_mass[0]) + exogenous
+    emissions = after.emissions.sum() + (0 if shock is None else shock.emissions)
+    temperature, temperature_memory = env.temperature(env, state, forcing)
+    carbon_mass, carbon_memory = env.carbon(env, state, emissions)
+    return after.replace(
+        exogenous_forcing=exogenous,
+        temperature=temperature,
+        temperature_memory=temperature_memory,
+        carbon_mass=carbon_mass,
+        carbon_memory=carbon_memory,
+    )
 
 
 def _mitigation_cost(calibration: Calibration, intensity: PerRegion, elapsed: Array) -> PerRegion:

@@ -2,58 +2,96 @@
 
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray, PyTree
 
 from jaxrl.core import Box, Env, MultiDiscrete
 from jaxrl.core.checks import check_choice, check_count, check_number
-from jaxrl.core.pytree import jit, select
-from jaxrl.envs.rice import actions, economy, negotiation, observation
+from jaxrl.core.pytree import jit
+from jaxrl.envs.rice import actions, economy, negotiation, observation, parts
 from jaxrl.envs.rice.calibration import Calibration, check_calibration
 from jaxrl.envs.rice.calibration_files import load_calibration
+from jaxrl.envs.rice.carbon import DiceCarbon
+from jaxrl.envs.rice.costs import DiceAbatement, DiceDamages
+from jaxrl.envs.rice.negotiation import Protocol
+from jaxrl.envs.rice.protocols import Bilateral
 from jaxrl.envs.rice.state import RiceState, initial_state
+from jaxrl.envs.rice.temperature import DiceTemperature
 
 MAX_LEVELS = 1000
+_PARTS = {
+    "damages": parts.DamageModel,
+    "abatement": parts.AbatementModel,
+    "temperature": parts.TemperatureModel,
+    "carbon": parts.CarbonModel,
+    "welfare": parts.WelfareModel,
+}
 
 
 class Rice(Env[RiceState]):
     """Regions save, abate and trade, period by period, and share one climate. Nothing is random.
 
-    Observation: `[regions, features]` as in the original; or, with `observation="split"`, the same
-        numbers as `{"shared": [1, shared], "own": [regions, own]}`, which is far smaller.
+    Observation: `[regions, features]` as in the original. `observation="split"` gives the same
+        numbers as `{"shared": [1, shared], "own": [regions, own]}`, which is far smaller, and
+        `"compact"` gives `[regions, 16]`, and more with negotiation.
     Action: `[regions, entries]`, as `action` builds it. Level `a` is the rate `a / levels`.
         Levels are clipped to `0..levels` and may be fractional, for `jax.grad`. The mask is
         advice: `step` carries out a masked action as given.
-    Reward: `[regions]`, the period's utility; 0 in the two stages of negotiation.
+    Reward: `[regions]`, the period's utility; 0 in the stages of negotiation.
     Ending: terminated after the last period.
 
     Attributes:
         calibration: The world; by default, the standard 27 regions over 20 five-year periods.
         levels: Choices for each rate.
-        negotiation: Whether a propose step and an evaluate step come before each period.
+        negotiation: A `Protocol` whose talks come before each period. True is `Bilateral()`.
         observation: The layout that `observe` returns.
         interest_rate: Paid on the trade balance, per period.
         debt_multiplier: A region that owes its initial capital over this imports nothing. 0 turns
             the rule off, which makes gradients through trade far smoother.
         home_preference: The weight of home goods in consumption; other regions share the rest.
+        continuous: Entries are rates from 0 to 1, not levels. There is then no mask: `step`
+            itself holds rates within what was negotiated, and takes more than 0.5 for a yes.
+        damages, abatement, temperature, carbon: The parts of the model; by default the original's.
+        welfare: Turns utility into reward, as `TariffWelfare` does. None leaves it as it is.
     """
 
     calibration: Calibration = struct.field(default_factory=load_calibration)
     levels: int = struct.field(pytree_node=False, default=10)
-    negotiation: bool = struct.field(pytree_node=False, default=False)
-    observation: Literal["original", "split"] = struct.field(pytree_node=False, default="original")
+    negotiation: bool | Protocol = struct.field(pytree_node=False, default=False)
+    observation: Literal["original", "split", "compact"] = struct.field(
+        pytree_node=False, default="original"
+    )
     interest_rate: float = 0.1
     debt_multiplier: float = 10.0
     home_preference: float = 0.5
+    continuous: bool = struct.field(pytree_node=False, default=False)
+    damages: parts.DamageModel = struct.field(default_factory=DiceDamages)
+    abatement: parts.AbatementModel = struct.field(default_factory=DiceAbatement)
+    temperature: parts.TemperatureModel = struct.field(default_factory=DiceTemperature)
+    carbon: parts.CarbonModel = struct.field(default_factory=DiceCarbon)
+    welfare: parts.WelfareModel | None = None
 
     @property
     def num_players(self) -> int:
         return self.calibration.num_regions
 
     @property
+    def protocol(self) -> Protocol:
+        """The protocol in force. Without negotiation, one that has no stages and no moves."""
+        if isinstance(self.negotiation, Protocol):
+            return self.negotiation
+        return Bilateral() if self.negotiation else Protocol()
+
+    @property
+    def top_level(self) -> int:
+        """The entry of an action that stands for a rate of 1."""
+        return 1 if self.continuous else self.levels
+
+    @property
     def steps_per_period(self) -> int:
-        return negotiation.NUM_STAGES if self.negotiation else 1
+        return self.protocol.num_stages + 1
 
     @property
     def max_steps(self) -> int:
@@ -61,20 +99,20 @@ class Rice(Env[RiceState]):
 
     @property
     def restricts_actions(self) -> bool:
-        return self.negotiation
+        return bool(self.negotiation) and not self.continuous
 
     @property
     def observation_space(self) -> Box | dict[str, Box]:
-        regions = self.num_players
-        shared, own = observation.feature_counts(regions, self.negotiation)
-        if self.observation == "split":
-            return {"shared": Box(shape=(1, shared)), "own": Box(shape=(regions, own))}
-        return Box(shape=(regions, shared + own))
+        seen = jax.eval_shape(lambda: self.observe(self.reset(jax.random.key(0))))
+        return jax.tree.map(lambda leaf: Box(shape=leaf.shape), seen)
 
     @property
-    def action_space(self) -> MultiDiscrete:
-        sizes = actions.entry_sizes(self.num_players, self.levels, self.negotiation)
-        return MultiDiscrete(sizes, shape=(self.num_players, len(sizes)))
+    def action_space(self) -> MultiDiscrete | Box:
+        regions = self.num_players
+        sizes = (self.levels,) * actions.num_rates(regions)
+        sizes += negotiation.move_sizes(self.protocol, regions, self.levels)
+        shape = regions, len(sizes)
+        return Box(0, 1, shape) if self.continuous else MultiDiscrete(sizes, shape)
 
     def action(
         self,
@@ -84,48 +122,71 @@ class Rice(Env[RiceState]):
         export_limit: ArrayLike = 0,
         tariffs: ArrayLike = 0,
         import_bids: ArrayLike = 0,
-        promises: ArrayLike = 0,
-        requests: ArrayLike = 0,
-        decisions: ArrayLike = 0,
+        **moves: ArrayLike,
     ) -> Array:
-        """An action `[regions, entries]` from levels (not rates), given by name.
+        """An action `[regions, entries]` from levels or, if `continuous`, rates, given by name.
 
-        The first three broadcast to `[regions]`, and the rest to `[regions, regions]`, the row
-        being the region that acts. The last three count only with negotiation.
+        The first three broadcast to `[regions]` and the next two to `[regions, regions]`, the row
+        being the region that acts. `moves` are the protocol's. Those of `Bilateral` (`promises`,
+        `requests` and `decisions`) may always be given, and count only where the protocol has them.
         """
-        offers = (promises, requests, decisions) if self.negotiation else None
-        singles = [savings, mitigation, export_limit]
-        return actions.encode(self.num_players, singles, [tariffs, import_bids], offers)
+        known = dict.fromkeys(move.name for move in (*self.protocol.moves, *Bilateral.moves))
+        for name in moves.keys() - known:
+            raise TypeError(f"{name!r} is none of {', '.join([*actions.Rates._fields, *known])}")
+        rates = savings, mitigation, export_limit, tariffs, import_bids
+        named = dict(zip(actions.Rates._fields, rates, strict=True))
+        entries = [actions.encode_rates(self.num_players, named)]
+        if self.protocol.moves:
+            entries.append(negotiation.encode_moves(self.protocol, self.num_players, moves))
+        return jnp.concatenate(entries, axis=1, dtype=float if self.continuous else None)
 
     @jit
-    def action_mask(self, state: RiceState) -> Bool[Array, "regions choices"]:
-        """The choices of all entries, end to end. False marks mitigation below the agreed floor."""
-        num_choices = self.action_space.mask_shape[-1]
-        return negotiation.action_mask(state.min_mitigation, self.levels, num_choices)
+    def action_mask(self, state: RiceState) -> Bool[Array, "regions choices"] | None:
+        """The choices of all entries, end to end. False marks a level that the talks ruled out."""
+        if self.continuous:
+            return None
+        regions, protocol = self.num_players, self.protocol
+        masks = actions.allowed_levels(regions, protocol.bounds(self, state), self.levels)
+        in_talks = sum(negotiation.move_sizes(protocol, regions, self.levels))
+        return jnp.concatenate([*masks, jnp.ones((regions, in_talks), bool)], axis=1)
+
+    def _rates(self, state: RiceState, action: Array) -> actions.Rates:
+        """The rates that `action` would put in force."""
+        if self.continuous and self.negotiation:
+            least, most = actions.entry_bounds(self.num_players, self.protocol.bounds(self, state))
+            action = action[:, : least.shape[1]]
+            action = jnp.where(action < least, least, jnp.where(action > most, most, action))
+        return actions.decode_rates(action, self.top_level)
 
     def _reset(self, key: PRNGKeyArray) -> RiceState:
-        return initial_state(self.calibration, self.negotiation)
+        climate = self.temperature.start(self), self.carbon.start(self)
+        return self.protocol.start(self, initial_state(self.calibration, *climate))
 
     def _step(self, state: RiceState, action: Array) -> RiceState:
-        after_period = economy.run_period(self, state, actions.decode_rates(action, self.levels))
-        after_period = after_period.replace(reward=after_period.reward.reshape(state.reward.shape))
-        if not self.negotiation:
-            return after_period
-        after_talks = negotiation.negotiate(state, actions.decode_offers(action, self.levels))
-        return select(negotiation.stage(state) == negotiation.ECONOMY, after_period, after_talks)
+        after_period = economy.run_period(self, state, self._rates(state, action))
+        return negotiation.after_talks(self, state, action, otherwise=after_period)
 
     def _observe(self, state: RiceState) -> PyTree[Array]:
-        state = state.replace(reward=jnp.atleast_1d(state.reward))
-        layout = observation.split if self.observation == "split" else observation.original
-        return layout(state)
+        return observation.LAYOUTS[self.observation](self, state)
 
     def _validate(self) -> None:
         if not isinstance(self.calibration, Calibration):
-            raise ValueError("calibration must be a Calibration, from rice.load_calibration(path)")
+            raise ValueError(
+                "calibration must be a Calibration, from rice.load_calibration(name or path)"
+            )
         check_calibration(self.calibration)
         check_count("levels", self.levels, low=2, high=MAX_LEVELS)
-        check_choice("negotiation", self.negotiation, (False, True))
-        check_choice("observation", self.observation, ("original", "split"))
+        check_choice("observation", self.observation, observation.LAYOUTS)
         check_number("interest_rate", self.interest_rate, low=-1)
         check_number("debt_multiplier", self.debt_multiplier)
         check_number("home_preference", self.home_preference, high=1)
+        check_choice("continuous", self.continuous, (False, True))
+        for name, kind in _PARTS.items():
+            part = getattr(self, name)
+            if isinstance(part, kind):
+                part.validate(self)
+            elif part is not None or name != "welfare":
+                raise ValueError(
+                    f"{name} must be an instance of rice.{kind.__name__}, not {part!r}"
+                )
+        negotiation.check_protocol(self)

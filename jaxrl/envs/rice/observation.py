@@ -1,4 +1,6 @@
-"""What regions see. Each value is divided by the original's constant for it."""
+"""What regions see. In the original's layouts, each value is divided by its constant for it."""
+
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -6,33 +8,68 @@ from jaxtyping import Array, Float
 from jaxrl.envs.rice.negotiation import stage
 from jaxrl.envs.rice.state import RiceState
 
-
-def feature_counts(regions: int, negotiation: bool) -> tuple[int, int]:
-    """How many features all regions share, and how many each has of its own."""
-    shared = 8 + negotiation + 10 * regions + regions**2
-    return shared, regions + 9 + negotiation * (1 + 6 * regions)
+if TYPE_CHECKING:
+    from jaxrl.envs.rice.env import Rice
 
 
-def original(state: RiceState) -> Float[Array, "regions features"]:
+def original(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
     """Each row is the region's one-hot, the shared features, then the region's own."""
-    own = _own(state)
+    own = _own(env, state)
     regions, width = own.shape
     # Filling in a broadcast row writes the big array once; concatenating would write it twice.
-    row = jnp.concatenate([jnp.zeros(regions), _shared(state), jnp.zeros(width)])
+    row = jnp.concatenate([jnp.zeros(regions), _shared(env, state), jnp.zeros(width)])
     rows = jnp.broadcast_to(row, (regions, len(row)))
     return rows.at[:, :regions].set(jnp.eye(regions)).at[:, -width:].set(own)
 
 
-def split(state: RiceState) -> dict[str, Array]:
+def split(env: "Rice", state: RiceState) -> dict[str, Array]:
     """The same features, with the shared ones stored once."""
-    own = jnp.concatenate([jnp.eye(len(state.capital)), _own(state)], axis=1)
-    return {"shared": _shared(state)[None], "own": own}
+    own = jnp.concatenate([jnp.eye(env.num_players), _own(env, state)], axis=1)
+    return {"shared": _shared(env, state)[None], "own": own}
 
 
-def _shared(state: RiceState) -> Float[Array, " shared"]:
+def compact(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
+    """Sixteen features of order 1, however many regions there are, and then the talks."""
+    output = jnp.where(state.gross_output > 0, state.gross_output, 1)
+    world = [*world_features(env, state), state.mitigation.mean()]
+    own = [
+        jnp.log(state.labor / state.labor.mean()) / 2,
+        capital_feature(state.capital, state.labor),
+        jnp.log(state.productivity) - 2,
+        state.intensity,
+        jnp.arcsinh(state.balance / env.calibration.initial_capital) / 5,
+        state.savings,
+        state.mitigation,
+        state.imports.sum(1) / output,
+        state.imports.sum(0) / output,
+        state.tariffs.mean(0),
+    ]
+    if env.negotiation:
+        world += [stage(env, state) == number for number in range(1, env.steps_per_period)]
+    shared = jnp.tile(jnp.array(world, float), (env.num_players, 1))
+    return jnp.column_stack([shared, *own, *_talks(env, state)])
+
+
+def world_features(env: "Rice", state: RiceState) -> list[Array]:
+    """Time, both temperatures, the air's carbon and capital per head, each from about -1 to 1."""
+    return [
+        2 * state.period / env.calibration.num_periods - 1,
+        state.temperature[0] / 3 - 1,
+        state.temperature[1] - 1,
+        jnp.log2(state.carbon_mass[0] / env.calibration.preindustrial_carbon) - 1,
+        capital_feature(state.capital.sum(), state.labor.sum()),
+    ]
+
+
+def capital_feature(capital: Array, labor: Array) -> Array:
+    thousand_dollars = 1000 * capital / labor
+    return jnp.log1p(thousand_dollars) / 2 - 1.5
+
+
+def _shared(env: "Rice", state: RiceState) -> Float[Array, " shared"]:
     world = [state.exogenous_forcing, state.land_emissions, state.step_count / 100]
-    if state.promises is not None:
-        world.append(stage(state))
+    if env.negotiation:
+        world.append(stage(env, state))
     parts = [
         state.temperature / 10,
         state.carbon_mass / 1e4,
@@ -52,7 +89,7 @@ def _shared(state: RiceState) -> Float[Array, " shared"]:
     return jnp.concatenate(parts)
 
 
-def _own(state: RiceState) -> Float[Array, "regions own"]:
+def _own(env: "Rice", state: RiceState) -> Float[Array, "regions own"]:
     columns = [
         state.productivity / 100,
         state.intensity / 0.1,
@@ -62,10 +99,13 @@ def _own(state: RiceState) -> Float[Array, "regions own"]:
         state.production / 1e3,
         state.utility,
         state.social_welfare,
-        state.reward,
+        jnp.atleast_1d(state.reward),
     ]
-    offers = [m for m in (state.promises, state.requests, state.decisions) if m is not None]
-    if offers:
-        columns.append(state.min_mitigation)
-    made_and_received = [side for matrix in offers for side in (matrix, matrix.T)]
-    return jnp.concatenate([jnp.stack(columns, axis=1), *made_and_received], axis=1)
+    return jnp.column_stack([*columns, *_talks(env, state)])
+
+
+def _talks(env: "Rice", state: RiceState) -> list[Array]:
+    return [state.min_mitigation, env.protocol.observe(env, state)] if env.negotiation else []
+
+
+LAYOUTS = {"original": original, "split": split, "compact": compact}

@@ -7,6 +7,13 @@ from jaxtyping import Array
 
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice.env import Rice
+from jaxrl.envs.rice.episodes import (
+    check_whole_episodes,
+    constant_rates,
+    period_states,
+    regional_rewards,
+    simulate,
+)
 from jaxrl.envs.rice.state import RiceState
 
 
@@ -43,22 +50,18 @@ def score(env: Rice, states: RiceState) -> Scores:
 
     `jaxrl.rollout(...).state` has that form. The scores have the shape `[...]`.
     """
-    if states.period.shape[:1] != (env.max_steps,):
-        raise ValueError(
-            f"score needs the states after all {env.max_steps} steps along the first axis, "
-            f"not a batch of shape {states.period.shape}"
-        )
+    check_whole_episodes("score", env, states)
     periods = period_states(env, states)
 
     def total(values: Array) -> Array:
         return values.sum((0, -1))
 
-    rise = periods.temperature[-1, ..., 0] - env.calibration.initial_air_temperature
+    rise = temperature_rise(env, periods)
     output = total(periods.gross_output)
-    climate_index, economic_index = _indices(env, rise, output)
+    climate_index, economic_index = find_anchors(env).indices(rise, output)
     initial_capital = jnp.broadcast_to(env.calibration.initial_capital, env.num_players)
     return Scores(
-        mean_return=total(periods.utility) / env.num_players,
+        mean_return=total(regional_rewards(periods)) / env.num_players,
         temperature_rise=rise,
         gross_output=output,
         climate_index=climate_index,
@@ -78,34 +81,38 @@ def competition_indices(env: Rice, scores: Scores) -> tuple[float, float]:
     """
     rise = round(float(scores.temperature_rise.mean()), 2)
     output = round(float(scores.gross_output.mean()))
-    climate_index, economic_index = _indices(env, jnp.asarray(rise), jnp.asarray(float(output)))
-    return round(float(climate_index), 2), round(float(economic_index), 2)
+    climate, economy = find_anchors(env).indices(jnp.asarray(rise), jnp.asarray(float(output)))
+    return round(float(climate), 2), round(float(economy), 2)
 
 
-def period_states(env: Rice, states: RiceState) -> RiceState:
-    """Of the states after each step, those that end a period."""
-    stride = env.steps_per_period
-    return jax.tree.map(lambda leaf: leaf[stride - 1 :: stride], states)
+class Anchors(struct.PyTreeNode):
+    """The temperature rise and total gross output of the two episodes that scale the indices."""
+
+    coolest: Array
+    hottest: Array
+    poorest: Array
+    richest: Array
+
+    def indices(self, rise: Array, output: Array) -> tuple[Array, Array]:
+        climate = _between(rise, self.hottest, self.coolest)
+        return climate, _between(output, self.poorest, self.richest)
 
 
 @jit
-def _indices(env: Rice, rise: Array, output: Array) -> tuple[Array, Array]:
-    """Both indices, anchored on the two extreme episodes of this calibration."""
-    env = env.replace(negotiation=False)
+def find_anchors(env: Rice) -> Anchors:
+    """From no savings with full mitigation, and full savings with none."""
 
     def extreme(savings: Array) -> tuple[Array, Array]:
-        action = env.action(savings=savings, mitigation=env.levels - savings)
+        states = simulate(env, constant_rates(env, savings, 1 - savings))
+        return temperature_rise(env, states), states.gross_output.sum()
 
-        def step(state: RiceState, _: None) -> tuple[RiceState, Array]:
-            state = env.step(state, action)
-            return state, state.gross_output
+    rises, outputs = jax.vmap(extreme)(jnp.array([0.0, 1.0]))
+    return Anchors(*rises, *outputs)
 
-        start = env.reset(jax.random.key(0))
-        end, outputs = jax.lax.scan(step, start, length=env.max_steps)
-        return end.temperature[0] - start.temperature[0], outputs.sum()
 
-    (coolest, hottest), (poorest, richest) = jax.vmap(extreme)(jnp.array([0, env.levels]))
-    return _between(rise, hottest, coolest), _between(output, poorest, richest)
+def temperature_rise(env: Rice, states: RiceState) -> Array:
+    """Over whole episodes `[steps, ...]`, in °C."""
+    return states.temperature[-1, ..., 0] - env.temperature.start(env)[0][0]
 
 
 def _between(value: Array, zero: Array, one: Array) -> Array:

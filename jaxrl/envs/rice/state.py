@@ -1,5 +1,7 @@
 """The state of a RICE-N episode."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
@@ -47,29 +49,27 @@ class RiceState(State):
     emissions: PerRegion  # GtCO2 a year, land included
 
     min_mitigation: PerRegion
-    # These three are None without negotiation.
+    # Each of the rest is None unless the env's protocol or climate models use it.
     promises: PerPair | None
     requests: PerPair | None
     decisions: PerPair | None
+    talks: Any = None
+    temperature_memory: Any = None
+    carbon_memory: Any = None
 
 
-def initial_state(calibration: Calibration, negotiation: bool) -> RiceState:
+def initial_state(
+    calibration: Calibration, temperature: tuple[Array, Any], carbon: tuple[Array, Any]
+) -> RiceState:
+    """The state before any talks, from what the two climate models start with."""
     regions = calibration.num_regions
     zeros, pairs = jnp.zeros(regions), jnp.zeros((regions, regions))
-    offers = pairs if negotiation else None
     return RiceState(
         period=jnp.zeros((), int),
-        temperature=jnp.array(
-            [calibration.initial_air_temperature, calibration.initial_ocean_temperature], float
-        ),
-        carbon_mass=jnp.array(
-            [
-                calibration.initial_air_carbon,
-                calibration.initial_upper_ocean_carbon,
-                calibration.initial_lower_ocean_carbon,
-            ],
-            float,
-        ),
+        temperature=jnp.asarray(temperature[0], float),
+        temperature_memory=temperature[1],
+        carbon_mass=jnp.asarray(carbon[0], float),
+        carbon_memory=carbon[1],
         exogenous_forcing=jnp.zeros(()),
         land_emissions=jnp.zeros(()),
         capital=zeros + calibration.initial_capital,
@@ -94,7 +94,7 @@ def initial_state(calibration: Calibration, negotiation: bool) -> RiceState:
         social_welfare=zeros,
         emissions=zeros,
         min_mitigation=zeros,
-        promises=offers,
-        requests=offers,
-        decisions=offers,
+        promises=None,
+        requests=None,
+        decisions=None,
     )

@@ -13,7 +13,7 @@ from jaxrl.core import rollout
 from jaxrl.core.players import Seating, View
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice, Scores, score
-from jaxrl.envs.rice.scores import period_states
+from jaxrl.envs.rice.episodes import period_states
 
 _MAX_GRID = 20  # levels tried for each of the two constant rates
 
