@@ -1,0 +1,81 @@
+"""Projected gradient ascent on a batch of problems at once."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Float
+
+from jaxrl.core.checks import check_count
+from jaxrl.core.pytree import Polymorphic, jit, select
+
+MAX_STEPS = 10_000_000
+STEPS_PER_CHUNK = 25
+# Slopes differ by many orders between regions, and the smallest must still count.
+_ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
+
+
+class Search(Polymorphic):
+    """Problems along the first axis of a point, which is a pytree of numbers from 0 to 1."""
+
+    def start(self) -> Any:
+        raise NotImplementedError
+
+    def payoffs(self, point: Any) -> Float[Array, " problems"]:
+        """What each problem maximises. Only its own part of `point` may carry a gradient."""
+        raise NotImplementedError
+
+    @property
+    def step_size(self) -> float:
+        """At the start. It falls to 0 along a cosine."""
+        return 0.03
+
+
+class Ascent(struct.PyTreeNode):
+    """A search under way, with the best point that each problem has met."""
+
+    point: Any
+    payoffs: Float[Array, " problems"]
+    best_point: Any
+    best_payoffs: Float[Array, " problems"]
+    moments: Any
+    steps: Array
+
+
+@jit
+def begin(search: Search) -> Ascent:
+    point = search.start()
+    unknown = jnp.full(len(jax.tree.leaves(point)[0]), -jnp.inf, float)
+    return Ascent(point, unknown, point, unknown, _ADAM.init(point), jnp.zeros((), int))
+
+
+@jit
+def climb(search: Search, ascent: Ascent, total_steps: int) -> Ascent:
+    """The next chunk of `total_steps` steps."""
+
+    def step(_: Array, ascent: Ascent) -> Ascent:
+        payoffs, pull_back = jax.vjp(search.payoffs, ascent.point)
+        (slopes,) = pull_back(jnp.ones_like(payoffs))
+        direction, moments = _ADAM.update(slopes, ascent.moments)
+        size = search.step_size * (1 + jnp.cos(jnp.pi * ascent.steps / total_steps)) / 2
+        moved = jax.tree.map(lambda x, dx: jnp.clip(x + size * dx, 0, 1), ascent.point, direction)
+        better = payoffs > ascent.best_payoffs
+        best = select(better, (ascent.point, payoffs), (ascent.best_point, ascent.best_payoffs))
+        return Ascent(moved, payoffs, *best, moments, ascent.steps + 1)
+
+    count = jnp.minimum(STEPS_PER_CHUNK, total_steps - ascent.steps)
+    return jax.lax.fori_loop(0, count, step, ascent)
+
+
+def num_chunks(total_steps: int) -> int:
+    return -(-total_steps // STEPS_PER_CHUNK)
+
+
+def solve(search: Search, steps: int) -> Ascent:
+    check_count("steps", steps, high=MAX_STEPS)
+    ascent = begin(search)
+    for _ in range(num_chunks(steps)):
+        ascent = climb(search, ascent, steps)
+    return ascent
