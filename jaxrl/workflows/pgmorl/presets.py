@@ -53,7 +53,7 @@ _PAPER = {
 }
 
 _LQG = _changed(
-    PGMORL(eval_episodes=1), total_steps=384_000, num_envs=32, num_steps=None, gamma=0.9
+    PGMORL(eval_episodes=1), total_steps=384_000, num_envs=32, num_steps=None, gamma=0.97, lam=0.8
 )
 _ROBOT = _changed(
     PGMORL(warmup_iterations=30, generation_iterations=5, eval_episodes=1),
@@ -65,8 +65,15 @@ _ROBOT = _changed(
 )
 _QUICK = {
     "lqg2": _LQG,
-    "lqg3": _changed(_LQG, total_steps=288_000, sparsity_weight=1e3),
+    "lqg3": _changed(_LQG, sparsity_weight=1e3),
     "deep-sea-treasure": _changed(PGMORL(eval_episodes=1), gamma=1.0, entropy_coef=0.1),
+    "rice-planner": _changed(
+        PGMORL(eval_episodes=1, max_change=0.5, outlier_scale=0.02),
+        total_steps=192_000,
+        num_envs=32,
+        num_steps=None,
+        gamma=1.0,
+    ),
     "saoe-frontier": _changed(
         PGMORL(eval_episodes=1, max_change=5.0, outlier_scale=0.2),
         total_steps=128_000,

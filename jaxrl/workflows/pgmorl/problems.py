@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrl.algorithms.pgmorl.weights import even_weights
+from jaxrl.workflows.rice import gradient_front
 
 
 class Problem(NamedTuple):
@@ -40,6 +41,7 @@ _PROBLEMS = {
     "mo-humanoid": _SPEED_AND_ENERGY,
     "mo-swimmer": _SPEED_AND_ENERGY,
     "mo-walker2d": _SPEED_AND_ENERGY,
+    "rice-planner": Problem(("climate index", "economic index"), gradient_front, "gradient front"),
     "saoe-frontier": Problem(
         ("-cost (% of the order)", "-variance (squared %)"),
         lambda env: env.almgren_chriss_front(),

@@ -108,3 +108,12 @@ def test_choosing_and_re_evaluating_policies(trained):
 def test_bad_settings_are_refused(env, settings, message):
     with pytest.raises(ValueError, match=message):
         PGMORL(**settings).init(jax.random.key(0), jaxrl.make(env))
+
+
+@pytest.mark.slow
+def test_an_accelerators_program_gives_the_same_result(monkeypatch):
+    state = ALGORITHM.init(jax.random.key(0), ENV, NETWORK)
+    on_cpu, _ = ALGORITHM.update(state, ENV)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    batched, _ = ALGORITHM.update(state, ENV)  # all tasks in one group, so it is traced anew
+    np.testing.assert_allclose(batched.offspring_returns, on_cpu.offspring_returns, rtol=1e-4)

@@ -105,3 +105,13 @@ def test_a_fall_at_the_horizon_counts_as_both_and_nan_stays_nan():
     assert state.terminated and state.truncated and state.reward[1] == 5
     state = env.step(start, np.full(6, np.nan))
     assert all(np.isnan(state.data[name]).all() for name in CARRIED)
+
+
+def test_beside_an_accelerator_c_mujoco_gives_the_same_result(monkeypatch):
+    env, controls = jaxrl.make("mo-swimmer", physics="c"), np.linspace(-1, 1, 80).reshape(40, 2)
+    start = env.reset(jax.random.key(0))
+    expected = [env.step(start, control).reward for control in controls]
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert not jaxrl.make("mo-swimmer").calls_host
+    rewards = jax.vmap(env.replace(max_steps=9).step, (None, 0))(start, controls).reward
+    np.testing.assert_allclose(rewards, expected, atol=1e-6)
