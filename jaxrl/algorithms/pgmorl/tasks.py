@@ -1,7 +1,6 @@
 """The compiled part: one PPO iteration and one evaluation for every task, under `vmap`."""
 
 import functools
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -14,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from jaxrl.algorithms.pgmorl.state import join, take
 from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
 from jaxrl.core import Env, rollout
+from jaxrl.core.host import usable_cores
 from jaxrl.core.pytree import select
 
 
@@ -58,7 +58,7 @@ def in_groups(function: Callable[..., Any], *batches: Any, at_most: int = 1 << 3
     XLA keeps a loop of small operations on one core, so on a CPU each core gets a group.
     """
     count = len(jax.tree.leaves(batches)[0])
-    cores = _usable_cores() if jax.default_backend() == "cpu" else 1
+    cores = usable_cores() if jax.default_backend() == "cpu" else 1
     size = min(at_most, -(-count // cores))
     x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
 
@@ -70,7 +70,3 @@ def in_groups(function: Callable[..., Any], *batches: Any, at_most: int = 1 << 3
 
     with ThreadPoolExecutor(cores) as pool:
         return join(*pool.map(run, range(0, count, size)))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

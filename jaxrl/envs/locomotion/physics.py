@@ -5,7 +5,6 @@ With `substeps=0` they leave the pose as it is, and work out what follows from i
 
 import copy
 import functools
-import os
 import threading
 from typing import Any
 
@@ -16,6 +15,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, ArrayLike
 
 from jaxrl.core.extras import require
+from jaxrl.core.host import usable_cores
 from jaxrl.envs.locomotion.models import data_at_rest, load_model
 
 Fields = dict[str, Array]
@@ -97,7 +97,7 @@ def _simulator(
     robot: str, names: tuple[str, ...], count: int, thread: int
 ) -> tuple[Any, list[np.ndarray], list[np.ndarray]]:
     """A batch of simulations for one `thread`, with live views of its inputs and outputs."""
-    threads = max(1, min(os.cpu_count() or 1, count // _SIMULATIONS_PER_THREAD))
+    threads = max(1, min(usable_cores(), count // _SIMULATIONS_PER_THREAD))
     batch = require("mujoco.batch", "mujoco").Batch(load_model(robot), count, threads)
     inputs = [batch.bind(name) for name in (*CARRIED, "ctrl")]
     return batch, inputs, [batch.bind(name).reshape(count, -1) for name in names]
