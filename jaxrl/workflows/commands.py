@@ -17,6 +17,14 @@ COMMANDS = {
     "rice train": Command(
         "train all regions of the RICE-N climate-economy game", "jaxrl.workflows.rice.job:WORKFLOW"
     ),
+    "rice optimize": Command(
+        "find the planner's optimum, a Nash equilibrium and the social cost of carbon",
+        "jaxrl.workflows.rice.optimize_job:WORKFLOW",
+    ),
+    "rice ensemble": Command(
+        "play a policy in many worlds with uncertain parameters",
+        "jaxrl.workflows.rice.ensemble_job:WORKFLOW",
+    ),
     "saoe train": Command(
         "train an order-execution policy, and test it against standard schedules",
         "jaxrl.workflows.saoe.training:WORKFLOW",

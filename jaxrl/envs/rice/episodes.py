@@ -24,6 +24,7 @@ def replay(env: Rice, actions: ArrayLike) -> RiceState:
     return _play(env, actions)[0]
 
 
+@jit
 def rates_in_force(env: Rice, actions: ArrayLike) -> Rates:
     """The rates `[periods]` to which `actions`, as `replay` takes them, amount."""
     return period_states(env, _play(env, actions)[1])

@@ -1,37 +1,39 @@
 """`jaxrl rice train`: all regions learn at once, with one shared policy."""
 
 import dataclasses
-from pathlib import Path
 from typing import Any, Literal
 
 import flax.linen as nn
 from jaxtyping import PRNGKeyArray
 
-from jaxrl import envs
 from jaxrl.algorithms.ppo import PPO, Policy
-from jaxrl.envs.rice import Rice, load_calibration, save_calibration
+from jaxrl.core.checks import check_choice
+from jaxrl.envs.rice import BasicClub, Rice, save_calibration
 from jaxrl.runs import Run
-from jaxrl.workflows.rice import outcomes, report
+from jaxrl.workflows.rice import model, outcomes, report
 from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, Setup, TrainingConfig
 
-_CALIBRATION = "calibration.csv"
+_PROTOCOLS = {"bilateral": True, "basic-club": BasicClub()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainConfig(TrainingConfig):
+class TrainConfig(model.ModelConfig, TrainingConfig):
     """Train all regions of RICE-N, and compare them with random play and the best constant policy.
 
     Attributes:
         negotiation: Let regions agree on mitigation floors before each period.
-        calibration: A folder of RICE-N's YAML files, or a CSV; by default the standard 27 regions.
+        protocol: How they negotiate, by default bilaterally. Giving one turns negotiation on.
         levels: Choices for each rate.
-        observation: The same features either way; split stores the shared ones once, for speed.
+        continuous: Choose any rates from 0 to 1, not levels.
+        observation: Split has the original's features, with the shared ones stored once for speed.
+            Compact has a few features, all of order 1.
     """
 
     negotiation: bool = False
-    calibration: Path | None = None
+    protocol: Literal["bilateral", "basic-club"] | None = None
     levels: int = 10
-    observation: Literal["split", "original"] = "split"
+    continuous: bool = False
+    observation: Literal["split", "original", "compact"] = "split"
     ppo: PPO = PPO(
         total_steps=40_000,
         num_envs=4,
@@ -51,20 +53,22 @@ def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
 
 class _Workflow(PPOWorkflow[TrainConfig]):
     command = "rice train"
-    files = (_CALIBRATION, *report.FILES)
+    files = (model.CALIBRATION_FILE, *report.FILES)
     config_type = TrainConfig
 
     def make_env(self, config: TrainConfig, run: Run | None) -> Rice:
-        return envs.make(
-            "rice",
-            calibration=load_calibration(run.path / _CALIBRATION if run else config.calibration),
+        check_choice("protocol", config.protocol, (None, *_PROTOCOLS))
+        return model.make_env(
+            config,
+            run,
             levels=config.levels,
-            negotiation=config.negotiation,
+            continuous=config.continuous,
+            negotiation=_PROTOCOLS[config.protocol] if config.protocol else config.negotiation,
             observation=config.observation,
         )
 
     def save_inputs(self, inputs: Setup, run: Run) -> None:
-        save_calibration(inputs.env.calibration, run.path / _CALIBRATION)
+        save_calibration(inputs.env.calibration, run.path / model.CALIBRATION_FILE)
 
     def report(
         self, run: Run, config: TrainConfig, env: Rice, policy: Policy, key: PRNGKeyArray

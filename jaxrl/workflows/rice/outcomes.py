@@ -11,11 +11,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.core import rollout
 from jaxrl.core.players import Seating, View
+from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent
-from jaxrl.envs.rice import Rice, Scores, score
+from jaxrl.envs.rice import Rice, RiceState, Scores, score
 from jaxrl.envs.rice.episodes import period_states
-
-_MAX_GRID = 20  # levels tried for each of the two constant rates
+from jaxrl.workflows.rice.planning import constant_levels
 
 
 class Outcome(NamedTuple):
@@ -32,14 +32,16 @@ class Outcome(NamedTuple):
 def compare(env: Rice, policy: Policy, key: PRNGKeyArray, episodes: int) -> dict[str, Outcome]:
     """The outcomes of `policy` and of each baseline, by name."""
     # Neither of the first two baselines heeds negotiation, so they play without it.
-    plain = env.replace(negotiation=False)
+    plain = env.replace(negotiation=False, continuous=False)
     no_levels = jnp.zeros(episodes, int)
     outcomes = {
         "trained": _play(env, policy, key, episodes),
         "random": _play(plain, _Blind(plain, no_levels, no_levels, True), key, episodes),
         "best_constant": _best_constant(plain, key),
     }
-    if env.negotiation:
+    if env.negotiation and env.continuous:
+        outcomes["random_with_masks"] = _play(env, None, key, episodes)
+    elif env.negotiation:
         # With all parameters zero the policy is uniform over what the masks allow.
         uniform = policy.replace(params=jax.tree.map(np.zeros_like, policy.params))
         outcomes["random_with_masks"] = _play(env, uniform, key, episodes)
@@ -67,20 +69,24 @@ class _Blind(Agent):
 
 
 def _best_constant(env: Rice, key: PRNGKeyArray) -> Outcome:
-    levels = np.linspace(0, env.levels - 1, min(env.levels, _MAX_GRID)).round().astype(int)
-    savings, mitigation = (jnp.asarray(grid.ravel()) for grid in np.meshgrid(levels, levels))
+    savings, mitigation = jnp.asarray(constant_levels(env))
     candidates = _play(env, _Blind(env, savings, mitigation, False), key, len(savings))
     best = np.nanargmax(candidates.scores.mean_return)
     return jax.tree.map(lambda leaf: leaf[best : best + 1], candidates)
 
 
-def _play(env: Rice, agent: Agent, key: PRNGKeyArray, episodes: int) -> Outcome:
+def _play(env: Rice, agent: Agent | None, key: PRNGKeyArray, episodes: int) -> Outcome:
     return jax.device_get(_compiled_play(env, agent, key, episodes))
 
 
 @functools.partial(jax.jit, static_argnames="episodes")
-def _compiled_play(env: Rice, agent: Agent, key: PRNGKeyArray, episodes: int) -> Any:
-    states = rollout(env, agent, key, num_envs=episodes).state
+def _compiled_play(env: Rice, agent: Agent | None, key: PRNGKeyArray, episodes: int) -> Any:
+    return outcome_of(env, rollout(env, agent, key, num_envs=episodes).state)
+
+
+@jit
+def outcome_of(env: Rice, states: RiceState) -> Outcome:
+    """From the states `[max_steps, episodes]`."""
     periods = period_states(env, states)
     return Outcome(
         scores=score(env, states),

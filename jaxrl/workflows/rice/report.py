@@ -4,44 +4,46 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from jaxrl.envs.rice import Rice
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import plot, plot_learning
+from jaxrl.workflows.rice import frames
 from jaxrl.workflows.rice.outcomes import Outcome
 
-_COURSES = {
+COURSES = {
     "temperature": ("Air temperature", "°C above preindustrial"),
     "emissions": ("World emissions", "GtCO₂ a year"),
     "output": ("World gross output", "trillion USD a year"),
 }
 _PRINTED = {
     "mean_return": ("return", "{:.3f}"),
+    "discounted_return": ("discounted", "{:.3f}"),
     "temperature_rise": ("temp. rise °C", "{:.2f}"),
     "gross_output": ("output $tn", "{:,.0f}"),
     "climate_index": ("climate index", "{:.3f}"),
     "economic_index": ("economic index", "{:.3f}"),
 }
-FILES = ("results.csv", "learning.png", *(f"{name}.png" for name in _COURSES))
+FILES = ("results.csv", "learning.png", *(f"{name}.png" for name in COURSES))
 
 
 def write(run: Run, env: Rice, outcomes: dict[str, Outcome]) -> dict[str, Any]:
     """Print and save the comparison, and return the summary's entries."""
-    results = {name: _figures(outcome) for name, outcome in outcomes.items()}
-    table = pd.DataFrame.from_dict(results, orient="index")
-    table.to_csv(run.path / "results.csv", index_label="policy")
-    _print(table, env)
+    results = {name: figures(outcome) for name, outcome in outcomes.items()}
+    write_table(run, env, results)
 
-    returns = {_label(name): figures["mean_return"] for name, figures in results.items()}
+    returns = {label(name): each["mean_return"] for name, each in results.items()}
     del returns["trained"]
     setting = "with" if env.negotiation else "without"
     plot_learning(run, f"RICE-N {setting} negotiation", "mean return per region", returns)
-    for course in _COURSES:
-        _plot_course(run, env, outcomes, course)
+    for course, (title, unit) in COURSES.items():
+        with plot(run.path / f"{course}.png", f"{title} (mean, 5% to 95%)", "year", unit) as axes:
+            draw_course(axes, env, outcomes, course)
     return {**results.pop("trained"), "baselines": results}
 
 
-def _figures(outcome: Outcome) -> dict[str, float]:
+def figures(outcome: Outcome) -> dict[str, float]:
     means = {name: float(np.mean(values)) for name, values in vars(outcome.scores).items()}
     return means | {
         "return_std": float(np.std(outcome.scores.mean_return)),
@@ -50,11 +52,18 @@ def _figures(outcome: Outcome) -> dict[str, float]:
     }
 
 
-def _print(table: pd.DataFrame, env: Rice) -> None:
-    shown = {heading: table[name].map(style.format) for name, (heading, style) in _PRINTED.items()}
+def write_table(run: Run, env: Rice, results: dict[str, dict[str, float]]) -> None:
+    """Save and print the `figures` of each policy, among which is the best constant one."""
+    table = pd.DataFrame.from_dict(results, orient="index")
+    table.to_csv(run.path / "results.csv", index_label="policy")
+    shown = {
+        heading: table[name].map(style.format)
+        for name, (heading, style) in _PRINTED.items()
+        if name in table
+    }
     best = table.loc["best_constant"]
     print(f"RICE-N (regions: {env.num_players}, periods: {env.calibration.num_periods})")
-    print(pd.DataFrame(shown).rename(index=_label).to_string())
+    print(pd.DataFrame(shown).rename(index=label).to_string())
     print(
         "Return is the mean per region; output is summed over regions and periods.\n"
         f"The best constant policy saves {best['mean_savings']:.0%}, "
@@ -64,19 +73,15 @@ def _print(table: pd.DataFrame, env: Rice) -> None:
         print("There is no climate index: no policy changes the temperature in this calibration.")
 
 
-def _plot_course(run: Run, env: Rice, outcomes: dict[str, Outcome], course: str) -> None:
-    calibration = env.calibration
-    title, unit = _COURSES[course]
-    with plot(run.path / f"{course}.png", f"{title} (mean, 5% to 95%)", "year", unit) as axes:
-        for name, outcome in outcomes.items():
-            values = getattr(outcome, course)
-            if course == "temperature":  # a stock: it has a value at the start as well
-                values = np.insert(values, 0, float(calibration.initial_air_temperature), axis=1)
-            periods = np.arange(values.shape[1])
-            years = calibration.start_year + float(calibration.period_years) * periods
-            axes.plot(years, values.mean(0), marker=".", markersize=3, label=_label(name))
-            axes.fill_between(years, *np.quantile(values, [0.05, 0.95], axis=0), alpha=0.2)
+def draw_course(axes: Axes, env: Rice, outcomes: dict[str, Outcome], course: str) -> None:
+    for name, outcome in outcomes.items():
+        values = np.asarray(getattr(outcome, course))
+        if course == "temperature":  # a stock: it has a value at the start as well
+            values = np.insert(values, 0, float(env.temperature.start(env)[0][0]), axis=1)
+        years = frames.years(env)[: values.shape[1]]
+        axes.plot(years, values.mean(0), marker=".", markersize=3, label=label(name))
+        axes.fill_between(years, *np.quantile(values, [0.05, 0.95], axis=0), alpha=0.2)
 
 
-def _label(name: str) -> str:
+def label(name: str) -> str:
     return name.replace("_", " ")

@@ -1,0 +1,84 @@
+"""What the commands share that study a model, or a trained policy in the model of its run."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import flax.linen as nn
+
+from jaxrl.algorithms.ppo import Policy
+from jaxrl.core.checks import check_number
+from jaxrl.envs.rice import Rice, save_calibration
+from jaxrl.runs import Run, checkpoints
+from jaxrl.workflows.rice import job, model
+from jaxrl.workflows.workflow import RunConfig, Workflow
+
+_POLICY_FOLDER = "policy"
+INPUT_FILES = (model.CALIBRATION_FILE, _POLICY_FOLDER)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AnalysisConfig(model.ModelConfig, RunConfig):
+    """The settings that these commands share.
+
+    Attributes:
+        policy: A run folder of jaxrl rice train. The model is then that run's.
+        checkpoint_seconds: The time between checkpoints.
+    """
+
+    policy: Path | None = None
+    checkpoint_seconds: float = 15.0
+
+
+class Subject(NamedTuple):
+    """What is studied. Without a policy the env is continuous; with one, it is the policy's own."""
+
+    env: Rice
+    policy: Policy | None
+    training: Run | None
+
+
+Config = TypeVar("Config", bound=AnalysisConfig)
+
+
+class Analysis(Workflow[Config]):
+    def folder_name(self, config: Config) -> str:
+        return self.command
+
+    def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Subject:
+        check_number("checkpoint_seconds", config.checkpoint_seconds)
+        training = _training_run(config, run)
+        policy = training and job.WORKFLOW.load_policy(training, network)
+        return Subject(_env(config, run, training), policy, training)
+
+    def save_inputs(self, inputs: Subject, run: Run) -> None:
+        save_calibration(inputs.env.calibration, run.path / model.CALIBRATION_FILE)
+        if inputs.training:
+            source, copy = inputs.training.path, run.path / _POLICY_FOLDER
+            newest = f"checkpoint/{checkpoints.saved_chunks(inputs.training)[-1]}"
+            shutil.copytree(source / newest, copy / newest)
+            for name in ("config.json", model.CALIBRATION_FILE):
+                shutil.copy(source / name, copy)
+
+    def load_env(self, run: Run) -> Rice:
+        config = self.config_of(run)
+        return _env(config, run, _training_run(config, run))
+
+
+def _env(config: AnalysisConfig, run: Run | None, training: Run | None) -> Rice:
+    if training:
+        return job.WORKFLOW.load_env(training)
+    return model.make_env(config, run, continuous=True)
+
+
+def _training_run(config: AnalysisConfig, run: Run | None) -> Run | None:
+    if config.policy is None:
+        return None
+    training = Run(run.path / _POLICY_FOLDER if run else config.policy)
+    if training.config.get("command") != job.WORKFLOW.command:
+        raise ValueError(f"{training.path} is not a run of jaxrl {job.WORKFLOW.command}")
+    for field in dataclasses.fields(model.ModelConfig):
+        if getattr(config, field.name) != field.default:
+            raise ValueError(f"--policy brings its own model, so do not set {field.name} too")
+    return training

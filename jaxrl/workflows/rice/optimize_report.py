@@ -1,0 +1,147 @@
+"""The tables and plots of `jaxrl rice optimize`."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxrl.envs import rice
+from jaxrl.envs.rice.episodes import discounted_returns
+from jaxrl.runs import Run
+from jaxrl.workflows.estimates import estimate_mean
+from jaxrl.workflows.plots import panels, plot
+from jaxrl.workflows.rice import frames, report
+from jaxrl.workflows.rice.outcomes import Outcome, outcome_of
+from jaxrl.workflows.rice.planning import Plan
+
+FILES = (
+    *("plans.npz", "results.csv", "episodes.csv", "social_cost.csv", "best_responses.csv"),
+    *("plans.png", "social_cost.png", "best_responses.png"),
+)
+_PULSE = 1.0  # GtCO2 a year
+_PANELS = {
+    "mitigation": ("Mitigation", "mean rate over regions"),
+    "savings": ("Savings", "mean rate over regions"),
+    **{name: report.COURSES[name] for name in ("emissions", "temperature")},
+}
+
+
+def write(
+    run: Run,
+    env: rice.Rice,
+    plans: dict[str, Plan],
+    gains: dict[str, np.ndarray],
+    discount_rate: float,
+    scc_discount_rate: float | None,
+) -> dict[str, Any]:
+    """Print and save all results, and return the summary's entries.
+
+    `gains` holds best-response gains `[regions, episodes]` by policy.
+    """
+    np.savez(run.path / "plans.npz", allow_pickle=False, **plans)
+    results = _write_outcomes(run, env, plans, discount_rate)
+    return {
+        "mean_return": results["planner"]["mean_return"],
+        "policies": results,
+        "best_response_gains": _write_gains(run, env, gains),
+        "social_cost_of_carbon": _write_social_cost(run, env, plans, scc_discount_rate),
+    }
+
+
+def _write_outcomes(
+    run: Run, env: rice.Rice, plans: dict[str, Plan], discount_rate: float
+) -> dict[str, dict[str, float]]:
+    states = {name: rice.replay(env, plan) for name, plan in plans.items()}
+    episodes = {name: frames.to_frame(env, each) for name, each in states.items()}
+    tidy = pd.concat(episodes, names=["policy"]).reset_index(0).drop(columns="episode")
+    frames.write_csv(tidy, run.path / "episodes.csv")
+
+    outcomes: dict[str, Outcome] = {}
+    results = {}
+    for name, each in states.items():
+        outcomes[name] = outcome_of(env, jax.tree.map(lambda x: np.asarray(x)[:, None], each))
+        results[name] = report.figures(outcomes[name])
+        del results[name]["return_std"]
+        if discount_rate:
+            discounted = discounted_returns(env, each, discount_rate).mean()
+            results[name]["discounted_return"] = float(discounted)
+    report.write_table(run, env, results)
+    print("No mitigation saves 25%. Only the planner trades.")
+
+    with panels(run.path / "plans.png", "RICE-N: cooperation and self-interest", 2, 2) as grid:
+        for axes, (course, (title, unit)) in zip(grid, _PANELS.items(), strict=True):
+            axes.set(title=title, xlabel="year", ylabel=unit)
+            report.draw_course(axes, env, outcomes, course)
+    return results
+
+
+def _write_gains(run: Run, env: rice.Rice, gains: dict[str, np.ndarray]) -> dict[str, Any]:
+    names = env.calibration.region_names
+    rows = [
+        (policy, region, *estimate_mean(episodes))
+        for policy, by_region in gains.items()
+        for region, episodes in zip(names, by_region, strict=True)
+    ]
+    table = pd.DataFrame(rows, columns=["policy", "region", "gain", "low", "high"])
+    frames.write_csv(table, run.path / "best_responses.csv")
+
+    print("\nWhat a region gains in return by its best response (0 at an equilibrium):")
+    summary = {}
+    title = "Gain from a best response (a lower bound)"
+    with panels(run.path / "best_responses.png", title, len(gains), 1) as grid:
+        for axes, policy in zip(grid, gains, strict=True):
+            own = table[table["policy"] == policy].set_index("region")
+            gain = own["gain"]
+            summary[policy] = {"mean": gain.mean(), "max": gain.max()}
+            print(f"  {policy}: mean {gain.mean():.2g}, most {gain.max():.2g} ({gain.idxmax()})")
+            places = np.arange(len(names))
+            axes.bar(places, gain, yerr=(own["high"] - gain).fillna(0))
+            axes.set_xticks(places, names, rotation=90, fontsize=7, parse_math=False)
+            axes.set(title=policy, xlabel="region", ylabel="return")
+    return summary
+
+
+def _write_social_cost(
+    run: Run, env: rice.Rice, plans: dict[str, Plan], discount_rate: float | None
+) -> dict[str, Any]:
+    rate = env.calibration.time_preference if discount_rate is None else discount_rate
+    rates = np.broadcast_to(np.asarray(rate, float).round(7), env.num_players)
+    common = float(rates[0]) if (rates == rates[0]).all() else np.nan
+    years, regions = frames.years(env)[:-1], [*env.calibration.region_names, frames.WORLD]
+    index = pd.MultiIndex.from_product([years, regions], names=["year", "region"])
+
+    def costs(plan: Plan, pulse: float | None) -> np.ndarray:
+        each = np.asarray(rice.social_cost_of_carbon(env, plan, discount_rate=rates, pulse=pulse))
+        return np.column_stack([each, each.sum(1)]) + 0.0  # no negative zeros
+
+    tables, world = {}, {}
+    for name, plan in plans.items():
+        exact, pulsed = costs(plan, None), costs(plan, _PULSE)
+        world[name] = exact[:, -1], pulsed[:, -1]
+        columns = {
+            "discount_rate": np.tile([*rates, common], len(years)),
+            "usd_per_tco2": exact.ravel(),
+            "usd_per_tco2_by_pulse": pulsed.ravel(),
+        }
+        tables[name] = pd.DataFrame(columns, index)
+    table = pd.concat(tables, names=["policy"]).reset_index()
+    frames.write_csv(table, run.path / "social_cost.csv")
+
+    preference = "each region's own" if np.isnan(common) else f"{100 * common:.3g}% a year"
+    title = f"Social cost of carbon (time preference: {preference})"
+    with plot(run.path / "social_cost.png", title, "year of emission", "USD per tCO₂") as axes:
+        for name, (exact, pulsed) in world.items():
+            (line,) = axes.plot(years, exact, label=report.label(name))
+            axes.plot(years, pulsed, ".", color=line.get_color())
+        axes.plot([], [], "k.", label="by a 1 Gt pulse")
+
+    shown = min(1, len(years) - 1)
+    summary = {
+        name: {"usd_per_tco2": float(exact[shown]), "by_pulse": float(pulsed[shown])}
+        for name, (exact, pulsed) in world.items()
+    }
+    print(f"\n{title} in {years[shown]:g}, summed over regions, in USD per tonne of CO2:")
+    printed = pd.DataFrame(summary).T.set_axis(["by gradient", "by 1 Gt pulse"], axis=1)
+    print(printed.rename(index=report.label).to_string(float_format="{:.1f}".format))
+    return {"year": years[shown], "discount_rate": common, "policies": summary}

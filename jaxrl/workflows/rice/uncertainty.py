@@ -1,0 +1,80 @@
+"""Episodes in worlds whose parameters are drawn at random."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxrl.core import rollout
+from jaxrl.core.rollouts import Agent
+from jaxrl.envs.rice import Rice, RiceState, replay, score
+from jaxrl.envs.rice.episodes import period_states
+from jaxrl.workflows.rice import tally
+
+# Where in the env each named uncertainty lies. Any other name is a field of the calibration.
+PLACES = {
+    "climate_sensitivity": ("temperature", "sensitivity_scale"),
+    "damages": ("damages", "scale"),
+    "growth": ("calibration", "productivity_growth"),
+}
+TOTALS = ("temperature_rise", "gross_output", "mean_return")
+COURSES = ("temperature", "emissions", "output", "climate_loss")
+
+
+class Ensemble(struct.PyTreeNode):
+    """A policy in many worlds. Each parameter is multiplied by a log-normal factor of median 1.
+
+    Attributes:
+        policy: A trained policy, or one action to repeat.
+        spreads: For each of `names`, the standard deviation of the factor's logarithm.
+        draws: How many worlds there are. Each depends on `key` and its own number alone.
+    """
+
+    env: Rice
+    policy: Agent | Array
+    names: tuple[str, ...] = struct.field(pytree_node=False)
+    spreads: Float[Array, " parameters"]
+    key: PRNGKeyArray
+    draws: int
+
+    def empty_tally(self) -> tally.Tally:
+        outputs = len(TOTALS) + len(COURSES) * self.env.calibration.num_periods
+        return tally.empty(len(self.names), outputs)
+
+    def play(self, number: Array) -> tuple[Array, Array]:
+        """One world's standard normal draws, and its `TOTALS` followed by its `COURSES`."""
+        world_key, play_key = jax.random.split(jax.random.fold_in(self.key, number))
+        normals, env = jax.random.normal(world_key, self.spreads.shape), self.env
+        for name, factor in zip(self.names, jnp.exp(self.spreads * normals), strict=True):
+            owner, field = PLACES.get(name, ("calibration", name))
+            part = getattr(env, owner)
+            env = env.replace(**{owner: part.replace(**{field: factor * getattr(part, field)})})
+        if isinstance(self.policy, Agent):
+            states = jax.tree.map(lambda x: x[:, 0], rollout(env, self.policy, play_key).state)
+        else:
+            states = replay(env, self.policy)
+        return normals, _measure(env, states)
+
+
+@functools.partial(jax.jit, static_argnames="size")
+def play_chunk(ensemble: Ensemble, so_far: tally.Tally, size: int) -> tuple[tally.Tally, Any]:
+    """The tally with up to `size` more worlds, and their factors and totals as rows."""
+    numbers = so_far.count + jnp.arange(size)
+    normals, outputs = jax.vmap(ensemble.play)(numbers)
+    rows = jnp.column_stack([jnp.exp(ensemble.spreads * normals), outputs[:, : len(TOTALS)]])
+    return tally.add(so_far, normals, outputs, numbers < ensemble.draws), rows
+
+
+def _measure(env: Rice, states: RiceState) -> Array:
+    scores, periods = score(env, states), period_states(env, states)
+    courses = {
+        "temperature": periods.temperature[:, 0],
+        "emissions": periods.emissions.sum(1),
+        "output": periods.gross_output.sum(1),
+        "climate_loss": jnp.average(1 - periods.damages, 1, periods.production),
+    }
+    totals = jnp.stack([getattr(scores, name) for name in TOTALS])
+    return jnp.concatenate([totals, *(courses[name] for name in COURSES)])
