@@ -1,6 +1,7 @@
-"""RICE-N with 27 regions: the step, the observation, and the whole training loop."""
+"""RICE-N with 27 regions: the step, the observation, the training loop and an ensemble."""
 
 import functools
+import time
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from experiments.benchmarks import rice_numpy
 from experiments.benchmarks.timing import Case, Work, compiled
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.envs.rice import Rice
-from jaxrl.workflows.rice import TrainConfig
+from jaxrl.workflows.rice import EnsembleConfig, TrainConfig, ensemble_job, tally, uncertainty
 
 KEY = jax.random.key(0)
 
@@ -48,6 +49,23 @@ def training(num_envs: int) -> Work:
     return compiled(PPO.step, ppo, state, env, steps=env.max_steps * num_envs)
 
 
+def ensemble(draws: int) -> Work:
+    """What `jaxrl rice ensemble` computes: whole episodes in chunks, and their quantiles."""
+    config = EnsembleConfig(draws=draws)
+    worlds, _ = ensemble_job.build(config, ensemble_job.WORKFLOW.prepare(config, None, None))
+    empty, start = worlds.empty_tally(), time.perf_counter()
+    play_chunk = uncertainty.play_chunk.lower(worlds, empty, config.chunk_size).compile()
+    seconds = time.perf_counter() - start
+
+    def run() -> Any:
+        sums = empty
+        while int(sums.count) < draws:
+            sums, _ = play_chunk(worlds, sums)
+        return tally.quantiles(sums, [0.05, 0.5, 0.95]), tally.sensitivities(sums)
+
+    return Work(run, draws * worlds.env.max_steps, seconds)
+
+
 def plain_numpy(_: int) -> Work:
     env = jaxrl.make("rice")
     calibration, actions = jax.device_get((env.calibration, random_actions(env)))
@@ -70,4 +88,5 @@ CASES = [
     ),
     Case("RICE step", 64, functools.partial(episodes, observe=False), NUMPY),
     Case("RICE PPO, whole loop", TrainConfig.ppo.num_envs, training, NUMPY, pinned=False),
+    Case("RICE ensemble", EnsembleConfig.draws, ensemble, NUMPY, pinned=False, max_rounds=3),
 ]

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray, PyTree
@@ -103,8 +102,10 @@ class Rice(Env[RiceState]):
 
     @property
     def observation_space(self) -> Box | dict[str, Box]:
-        seen = jax.eval_shape(lambda: self.observe(self.reset(jax.random.key(0))))
-        return jax.tree.map(lambda leaf: Box(shape=leaf.shape), seen)
+        shared, own = observation.feature_counts(self)
+        if self.observation == "split":
+            return {"shared": Box(shape=(1, shared)), "own": Box(shape=(self.num_players, own))}
+        return Box(shape=(self.num_players, shared + own))
 
     @property
     def action_space(self) -> MultiDiscrete | Box:

@@ -61,6 +61,9 @@ class Protocol(Polymorphic):
         """What each region sees of the talks, beyond the stage and its own `min_mitigation`."""
         return jnp.zeros((env.num_players, 0))
 
+    def _num_features(self, env: "Rice") -> int:
+        return jax.eval_shape(lambda: self.observe(env, env.reset(jax.random.key(0)))).shape[1]
+
     def _places(self, regions: int) -> dict[str, int | slice]:
         """Where each move lies among the entries that follow the economic ones."""
         places: dict[str, int | slice] = {}
@@ -128,5 +131,9 @@ def check_protocol(env: "Rice") -> None:
         hash(protocol)
     except TypeError:
         raise ValueError(f"the fields of {name} must be hashable: use tuples, not arrays") from None
-    for rate in jax.eval_shape(lambda: protocol.bounds(env, env.reset(jax.random.key(0)))):
+    state = jax.eval_shape(lambda: env.reset(jax.random.key(0)))
+    seen = jax.eval_shape(protocol.observe, env, state).shape
+    if len(seen) != 2 or seen[0] != env.num_players:
+        raise ValueError(f"{name}.observe must give [regions, features], not the shape {seen}")
+    for rate in jax.eval_shape(protocol.bounds, env, state):
         check_choice(f"each key of {name}.bounds", rate, Rates._fields)

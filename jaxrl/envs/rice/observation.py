@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     from jaxrl.envs.rice.env import Rice
 
 
+def feature_counts(env: "Rice") -> tuple[int, int]:
+    """How many features all regions share, and how many each has of its own."""
+    regions = env.num_players
+    talks = 1 + env.protocol._num_features(env) if env.negotiation else 0
+    if env.observation == "compact":
+        return 6 + env.protocol.num_stages, 10 + talks
+    return 8 + bool(env.negotiation) + 10 * regions + regions**2, regions + 9 + talks
+
+
 def original(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
     """Each row is the region's one-hot, the shared features, then the region's own."""
     own = _own(env, state)

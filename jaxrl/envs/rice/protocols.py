@@ -46,6 +46,9 @@ class Bilateral(Protocol):
         offers = [m for m in (state.promises, state.requests, state.decisions) if m is not None]
         return jnp.concatenate([side for matrix in offers for side in (matrix, matrix.T)], axis=1)
 
+    def _num_features(self, env: "Rice") -> int:
+        return 6 * env.num_players
+
     def _places(self, regions: int) -> dict[str, int | slice]:
         # The original interleaves promises and requests.
         offers = {"promises": slice(0, 2 * regions, 2), "requests": slice(1, 2 * regions, 2)}

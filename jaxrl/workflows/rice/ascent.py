@@ -46,7 +46,8 @@ class Ascent(struct.PyTreeNode):
 
 @jit
 def begin(search: Search) -> Ascent:
-    point = search.start()
+    # A weak type would change in the first step, and so compile `climb` twice.
+    point = jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), search.start())
     unknown = jnp.full(len(jax.tree.leaves(point)[0]), -jnp.inf, float)
     return Ascent(point, unknown, point, unknown, _ADAM.init(point), jnp.zeros((), int))
 

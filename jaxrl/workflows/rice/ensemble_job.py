@@ -21,6 +21,7 @@ from jaxrl.workflows.rice.tally import Tally
 
 _DRAWS_FILE = "draws.csv"
 _MAX_SPREAD = 2.0
+_MAX_CLIMATE_SPREAD = 0.5  # below a tenth of their sensitivity, the temperature models oscillate
 # A factor on the calendar, or on a matrix that must conserve what it moves, has no meaning.
 _FIXED = {"start_year", "num_periods", "period_years", "heat_transfer", "carbon_transfer"}
 
@@ -138,7 +139,8 @@ def _spreads(config: EnsembleConfig) -> dict[str, float]:
     named = config.climate_spread, config.damage_spread, config.growth_spread
     spreads = dict(zip(uncertainty.PLACES, named, strict=True)) | config.other_spreads
     for name, spread in spreads.items():
-        check_number(f"the spread of {name}", spread, high=_MAX_SPREAD)
+        most = _MAX_CLIMATE_SPREAD if name == "climate_sensitivity" else _MAX_SPREAD
+        check_number(f"the spread of {name}", spread, high=most)
     if not any(spreads.values()):
         raise ValueError("every spread is 0, so all worlds would be the same")
     return {name: spread for name, spread in spreads.items() if spread}

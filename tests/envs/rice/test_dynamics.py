@@ -61,11 +61,29 @@ def test_capped_exports_leave_no_false_slope():
 @pytest.mark.parametrize("bids", [0.3, 9.0], ids=["light trade", "caps bind"])
 @pytest.mark.parametrize("elasticity", [1.45, 1.0])
 def test_gradients_match_finite_differences(float64, bids, elasticity):
-    """Along a random direction in each parameter, and in each kind of action entry."""
     rng = np.random.default_rng(0)
     env = small(num_periods=5, utility_elasticity=jnp.full(3, elasticity))
     actions = rng.uniform(0.5, 9, (5, 3, 9))
     actions[..., 6:] *= bids / 9
+    assert_gradients_match(env, actions, rng)
+
+
+@pytest.mark.slow
+def test_gradients_of_the_variants_match_finite_differences(float64):
+    env = small(num_periods=5).replace(
+        continuous=True,
+        damages=rice.UpdatedDamages(),
+        abatement=rice.PathDependentAbatement(),
+        temperature=rice.DFaIRTemperature(),
+        carbon=rice.DFaIRCarbon(),
+        welfare=rice.TariffWelfare(),
+    )
+    rng = np.random.default_rng(0)
+    assert_gradients_match(env, rng.uniform(0.02, 0.4, (5, 3, 9)), rng)
+
+
+def assert_gradients_match(env, actions, rng):
+    """Along a random direction in each parameter, and in each kind of action entry."""
     point, structure = jax.tree.flatten((env, actions))
     slopes = jax.tree.leaves(gradient(env, actions))
     entries = [np.arange(9) == i for i in range(9)]

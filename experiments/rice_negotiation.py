@@ -1,0 +1,106 @@
+"""What negotiation does to warming, output and inequality: the study in docs/rice-negotiation.md.
+
+Under each protocol the 27 regions train for the same number of episodes, with the same discount per
+period. Each seed's agents are also scored before training, under the same masks.
+"""
+
+import argparse
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+import jaxrl
+from jaxrl.envs import rice
+from jaxrl.workflows.estimates import estimate_mean
+from jaxrl.workflows.plots import panels
+from jaxrl.workflows.rice import TrainConfig
+
+PROTOCOLS = {"none": False, "bilateral": rice.Bilateral(), "basic club": rice.BasicClub()}
+PLOTTED = {
+    "final_temperature": "air temperature in 2115, °C",
+    "gross_output": "total gross output, trillion USD",
+    "consumption_gini": "Gini index of consumption per head",
+}
+EVAL_EPISODES = 32
+
+
+def gini(amounts, people):
+    """Between regions `[..., regions]`, each weighted by its people."""
+    per_head = amounts / people
+    gaps = abs(per_head[..., None] - per_head[..., None, :])
+    total = (gaps * people[..., None] * people[..., None, :]).sum((-2, -1))
+    return total / (2 * people.sum(-1) * amounts.sum(-1))
+
+
+@jax.jit
+def measure(env, policy, key):
+    states = jaxrl.rollout(env, policy, key, num_envs=EVAL_EPISODES).state
+    scores, stride = rice.score(env, states), env.steps_per_period
+    periods = jax.tree.map(lambda leaf: leaf[stride - 1 :: stride], states)
+    people = periods.labor[-2]  # those who lived through the last period
+    figures = {
+        "final_temperature": periods.temperature[-1, :, 0],
+        "temperature_rise": scores.temperature_rise,
+        "gross_output": scores.gross_output,
+        "consumption_gini": gini(periods.consumption[-1], people),
+        "output_gini": gini(periods.gross_output[-1], people),
+        "mean_return": scores.mean_return,
+        "mitigation": periods.mitigation,
+        "floor": periods.min_mitigation,
+    }
+    return jax.tree.map(jnp.mean, figures)
+
+
+def trial(protocol, seed, episodes):
+    """A row for the untrained agents, and one after each quarter of the training."""
+    env = jaxrl.make("rice", negotiation=PROTOCOLS[protocol], observation="compact")
+    config, root = TrainConfig(), 1 / env.steps_per_period
+    ppo = config.ppo.replace(
+        total_steps=episodes * env.max_steps, gamma=config.ppo.gamma**root, lam=config.ppo.lam**root
+    )
+    train_key, eval_key = jax.random.split(jax.random.key(seed))
+    state, updates = ppo.init(train_key, env, config.network.build()), ppo.num_updates(env)
+    for update in tqdm(range(updates + 1), f"{protocol}, seed {seed}", mininterval=10):
+        if update in {updates * quarter // 4 for quarter in range(5)}:
+            figures = jax.tree.map(float, measure(env, state.policy, eval_key))
+            yield {"protocol": protocol, "seed": seed, "episodes": update * ppo.num_envs, **figures}
+        if update < updates:
+            state, _ = jax.block_until_ready(ppo.step(state, env))
+
+
+def report(trials, out):
+    groups = trials.drop(columns="seed").groupby(["protocol", "episodes"], sort=False)
+    means, lows, highs = (groups.agg(lambda x, i=i: estimate_mean(x)[i]) for i in range(3))
+    shown = means.map("{:.4g}".format) + " ± " + (highs - means).map("{:.2g}".format)
+    print(f"Means and 95% intervals over {trials['seed'].nunique()} seeds\n{shown.to_string()}")
+    title = "RICE-N in training (mean and 95% interval over seeds)"
+    with panels(out / "negotiation.png", title, 1, len(PLOTTED)) as grid:
+        for axes, (name, label) in zip(grid, PLOTTED.items(), strict=True):
+            axes.set(xlabel="episodes", ylabel=label)
+            for protocol in PROTOCOLS:
+                mean, low, high = (table.loc[protocol, name] for table in (means, lows, highs))
+                axes.plot(mean, marker="o", label=protocol)
+                axes.fill_between(mean.index, np.asarray(low), np.asarray(high), alpha=0.2)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--episodes", type=int, default=1200)
+    parser.add_argument("--out", type=Path, default=Path("runs/rice-negotiation"))
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for seed in range(options.seeds):
+        for protocol in PROTOCOLS:
+            rows += trial(protocol, seed, options.episodes)
+            pd.DataFrame(rows).to_csv(options.out / "trials.csv", index=False)
+    report(pd.DataFrame(rows), options.out)
+
+
+if __name__ == "__main__":
+    main()
