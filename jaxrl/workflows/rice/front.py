@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxrl.algorithms.pgmorl import pareto_front
 from jaxrl.core.checks import check_count
 from jaxrl.envs.rice import RicePlanner
 from jaxrl.envs.rice.actions import DomesticRates
@@ -33,10 +34,7 @@ def gradient_front(
     plans[0], plans[1] = corners
     worst, best = np.asarray(_indices(env, plans))[:2, 0]
     search = _Targets(env, jnp.linspace(worst, best + _OVERSHOOT, num_points))
-    points = np.asarray(_indices(env, env.max_rate * solve(search, steps).best_point), float)
-    points = np.unique(points, axis=0)[::-1]
-    highest = np.maximum.accumulate(points[:, 1])
-    return points[np.diff(highest, prepend=-np.inf) > 0][::-1]
+    return pareto_front(_indices(env, env.max_rate * solve(search, steps).best_point))
 
 
 class _Targets(Search):

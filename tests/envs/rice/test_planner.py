@@ -3,15 +3,11 @@ import numpy as np
 import pytest
 
 import jaxrl
+from jaxrl.algorithms.pgmorl import hypervolume
 from jaxrl.envs import rice
 from jaxrl.workflows.rice import gradient_front
 
 KEY = jax.random.key(0)
-
-
-def hypervolume(points, reference):
-    climate, economy = (points - reference).clip(0)[np.argsort(points[:, 0])].T
-    return np.maximum.accumulate(economy[::-1])[::-1] @ np.diff(climate, prepend=0)
 
 
 def returns(env, action):
