@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
 from jaxrl.algorithms.ppo.algorithm import objective_weights
-from jaxrl.core import Env
+from jaxrl.core import Env, sharding
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.networks import MLP, Recurrent
 from jaxrl.runs import Run, checkpoints
@@ -127,7 +127,8 @@ def train_ppo(run: Run, config: TrainingConfig, setup: Setup, key: PRNGKeyArray)
 
 def ppo_chunk(ppo: PPO, state: PPOState, env: Env, rows: Sequence[Row]) -> Chunk:
     """One update, and the row of metrics that follows `rows`."""
-    state, info, finite = _update(ppo, state, env)
+    result = _update(ppo, state, env)
+    state, info, finite = sharding.gathered(result) if ppo.shard else result
     return Chunk(state, _metrics_row(jax.device_get(info), rows), bool(finite))
 
 

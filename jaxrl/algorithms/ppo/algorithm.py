@@ -15,7 +15,7 @@ from jaxrl.algorithms.ppo.moments import Moments
 from jaxrl.algorithms.ppo.optimize import Samples, optimize
 from jaxrl.algorithms.ppo.policy import new_policy
 from jaxrl.algorithms.ppo.state import Experience, OptimizerFactory, PPOInfo, PPOState
-from jaxrl.core import Env
+from jaxrl.core import Env, sharding
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.env import check_static
 from jaxrl.core.pytree import jit
@@ -52,6 +52,7 @@ class PPO(struct.PyTreeNode):
         normalize_observations: Standardise real-valued observations by running statistics.
         normalize_returns: For each objective, divide the rewards by the running deviation of their
             discounted sum, or the critic's targets by their own running deviation.
+        shard: Divide the envs, and each minibatch, among all devices.
     """
 
     total_steps: int = struct.field(pytree_node=False, default=500_000)
@@ -77,6 +78,7 @@ class PPO(struct.PyTreeNode):
     normalize_returns: Literal["none", "rewards", "targets"] = struct.field(
         pytree_node=False, default="targets"
     )
+    shard: bool = struct.field(pytree_node=False, default=False)
 
     def init(
         self,
@@ -108,6 +110,8 @@ class PPO(struct.PyTreeNode):
     @jit
     def collect(self, state: PPOState, env: Env) -> tuple[PPOState, Experience]:
         """Play one rollout with the current policy."""
+        if self.shard:
+            state = state.replace(episodes=sharding.split(state.episodes))
         return collect.collect(state, env, self.num_steps, self.truncation == "bootstrap")
 
     @jit

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxrl.algorithms.ppo.advantages import live_mean, standardize
 from jaxrl.algorithms.ppo.policy import Policy, forward
 from jaxrl.algorithms.ppo.state import Losses, PPOState
+from jaxrl.core import sharding
 from jaxrl.core.players import View
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def optimize(
         params, optimizer_state = carry
         minibatch = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=1), samples)
         start = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=0), memory)
+        if ppo.shard:
+            minibatch, start = sharding.split(minibatch, axis=1), sharding.split(start)
         grads, losses = jax.grad(_loss, has_aux=True)(params, ppo, state.policy, minibatch, start)
         norm = jnp.linalg.norm(ravel_pytree(grads)[0])
         grads = optax.tree.scale(jnp.minimum(1, ppo.max_grad_norm / (norm + 1e-6)), grads)

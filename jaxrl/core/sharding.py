@@ -1,0 +1,35 @@
+"""Spreading a batch over all devices, of all hosts. XLA divides the work that follows from it."""
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxrl.core.pytree import Tree, is_key
+
+
+def split(tree: Tree, axis: int = 0) -> Tree:
+    """Under `jit`, `tree` with `axis` of each leaf divided among the devices, evenly or not."""
+    return jax.lax.with_sharding_constraint(tree, _sharding(*[None] * axis, "batch"))
+
+
+def gathered(tree: Tree) -> Tree:
+    """Outside `jit`, a result as ordinary arrays, whole in every process. All must call it.
+
+    What follows, from checkpoints to plots, then needs to know nothing of devices.
+    """
+    bits = jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, tree)
+    whole = jax.device_put(jax.device_get(jax.jit(_same, out_shardings=_sharding())(bits)))
+    return jax.tree.map(
+        lambda new, old: jax.random.wrap_key_data(new, dtype=old.dtype) if is_key(old) else new,
+        whole,
+        tree,
+    )
+
+
+def _same(tree: Tree) -> Tree:
+    return tree
+
+
+def _sharding(*axes: str | None) -> NamedSharding:
+    # Unlike `jax.make_mesh`, this gives automatic axes, which plain vmapped code needs.
+    return NamedSharding(Mesh(np.array(jax.devices()), ("batch",)), PartitionSpec(*axes))
