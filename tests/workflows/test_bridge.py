@@ -189,5 +189,5 @@ def test_bad_input_gets_one_line_and_leaves_nothing(
 
 def test_a_missing_solver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "endplay", None)
-    with pytest.raises(ValueError, match=r"jaxrl\[dds\]"):
+    with pytest.raises(ValueError, match=r"pip install .*\[dds\]"):
         bridge.solve_leads([np.arange(52) % 4], 0, 0)

@@ -1,12 +1,12 @@
 """Opening leads scored with all hands in view, by the DDS solver in endplay."""
 
-import importlib
 from typing import Any
 
 import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.extras import require
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS, RANKS, SEATS, STRAINS, SUITS
 from jaxrl.envs.bridge.records.pbn_writer import deal_text
 
@@ -52,7 +52,4 @@ def solve_leads(deals: ArrayLike, strain: int, leader: int) -> np.ndarray:
 
 
 def load_solver() -> Any:
-    try:
-        return importlib.import_module("endplay")
-    except ImportError:
-        raise ValueError('solving double dummy needs endplay: pip install "jaxrl[dds]"') from None
+    return require("endplay", "dds")
