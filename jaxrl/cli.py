@@ -1,9 +1,12 @@
 """The command line: arguments to workflows."""
 
 import argparse
+import contextlib
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jaxrl
@@ -13,19 +16,25 @@ from jaxrl.workflows.commands import COMMANDS
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     parser = _parser()
+    cluster, arguments = _cluster_parser().parse_known_args(arguments)
+    if cluster.coordinator is None and (cluster.num_processes, cluster.process_id) != (None, None):
+        parser.error("--num-processes and --process-id need --coordinator")
     chosen, options = parser.parse_known_args(arguments)
     if chosen.command == "resume" and options:
         parser.error(f"resume takes its settings from the folder, not {' '.join(options)}")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _terminating_as_ctrl_c():
             warnings.showwarning = _show_warning
             _cache_compilations()
+            if cluster.coordinator is not None:
+                _join(cluster)
             if chosen.command == "resume":
                 jaxrl.resume(chosen.folder)
             else:
                 _start(chosen.command, options)
     except (ValueError, OSError, FloatingPointError) as error:
-        print(f"jaxrl: error: {error}", file=sys.stderr)
+        notes = getattr(error, "__notes__", []) if isinstance(error, OSError) else []
+        print(f"jaxrl: error: {error}", *notes, sep=". ", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
         print(f"jaxrl: {str(interrupt) or 'stopped'}", file=sys.stderr)
@@ -44,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         description=f"{jaxrl.__doc__}\n\ncommands:\n{listing}",
         epilog="For a command's options: jaxrl rice train --help",
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        parents=[_cluster_parser()],
     )
     parser.add_argument("--version", action="version", version=jaxrl.__version__)
     subjects = parser.add_subparsers(
@@ -61,6 +71,27 @@ def _parser() -> argparse.ArgumentParser:
     resume.add_argument("folder", metavar="DIR")
     resume.set_defaults(command="resume")
     return parser
+
+
+def _cluster_parser() -> argparse.ArgumentParser:
+    """These options belong to a launch, not to a run, so `resume` takes them too."""
+    parser = argparse.ArgumentParser(prog="jaxrl", add_help=False, allow_abbrev=False)
+    group = parser.add_argument_group("several hosts, for a command with --shard or its resume")
+    group.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="of process 0, or auto on Slurm or a TPU pod"
+    )
+    group.add_argument("--num-processes", type=int, metavar="N", help="as a rule, one a host")
+    group.add_argument("--process-id", type=int, metavar="ID", help="this one's, from 0")
+    return parser
+
+
+def _join(cluster: argparse.Namespace) -> None:
+    import jax
+
+    from jaxrl.runs import hosts
+
+    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM for itself
+    hosts.join(cluster.coordinator, cluster.num_processes, cluster.process_id)
 
 
 def _start(command: str, options: list[str]) -> None:
@@ -81,6 +112,19 @@ def _start(command: str, options: list[str]) -> None:
         config=(tyro.conf.OmitArgPrefixes,),
     )
     workflow.start(config)
+
+
+@contextlib.contextmanager
+def _terminating_as_ctrl_c() -> Iterator[None]:
+    """Slurm and other schedulers send SIGTERM a little before they kill."""
+    if threading.current_thread() is not threading.main_thread():  # no other receives signals
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _cache_compilations() -> None:

@@ -5,16 +5,17 @@ any device, and can pick out one part, such as the policy.
 """
 
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import orbax.checkpoint as ocp
 
 from jaxrl.core.pytree import Tree, is_key, to_numpy
-from jaxrl.runs.folder import Run
+from jaxrl.runs import storage
+from jaxrl.runs.folder import Run, resume_command
 
 _KEPT = 2
 
@@ -25,17 +26,22 @@ def saved_chunks(run: Run) -> list[int]:
 
 
 def save(run: Run, chunk: int, state: Any) -> None:
-    """Write a checkpoint, and only then remove older ones."""
-    if chunk in saved_chunks(run):
-        return
-    for unfinished in run.path.glob("checkpoint/*-tmp"):
-        shutil.rmtree(unfinished)
-    arrays = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(to_numpy(state))}
-    with ocp.StandardCheckpointer() as checkpointer:
+    """Write a checkpoint, and only then remove older ones. Raises `OSError` if it cannot."""
+    if chunk not in saved_chunks(run):
+        leaves = jax.tree.leaves_with_path(to_numpy(state))
         # orbax refuses empty arrays.
-        checkpointer.save(_location(run, chunk), {name: x for name, x in arrays.items() if x.size})
+        storage.write(_location(run, chunk), {_name(path): x for path, x in leaves if x.size})
     for old in saved_chunks(run)[:-_KEPT]:
         shutil.rmtree(_location(run, old))
+
+
+def set_aside(run: Run, after: int) -> None:
+    """Rename the checkpoints that `restore` passed over, so that new ones can take their place."""
+    for chunk in saved_chunks(run):
+        if chunk > after:
+            damaged = _location(run, chunk).with_suffix(".damaged")
+            shutil.rmtree(damaged, ignore_errors=True)
+            _location(run, chunk).rename(damaged)
 
 
 def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
@@ -43,21 +49,11 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
 
     `like` gives the structure, shapes and dtypes, and may come from `jax.eval_shape`. In it, a
     NumPy array with no rows stands for a table on the host, which may have any number of them.
+
+    In an unfinished run, a damaged checkpoint gives way to the one before, with a warning.
     """
-    if not saved_chunks(run):
-        raise ValueError(
-            f"{run.path} has no checkpoint yet; start it with: jaxrl resume {run.path}"
-        )
-    chunk = saved_chunks(run)[-1]
+    chunk, arrays = _newest_sound(run)
     location = _location(run, chunk)
-    try:
-        with ocp.StandardCheckpointer() as checkpointer:
-            arrays = checkpointer.restore(location)
-    except Exception as error:  # orbax and its storage layers raise many kinds
-        raise ValueError(
-            f"{location} cannot be read ({type(error).__name__}); "
-            "remove it to fall back on the checkpoint before"
-        ) from error
     prefix = f"{part}." if part else ""
     wanted = {prefix + _name(path): leaf for path, leaf in jax.tree.leaves_with_path(like)}
     tables = {name: x for name, x in wanted.items() if isinstance(x, np.ndarray) and not x.size}
@@ -73,6 +69,32 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
         if leaves[-1].shape != shape:
             raise ValueError(f"{location}: {name} has shape {array.shape}, not {leaf.shape}")
     return chunk, jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def _newest_sound(run: Run) -> tuple[int, dict[str, np.ndarray]]:
+    chunks = saved_chunks(run)
+    if not chunks:
+        raise ValueError(f"{run.path} has no checkpoint yet; start it with: {resume_command(run)}")
+    damage = f"{run.path / 'checkpoint' / str(chunks[-1])} is damaged"
+    for chunk in reversed(chunks):
+        try:
+            arrays = storage.read(_location(run, chunk))
+        except Exception as error:  # orbax and its storage layers raise many kinds
+            cause = error
+            continue
+        if chunk < chunks[-1]:
+            if run.finished:  # its summary would describe a policy other than the one loaded
+                raise ValueError(
+                    f"{damage}; to make it again from the checkpoint after update {chunk}, "
+                    f"remove {run.path / 'summary.json'} and run: {resume_command(run)}"
+                ) from cause
+            warnings.warn(f"{damage}; using the checkpoint after update {chunk}", stacklevel=2)
+        return chunk, arrays
+    raise ValueError(
+        f"{damage}, and no earlier one can be read; to train again from the start, remove "
+        f"{run.path / 'checkpoint'}{' and summary.json' * run.finished} and run: "
+        f"{resume_command(run)}"
+    ) from cause
 
 
 def _location(run: Run, chunk: int) -> Path:

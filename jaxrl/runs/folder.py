@@ -2,13 +2,15 @@
 
 import csv
 import dataclasses
+import hashlib
 import importlib.metadata
 import io
 import itertools
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,8 @@ import numpy as np
 import jaxrl
 
 FORMAT = 1
+STARTING = ".starting"  # a file that is there until config.json is
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint")
-_FILES = ("config.json", "metrics.csv", "checkpoint", "summary.json")
 
 Row = dict[str, float]
 
@@ -40,15 +42,18 @@ class Run:
     def config(self) -> dict[str, Any]:
         """`config.json`: the command, its settings, and format and package versions."""
         if not (self.path / "config.json").is_file():
+            if (self.path / STARTING).exists():
+                raise ValueError(f"{self.path} stopped before the run began; repeat its command")
             raise ValueError(f"{self.path} is not a run folder: it has no config.json")
         config = self._read_json("config.json")
-        if not isinstance(config.get("format"), int) or "settings" not in config:
-            raise ValueError(f"{self.path / 'config.json'} was not written by jaxrl")
-        if config["format"] > FORMAT:
+        numbered = isinstance(config.get("format"), int)
+        if numbered and config["format"] > FORMAT:
             raise ValueError(
                 f"{self.path} has format {config['format']}, but jaxrl {jaxrl.__version__} reads "
                 f"formats up to {FORMAT}; upgrade jaxrl"
             )
+        if not numbered or "settings" not in config:
+            raise ValueError(f"{self.path / 'config.json'} was not written by jaxrl")
         return config
 
     @property
@@ -64,7 +69,7 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """`summary.json`, which only a finished run has."""
         if not self.finished:
-            raise ValueError(f"{self.path} is unfinished; go on with: jaxrl resume {self.path}")
+            raise ValueError(f"{self.path} is unfinished; go on with: {resume_command(self)}")
         return self._read_json("summary.json")
 
     def _read_json(self, name: str) -> dict[str, Any]:
@@ -74,21 +79,8 @@ class Run:
             raise ValueError(f"{self.path / name} is damaged: {error}") from None
 
 
-def claim_folder(out: str | os.PathLike[str] | None, name: str, files: Iterable[str]) -> Run:
-    """A folder that holds neither a run nor any of `files`; by default a new `runs/<name>-<n>`."""
-    if out is None:
-        paths = (Path("runs") / f"{name}-{number}" for number in itertools.count(1))
-        out = next(path for path in paths if not path.exists())
-    run = Run(Path(out))
-    if (run.path / "config.json").exists():
-        advice = "" if run.finished else f", or go on with: jaxrl resume {run.path}"
-        raise ValueError(f"{run.path} already holds a run; choose another --out{advice}")
-    if taken := [file for file in (*_FILES, *files) if (run.path / file).exists()]:
-        raise ValueError(f"{run.path} already holds {', '.join(taken)}; choose another --out")
-    if run.path.exists() and not run.path.is_dir():
-        raise ValueError(f"{run.path} is a file; --out must name a folder")
-    run.path.mkdir(parents=True, exist_ok=True)
-    return run
+def resume_command(run: Run) -> str:
+    return f"jaxrl resume {shlex.quote(str(run.path))}"
 
 
 def write_config(run: Run, command: str, settings: Mapping[str, Any], **facts: Any) -> None:
@@ -135,6 +127,17 @@ def append_metrics(run: Run, row: Row) -> None:
         file.write(_csv_text([row], header=file.tell() == 0))
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sync(path: Path) -> None:
+    """Wait until the file is on the disk, so that no later write outlives it in a power cut."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 def _csv_text(rows: list[Row], header: bool) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -154,5 +157,9 @@ def _json_text(content: Mapping[str, Any]) -> str:
 def _write_whole(path: Path, text: str) -> None:
     """Replace the file in one step, so that a failure leaves the old one."""
     draft = path.with_name(f".{path.name}.tmp")
-    draft.write_text(text, encoding="utf-8", newline="")
-    draft.replace(path)
+    try:
+        draft.write_text(text, encoding="utf-8", newline="")
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

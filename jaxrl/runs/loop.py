@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tqdm.auto import tqdm
 
 from jaxrl.core.pytree import Tree
-from jaxrl.runs import checkpoints, folder
+from jaxrl.runs import callbacks, checkpoints, folder, hosts
 from jaxrl.runs.folder import Row, Run
 
 
@@ -40,16 +40,20 @@ def run_chunks(
     """
     done, state = checkpoints.restore(run, state) if checkpoints.saved_chunks(run) else (0, state)
     rows = folder.read_metrics(run, done)
+    checkpoints.set_aside(run, after=done)
     folder.rewrite_metrics(run, rows)
     latest: Row = {}
-    bar = tqdm(total=num_chunks, initial=done, unit="update", mininterval=1, disable=not progress)
+    hidden = not (progress and hosts.is_first())
+    bar = tqdm(total=num_chunks, initial=done, unit="update", mininterval=1, disable=hidden)
     with bar, _deferred_interrupt() as interrupted:
-        checkpoints.save(run, done, state)
+        _save(run, done, state)
         saved_at = time.monotonic()
-        while done < num_chunks and not interrupted.is_set():
+        while not (stopping := hosts.meet(f"chunk {done}", interrupted.is_set())):
+            if done >= num_chunks:
+                break
             chunk = advance(state, rows)
             if not chunk.finite:
-                checkpoints.save(run, done, state)
+                _save(run, done, state)
                 raise FloatingPointError(
                     f"the loss or the parameters became non-finite in update {done + 1}, so the "
                     f"run stopped. {run.path} keeps the last good checkpoint, after update {done}. "
@@ -59,16 +63,26 @@ def run_chunks(
             folder.append_metrics(run, chunk.row)
             rows.append(chunk.row)
             done, state = done + 1, chunk.state
+            try:
+                callbacks.notify(run, done, chunk.row)
+            except BaseException:
+                _save(run, done, state)
+                raise
             if time.monotonic() - saved_at >= checkpoint_seconds:
-                checkpoints.save(run, done, state)
+                _save(run, done, state)
                 saved_at = time.monotonic()
             latest |= {name: chunk.row[name] for name in shown if not math.isnan(chunk.row[name])}
             bar.set_postfix(latest, refresh=False)
             bar.update()
-        checkpoints.save(run, done, state)
-    if interrupted.is_set():
-        raise KeyboardInterrupt(f"stopped; go on with: jaxrl resume {run.path}")
+        _save(run, done, state)
+    if stopping or interrupted.is_set():
+        raise KeyboardInterrupt(f"stopped; go on with: {folder.resume_command(run)}")
     return state
+
+
+def _save(run: Run, done: int, state: Any) -> None:
+    folder.sync(run.path / "metrics.csv")
+    checkpoints.save(run, done, state)
 
 
 @contextlib.contextmanager
@@ -79,12 +93,20 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
         yield interrupted
         return
 
-    def defer(*_: Any) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, previous)
+    # The command line treats a request to terminate as Ctrl-C.
+    numbers = [signal.SIGINT]
+    if signal.getsignal(signal.SIGTERM) is signal.default_int_handler:
+        numbers.append(signal.SIGTERM)
 
-    previous = signal.signal(signal.SIGINT, defer)
+    def defer(number: int, _: Any) -> None:
+        interrupted.set()
+        signal.signal(number, previous[number])
+
+    previous: dict[int, Any] = {number: signal.getsignal(number) for number in numbers}
     try:
+        for number in numbers:
+            signal.signal(number, defer)
         yield interrupted
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number in numbers:
+            signal.signal(number, previous[number])

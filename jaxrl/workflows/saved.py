@@ -1,6 +1,7 @@
 """Opening run folders, whichever command wrote them."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import flax.linen as nn
 import jax
 
 from jaxrl.algorithms.ppo import Policy
-from jaxrl.runs import Run
+from jaxrl.runs import Run, provenance
 from jaxrl.workflows.commands import COMMANDS
 
 
@@ -37,6 +38,8 @@ def load_policy(folder: str | os.PathLike[str], network: nn.Module | None = None
 def load_env(folder: str | os.PathLike[str]) -> Any:
     """The env that a run trained in, with the same options and data."""
     run, workflow = _open(folder)
+    if changed := provenance.changed_copies(run):
+        warnings.warn(f"{changed[0]} has changed since the run began", stacklevel=2)
     return workflow.load_env(run)
 
 

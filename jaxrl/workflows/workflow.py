@@ -1,17 +1,22 @@
 """What every command shares: the way from its settings to a finished run folder."""
 
 import abc
+import contextlib
 import dataclasses
+import errno
+import json
 import re
+import shutil
 import time
 import typing
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import flax.linen as nn
 
 from jaxrl.core.checks import check_count
-from jaxrl.runs import Run, folder
+from jaxrl.runs import Run, claims, folder, hosts, provenance, tensorboard
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,11 +27,13 @@ class RunConfig:
         seed: The source of all chance.
         out: The run folder; by default a new one under runs/.
         progress: Show a progress bar.
+        tensorboard: Copy any metrics.csv to tensorboard/ in the run folder, as it grows.
     """
 
     seed: int = 0
     out: Path | None = None
     progress: bool = True
+    tensorboard: bool = False
 
 
 Config = TypeVar("Config", bound=RunConfig)
@@ -70,19 +77,27 @@ class Workflow(abc.ABC, Generic[Config]):
 
     def start(self, config: Config, network: nn.Module | None = None) -> Run:
         started = time.monotonic()
-        check_count("seed", config.seed, low=0, high=2**32 - 1)
-        inputs = self.prepare(config, None, network)
-        name = re.sub(r"[^\w-]", "_", self.folder_name(config))
-        run = folder.claim_folder(config.out, name, self.files)
-        self.save_inputs(inputs, run)
-        custom = None if network is None else type(network).__name__
-        facts = self.facts(inputs) | {"custom_network": custom}
-        folder.write_config(run, self.command, dataclasses.asdict(config), **facts)
-        return self._finish(run, config, inputs, started)
+        with hosts.together() as scratch:
+            check_count("seed", config.seed, low=0, high=2**32 - 1)
+            if config.tensorboard:
+                tensorboard.load_library()
+            inputs = self.prepare(config, None, network)
+            name = re.sub(r"[^\w-]", "_", self.folder_name(config))
+            run = claims.vacant_folder(scratch or config.out, name, self.files)
+            with claims.locked(run), _saying_how_to_go_on(run):
+                self._begin(run, config, inputs, network)
+                self._finish(run, config, inputs, started)
+        return hosts.first_run(run)
 
     def resume(self, run: Run, network: nn.Module | None) -> Run:
         started = time.monotonic()
-        return self._finish(run, self.config_of(run), self.reopen(run, network), started)
+        with hosts.together() as scratch:
+            own = Run(shutil.copytree(run.path, scratch)) if scratch else run
+            with claims.locked(own), _saying_how_to_go_on(own):
+                if not own.finished:  # by the process that held the lock
+                    provenance.check(own)
+                    self._finish(own, self.config_of(own), self.reopen(own, network), started)
+        return run
 
     def reopen(self, run: Run, network: nn.Module | None) -> Any:
         """What `prepare` gives for an earlier run."""
@@ -91,7 +106,7 @@ class Workflow(abc.ABC, Generic[Config]):
                 f"{run.path} was trained with a network of class {custom}; "
                 "from Python, pass the same module as network="
             )
-        return self.prepare(self.config_of(run), run, network)
+        return self.prepare(provenance.located(self.config_of(run), run), run, network)
 
     def config_of(self, run: Run) -> Config:
         try:
@@ -101,11 +116,40 @@ class Workflow(abc.ABC, Generic[Config]):
                 f"{run.path / 'config.json'} is damaged or from a newer jaxrl: {error}"
             ) from None
 
-    def _finish(self, run: Run, config: Config, inputs: Any, started: float) -> Run:
-        summary = self.work(run, config, inputs)
+    def _begin(self, run: Run, config: Config, inputs: Any, network: nn.Module | None) -> None:
+        with claims.starting(run, self.files):
+            self.save_inputs(inputs, run)
+            facts = self.facts(inputs) | {
+                "custom_network": None if network is None else type(network).__name__,
+                "inputs": provenance.record(config, run, self.files),
+            }
+            folder.write_config(run, self.command, dataclasses.asdict(config), **facts)
+
+    def _finish(self, run: Run, config: Config, inputs: Any, started: float) -> None:
+        hosts.meet(json.dumps(run.config["settings"] | {"out": None, "progress": None}))
+        with tensorboard.mirroring(run) if config.tensorboard else contextlib.nullcontext():
+            summary = self.work(run, config, inputs)
         folder.write_summary(run, summary | {"seconds": round(time.monotonic() - started, 1)})
         print(f"Saved in {run.path}")
-        return run
+
+
+@contextlib.contextmanager
+def _saying_how_to_go_on(run: Run) -> Iterator[None]:
+    def advice() -> str:
+        if not hosts.is_first():
+            return "do as process 0 says"
+        begun = (run.path / "config.json").exists()
+        return f"go on with: {folder.resume_command(run)}" if begun else "repeat the command"
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"stopped; {advice()}") from None
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = f"Make room for {run.path}" if full else "Mend the cause"
+        error.add_note(f"Nothing that was saved is lost. {remedy}, then {advice()}")
+        raise
 
 
 def _from_json(kind: Any, value: Any) -> Any:

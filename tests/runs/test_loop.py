@@ -70,34 +70,19 @@ def test_divergence_keeps_the_last_good_checkpoint(tmp_path, capsys):
     assert "2/5" in capsys.readouterr().err
 
 
-def test_a_checkpoint_that_does_not_fit_or_is_damaged_is_named(tmp_path):
+def test_a_checkpoint_that_does_not_fit_is_named(tmp_path):
     run = Run(tmp_path)
     checkpoints.save(run, 1, START)
     with pytest.raises(ValueError, match=r"total has shape \(\), not \(2,\)"):
         checkpoints.restore(run, START | {"total": jnp.zeros(2)})
     with pytest.raises(ValueError, match=r"does not fit.*see extra"):
         checkpoints.restore(run, START | {"extra": jnp.zeros(2)})
-    (tmp_path / "checkpoint" / "2").mkdir()
-    with pytest.raises(ValueError, match=r"2 cannot be read.*remove it"):
-        checkpoints.restore(run, START)
-
-
-def test_no_run_and_no_users_file_is_overwritten(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    first, second = (folder.claim_folder(None, "job", []) for _ in range(2))
-    assert (first.path.as_posix(), second.path.as_posix()) == ("runs/job-1", "runs/job-2")
-    folder.write_config(first, "job", {})
-    with pytest.raises(ValueError, match=r"already holds a run.*jaxrl resume"):
-        folder.claim_folder(first, "job", [])
-    (second.path / "plot.png").touch()
-    with pytest.raises(ValueError, match=r"already holds plot\.png"):
-        folder.claim_folder(second, "job", ["plot.png"])
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (json.dumps({"format": folder.FORMAT + 1, "settings": {}}), "upgrade jaxrl"),
+        (json.dumps({"format": folder.FORMAT + 1}), "upgrade jaxrl"),
         ("{}", "not written by jaxrl"),
         ("{", "damaged"),
     ],

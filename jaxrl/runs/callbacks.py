@@ -1,0 +1,35 @@
+"""Telling a user's code of each new row of metrics."""
+
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
+
+from jaxrl.runs import hosts
+from jaxrl.runs.folder import Row, Run
+
+Callback = Callable[[Run, int, Row], object]
+
+_callbacks: contextvars.ContextVar[tuple[Callback, ...]] = contextvars.ContextVar(
+    "callbacks", default=()
+)
+
+
+@contextlib.contextmanager
+def on_metrics(callback: Callback) -> Iterator[None]:
+    """Within this block, any run that starts or resumes calls `callback(run, update, row)`.
+
+    `row` is the row just added to `metrics.csv`, as Python numbers by column, and `update` counts
+    the rows from 1. If `callback` raises, the run saves a checkpoint and lets the error through.
+    """
+    if not callable(callback):
+        raise ValueError(f"callback must be a function of (run, update, row), not {callback!r}")
+    token = _callbacks.set((callback, *_callbacks.get()))
+    try:
+        yield
+    finally:
+        _callbacks.reset(token)
+
+
+def notify(run: Run, update: int, row: Row) -> None:
+    for callback in _callbacks.get() if hosts.is_first() else ():
+        callback(run, update, dict(row))

@@ -1,0 +1,92 @@
+"""Who may write in a folder: one process at a time, and never over a run or a user's file."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import filelock
+
+from jaxrl.runs.folder import STARTING, Run, resume_command
+
+_FILES = ("metrics.csv", "checkpoint", "summary.json")
+
+
+def vacant_folder(out: str | os.PathLike[str] | None, name: str, files: Collection[str]) -> Run:
+    """A folder that holds neither a run nor any of `files`; by default a new `runs/<name>-<n>`."""
+    if out is None:
+        return _new_folder(name)
+    run = Run(Path(out))
+    _check_vacant(run, files)
+    if run.path.exists() and not run.path.is_dir():
+        raise ValueError(f"{run.path} is a file; --out must name a folder")
+    run.path.mkdir(parents=True, exist_ok=True)
+    return run
+
+
+@contextlib.contextmanager
+def locked(run: Run) -> Iterator[None]:
+    """Keep other processes out. The system frees the lock when its process ends, even by a kill."""
+    path = run.path / ".lock"
+    lock = filelock.FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(
+            f"{run.path} is in use by another process; wait for it to end, or stop it"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+        if run.finished:  # any sooner, and two processes could each lock a file of this name
+            path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def starting(run: Run, files: Collection[str]) -> Iterator[None]:
+    """For writing some of `files` and then `config.json`, under the lock.
+
+    What a start that failed or was killed leaves behind does not stand in the way of the next.
+    """
+    _check_vacant(run, files)
+    _remove_leftovers(run, files)
+    (run.path / STARTING).write_text("\n".join(files), encoding="utf-8")
+    try:
+        yield
+    finally:
+        if not (run.path / "config.json").exists():
+            _remove_leftovers(run, files)
+        (run.path / STARTING).unlink()
+
+
+def _new_folder(name: str) -> Run:
+    Path("runs").mkdir(exist_ok=True)
+    numbers = itertools.count(1)
+    while True:
+        path = Path("runs") / f"{name}-{next(numbers)}"
+        with contextlib.suppress(FileExistsError):  # of runs that start together, one makes it
+            path.mkdir()
+            return Run(path)
+
+
+def _check_vacant(run: Run, files: Collection[str]) -> None:
+    if (run.path / "config.json").exists():
+        advice = "" if run.finished else f", or go on with: {resume_command(run)}"
+        raise ValueError(f"{run.path} already holds a run; choose another --out{advice}")
+    ours = _leftovers(run, files)
+    if taken := [f for f in (*_FILES, *files) if (run.path / f).exists() and f not in ours]:
+        raise ValueError(f"{run.path} already holds {', '.join(taken)}; choose another --out")
+
+
+def _leftovers(run: Run, files: Collection[str]) -> list[str]:
+    """Those of `files` that an unfinished start wrote: none existed when it listed them."""
+    marker = run.path / STARTING
+    listed = marker.read_text(encoding="utf-8").split("\n") if marker.exists() else []
+    return [file for file in files if file in listed and (run.path / file).is_file()]
+
+
+def _remove_leftovers(run: Run, files: Collection[str]) -> None:
+    for file in _leftovers(run, files):
+        (run.path / file).unlink()
