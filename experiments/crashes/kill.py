@@ -130,7 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     modules = [command.location.partition(":")[0] for command in COMMANDS.values()]
-    PROCESSES.set_forkserver_preload(["experiments.crashes.kill", *modules])
+    PROCESSES.set_forkserver_preload(["tyro", *modules])
     with tempfile.TemporaryDirectory() as home:
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{home}/compiled")
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -81,8 +81,9 @@ def run_chunks(
 
 
 def _save(run: Run, done: int, state: Any) -> None:
-    folder.sync(run.path / "metrics.csv")
-    checkpoints.save(run, done, state)
+    if hosts.is_first():
+        folder.sync(run.path / "metrics.csv")
+        checkpoints.save(run, done, state)
 
 
 @contextlib.contextmanager

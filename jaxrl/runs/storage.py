@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
@@ -19,7 +20,7 @@ def write(location: Path, arrays: dict[str, np.ndarray]) -> None:
     _remove_drafts(location.parent)
     try:
         _check_room(draft.parent, sum(array.nbytes + 1024 for array in arrays.values()))
-        with ocp.StandardCheckpointer() as checkpointer:
+        with _checkpointer() as checkpointer:
             checkpointer.save(draft, arrays)
         files = sorted(path for path in draft.rglob("*") if path.is_file())
         digests = {file.relative_to(draft).as_posix(): file_digest(file) for file in files}
@@ -40,8 +41,15 @@ def read(location: Path) -> dict[str, np.ndarray]:
         for name, digest in json.loads((location / _DIGESTS).read_bytes()).items():
             if file_digest(location / name) != digest:
                 raise ValueError(f"{location / name} is not as it was written")
-    with ocp.StandardCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         return checkpointer.restore(location)
+
+
+def _checkpointer() -> ocp.StandardCheckpointer:
+    """For this process alone: by default orbax would wait for those of all other hosts."""
+    own = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    return ocp.StandardCheckpointer(multiprocessing_options=alone)
 
 
 def _check_room(folder: Path, num_bytes: int) -> None:

@@ -2,8 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from experiments.crashes import kill
 from jaxrl.workflows.commands import COMMANDS
 from tests.runs import walk
+
+kill.PROCESSES.set_forkserver_preload(["jaxrl.workflows.ppo", "pandas", "pytest", "tyro"])
 
 
 @pytest.fixture

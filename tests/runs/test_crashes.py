@@ -69,7 +69,6 @@ def file_size_limit(size):
 def test_kills_at_random_moments_lose_nothing(command, home):
     Path("steps.txt").write_text("1\n" * 12)
     command("random walk --out whole")
-    kill.PROCESSES.set_forkserver_preload(["jaxrl.workflows.workflow", "jaxrl.runs.loop", "tyro"])
     arguments = walk.main, ["random", "walk"], Run("whole"), home / "cut", random.Random(0)
     assert len(kill.trial(*arguments)) >= 2
 
