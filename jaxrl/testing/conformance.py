@@ -14,8 +14,6 @@ from jaxrl.core import Env, State, TurnBasedEnv
 from jaxrl.core.env import check_static, reward_shape
 from jaxrl.core.pytree import is_key, to_numpy
 
-__all__ = ["check_env"]
-
 _BATCH = 3
 _PLATFORMS = ("cuda", "tpu")
 
