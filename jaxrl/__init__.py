@@ -24,10 +24,11 @@ _HOMES = {
     "load_policy": "workflows.saved",
     "resume": "workflows.saved",
 }
-_SUBMODULES = ("algorithms", "core", "envs", "networks", "runs", "testing", "workflows")
+_SUBMODULES = ("adapters", "algorithms", "core", "envs", "networks", "runs", "testing", "workflows")
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from jaxrl import adapters as adapters
     from jaxrl import testing as testing
     from jaxrl.core import Box as Box
     from jaxrl.core import Discrete as Discrete

@@ -1,0 +1,59 @@
+"""jaxrl's envs for Gymnasium and PettingZoo, and gymnax's envs for jaxrl.
+
+Each function imports its library when it is called, so none needs the others installed.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from jaxrl.adapters.gymnax_env import from_gymnax
+from jaxrl.core import Env, TurnBasedEnv
+from jaxrl.core.extras import require
+
+if TYPE_CHECKING:
+    import gymnasium
+
+__all__ = ["from_gymnax", "to_gymnasium", "to_gymnasium_vector", "to_pettingzoo"]
+
+
+def to_gymnasium(env: Env) -> "gymnasium.Env":
+    """A one-player env as a `gymnasium.Env`, with NumPy values.
+
+    With several objectives it is an MO-Gymnasium env: rewards are `[objectives]`, and it has
+    `reward_space` and `reward_dim`. Any mask is `info["action_mask"]`, as `action_space.sample`
+    takes it. The attributes `jax_env` and `jax_state` are the env and its current state.
+    """
+    require("gymnasium", "adapters")
+    from jaxrl.adapters.gymnasium_envs import GymnasiumEnv
+
+    return GymnasiumEnv(env)
+
+
+def to_gymnasium_vector(
+    env: Env,
+    num_envs: int,
+    *,
+    autoreset_mode: "str | gymnasium.vector.AutoresetMode" = "NextStep",
+) -> "gymnasium.vector.VectorEnv":
+    """Like `to_gymnasium`, for `num_envs` envs that one compiled call steps together.
+
+    `autoreset_mode` is one of Gymnasium's: "NextStep", "SameStep" or "Disabled". Any mask is
+    `info["action_mask"]`, int8 `[envs, *env.action_space.mask_shape]`.
+    """
+    require("gymnasium", "adapters")
+    from jaxrl.adapters.gymnasium_envs import GymnasiumVectorEnv
+
+    return GymnasiumVectorEnv(env, num_envs, autoreset_mode)
+
+
+def to_pettingzoo(env: Env) -> Any:
+    """A turn-based env as a `pettingzoo.AECEnv`, and any other as a `pettingzoo.ParallelEnv`.
+
+    The agents are `player_0`, `player_1` and so on. A turn-based env with a mask observes
+    `{"observation": ..., "action_mask": ...}`; a parallel one has `infos[agent]["action_mask"]`.
+    The attributes `jax_env` and `jax_state` are the env and its current state.
+    """
+    require("pettingzoo", "adapters")
+    from jaxrl.adapters.pettingzoo_envs import PettingZooParallelEnv, PettingZooTurnBasedEnv
+
+    turn_based = isinstance(env, TurnBasedEnv)
+    return PettingZooTurnBasedEnv(env) if turn_based else PettingZooParallelEnv(env)
