@@ -102,15 +102,17 @@ def _state(run: Run, total: int) -> str:
 
 def outcome(run: Run) -> dict:
     """All that a run has to show for itself: its files, its summary and its last state."""
-    checkpoint = run.path / "checkpoint"
-    arrays = storage.read(checkpoint.resolve() / str(checkpoints.saved_chunks(run)[-1]))
-    files = [path for path in run.path.rglob("*") if checkpoint not in path.parents]
-    return {
-        **{str(path.relative_to(run)): path.is_file() and path.read_bytes() for path in files},
-        "config.json": None,  # it names the folder
-        "summary.json": run.summary | {"seconds": None},
-        "checkpoint": {name: (x.dtype, x.shape, x.tobytes()) for name, x in arrays.items()},
-    }
+    found = {}
+    for path in run.path.rglob("*"):
+        name = path.relative_to(run)
+        if name.name == "checkpoint":  # its files have random names
+            newest = path.resolve() / str(checkpoints.saved_chunks(Run(path.parent))[-1])
+            arrays = storage.read(newest).items()
+            found[str(name)] = {key: (x.dtype, x.shape, x.tobytes()) for key, x in arrays}
+        elif "checkpoint" not in name.parts:
+            found[str(name)] = path.is_file() and path.read_bytes()
+    # The first names the folder, and the second has the time taken.
+    return found | {"config.json": None, "summary.json": run.summary | {"seconds": None}}
 
 
 def _trials(home: Path, name: str, count: int, chance: random.Random) -> None:

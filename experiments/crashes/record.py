@@ -54,13 +54,13 @@ def pack(archive: Path) -> None:
 
     with tarfile.open(archive, "x:xz") as file:
         for run in map(Run, ("stopped", "finished")):
-            *older, newest = (run.path / "checkpoint" / str(n) for n in saved_chunks(run))
-            for checkpoint in older:
-                shutil.rmtree(checkpoint)
-            (newest / _RECEIPT).write_text("Checkpoint commit was successful")
-            if (listing := newest / "sha256.json").exists():
-                digests = json.loads(listing.read_text())
-                listing.write_text(json.dumps(digests | {_RECEIPT: file_digest(newest / _RECEIPT)}))
+            for older in saved_chunks(run)[:-1]:
+                shutil.rmtree(run.path / "checkpoint" / str(older))
+            for receipt in run.path.rglob(_RECEIPT):
+                receipt.write_text("Checkpoint commit was successful")
+                if (listing := receipt.with_name("sha256.json")).exists():
+                    digests = json.loads(listing.read_text()) | {_RECEIPT: file_digest(receipt)}
+                    listing.write_text(json.dumps(digests))
             file.add(run.path, filter=anonymous)
 
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl.core.pytree import Tree, is_key, to_numpy
-from jaxrl.runs import storage
+from jaxrl.runs import hosts, storage
 from jaxrl.runs.folder import Run, resume_command
 
 _KEPT = 2
@@ -27,6 +27,8 @@ def saved_chunks(run: Run) -> list[int]:
 
 def save(run: Run, chunk: int, state: Any) -> None:
     """Write a checkpoint, and only then remove older ones. Raises `OSError` if it cannot."""
+    if not hosts.is_first():
+        return
     if chunk not in saved_chunks(run):
         leaves = jax.tree.leaves_with_path(to_numpy(state))
         # orbax refuses empty arrays.
@@ -90,10 +92,13 @@ def _newest_sound(run: Run) -> tuple[int, dict[str, np.ndarray]]:
                 ) from cause
             warnings.warn(f"{damage}; using the checkpoint after update {chunk}", stacklevel=2)
         return chunk, arrays
+    # A command may keep a part of its last state in a subfolder of the run.
+    owner = run if (run.path / "config.json").exists() else Run(run.path.parent)
+    redo = "train again from the start" if owner is run else "make it again"
+    summary = f" and {owner.path / 'summary.json'}" if owner.finished else ""
     raise ValueError(
-        f"{damage}, and no earlier one can be read; to train again from the start, remove "
-        f"{run.path / 'checkpoint'}{' and summary.json' * run.finished} and run: "
-        f"{resume_command(run)}"
+        f"{damage}, and no earlier one can be read; to {redo}, remove "
+        f"{run.path / 'checkpoint'}{summary} and run: {resume_command(owner)}"
     ) from cause
 
 

@@ -81,9 +81,8 @@ def run_chunks(
 
 
 def _save(run: Run, done: int, state: Any) -> None:
-    if hosts.is_first():
-        folder.sync(run.path / "metrics.csv")
-        checkpoints.save(run, done, state)
+    folder.sync(run.path / "metrics.csv")
+    checkpoints.save(run, done, state)
 
 
 @contextlib.contextmanager
