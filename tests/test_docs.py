@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import tyro
 
+from jaxrl import cli
 from jaxrl.envs import registry, rice
 from jaxrl.workflows.commands import COMMANDS
 
@@ -41,7 +42,8 @@ def test_commands_have_the_flags_shown():
     assert len(commands) >= 4
     for name, flags in commands:
         config_type = COMMANDS[name].load().config_type
-        tyro.cli(config_type, args=shlex.split(flags), config=(tyro.conf.OmitArgPrefixes,))
+        options = cli._cluster_parser().parse_known_args(shlex.split(flags))[1]
+        tyro.cli(config_type, args=options, config=(tyro.conf.OmitArgPrefixes,))
 
 
 def test_the_csv_example_loads(tmp_path):

@@ -72,7 +72,9 @@ def _sources(config: Any) -> dict[str, list[Path]]:
     for setting, kind in typing.get_type_hints(type(config)).items():
         if setting != "out" and _holds_paths(kind) and (value := getattr(config, setting)):
             paths = [value] if isinstance(value, str | os.PathLike) else value
-            sources[setting] = [Path(path).expanduser().absolute() for path in paths]
+            whole = [Path(path).expanduser().absolute() for path in paths]
+            if all(path.is_file() or path.is_dir() for path in whole):  # no pipe, and no keyword
+                sources[setting] = whole
     return sources
 
 

@@ -1,6 +1,7 @@
 """Opening run folders, whichever command wrote them."""
 
 import os
+import shutil
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import flax.linen as nn
 import jax
 
 from jaxrl.algorithms.ppo import Policy
-from jaxrl.runs import Run, provenance
+from jaxrl.runs import Run, hosts, provenance
 from jaxrl.workflows.commands import COMMANDS
 
 
@@ -18,12 +19,15 @@ def resume(folder: str | os.PathLike[str], network: nn.Module | None = None) -> 
 
     `network` is needed only if the run was started with a network of your own.
     """
-    run, workflow = _open(folder)
-    if run.finished:
-        print(f"{run.path} is already finished")
-        return run
-    with jax.enable_x64(run.config["float64"]):
-        return workflow.resume(run, network)
+    with hosts.together() as scratch:
+        run, workflow = _open(folder)
+        if run.finished:
+            print(f"{run.path} is already finished")
+        else:
+            own = Run(shutil.copytree(run.path, scratch)) if scratch else run
+            with jax.enable_x64(run.config["float64"]):
+                workflow.resume(own, network)
+    return run
 
 
 def load_policy(folder: str | os.PathLike[str], network: nn.Module | None = None) -> Policy:

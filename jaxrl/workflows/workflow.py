@@ -6,7 +6,6 @@ import dataclasses
 import errno
 import json
 import re
-import shutil
 import time
 import typing
 from collections.abc import Iterator
@@ -91,12 +90,10 @@ class Workflow(abc.ABC, Generic[Config]):
 
     def resume(self, run: Run, network: nn.Module | None) -> Run:
         started = time.monotonic()
-        with hosts.together() as scratch:
-            own = Run(shutil.copytree(run.path, scratch)) if scratch else run
-            with claims.locked(own), _saying_how_to_go_on(own):
-                if not own.finished:  # by the process that held the lock
-                    provenance.check(own)
-                    self._finish(own, self.config_of(own), self.reopen(own, network), started)
+        with claims.locked(run), _saying_how_to_go_on(run):
+            if not run.finished:  # by the process that held the lock
+                provenance.check(run)
+                self._finish(run, self.config_of(run), self.reopen(run, network), started)
         return run
 
     def reopen(self, run: Run, network: nn.Module | None) -> Any:

@@ -77,11 +77,11 @@ def test_one_host_writes_and_both_resume(home):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("options", "message"),
-    [("--data missing.txt", "process 1 failed; see its message"), ("--seed 1", "differ in their")],
+    ("other", "message"),
+    [("resume nowhere", "process 1 failed; see its"), ("random walk --seed 1", "differ in their")],
 )
-def test_no_host_is_left_waiting_for_one_that_cannot_follow(home, options, message):
-    (first, said), (second, _) = on_two_hosts("random walk", f"random walk {options}")
+def test_no_host_is_left_waiting_for_one_that_cannot_follow(home, other, message):
+    (first, said), (second, _) = on_two_hosts("random walk", other)
     assert (first, second) == (1, 1) and message in said
 
 
