@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-# A command's name, with a word added where there are several cases. `bridge lead` reads the folder
-# `bridge-belief`, so it comes after that command.
+# A command's name, with a word added where there are several cases. Some read the folder of an
+# earlier one, by its name.
 TINY = {
     "ppo-train": "ppo train --total-steps 1536 --num-envs 4 --num-steps 64 --hidden 8 "
     "--normalize-observations --eval-episodes 4",
@@ -14,6 +14,8 @@ TINY = {
     "--memory gru --memory-size 4 --num-minibatches 2 --eval-episodes 4",
     "rice-train": "rice train --calibration regions.csv --negotiation --levels 3 --total-steps 144 "
     "--num-envs 2 --hidden 4 --eval-episodes 4",
+    "rice-optimize": "rice optimize --policy rice-train --steps 50",
+    "rice-ensemble": "rice ensemble --calibration regions.csv --draws 160 --chunk-size 32",
     "saoe-train": "saoe train --data bars.csv --ticks-per-step 3 --total-steps 192 --num-envs 8 "
     "--hidden 4",
     "td-nexting": "td nexting --data log.csv --timescales 2 --resolution 4 --tilings 2",
@@ -24,7 +26,8 @@ TINY = {
     "--total-steps 512 --num-envs 2 --num-steps 64 --num-minibatches 2 --hidden 2 --suit-width 2 "
     "--eval-boards 4",
     "pgmorl-train": "pgmorl train --env lqg2 --total-steps 192 --num-envs 4 --num-steps 8 "
-    "--num-epochs 1 --warmup-iterations 2 --generation-iterations 2 --weight-step 0.5 --hidden 2",
+    "--num-epochs 1 --warmup-iterations 2 --generation-iterations 2 --weight-step 0.5 --hidden 2 "
+    "--origin -9000 -9000",
 }
 
 

@@ -2,7 +2,8 @@
 
     python -m experiments.crashes.record FOLDER ppo-train td-nexting
 
-Record a command once for each format, with the release that brings it. Never record it again.
+Record a command once for each format, with the release that brings it. Never record it again: a
+name that FOLDER holds already is unpacked, for the commands after it to read.
 """
 
 import argparse
@@ -56,6 +57,8 @@ def pack(archive: Path) -> None:
         for run in map(Run, ("stopped", "finished")):
             for older in saved_chunks(run)[:-1]:
                 shutil.rmtree(run.path / "checkpoint" / str(older))
+            config = run.path / "config.json"
+            config.write_text(config.read_text().replace(str(Path.cwd()), "/data"))
             for receipt in run.path.rglob(_RECEIPT):
                 receipt.write_text("Checkpoint commit was successful")
                 if (listing := receipt.with_name("sha256.json")).exists():
@@ -72,4 +75,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
         write_inputs(Path())
         for name in options.names:
-            record(name, options.folder / f"{name}.tar.xz")
+            archive = options.folder / f"{name}.tar.xz"
+            if archive.exists():
+                shutil.unpack_archive(archive, "earlier", filter="data")
+                shutil.move("earlier/finished", name)
+            else:
+                record(name, archive)

@@ -1,5 +1,8 @@
 """Spreading a batch over all devices, of all hosts. XLA divides the work that follows from it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -10,6 +13,16 @@ from jaxrl.core.pytree import Tree, is_key
 def split(tree: Tree, axis: int = 0) -> Tree:
     """Under `jit`, `tree` with `axis` of each leaf divided among the devices, evenly or not."""
     return jax.lax.with_sharding_constraint(tree, _sharding(*[None] * axis, "batch"))
+
+
+@jax.jit
+def per_device(function: Callable[..., Tree], *batches: Any) -> Tree:
+    """The pytree `function` on each device's own rows of `batches`, which must divide evenly."""
+    rows = _sharding("batch")
+    # With `check_vma`, the gradient of anything that the devices share would be summed over them.
+    return jax.shard_map(
+        function, mesh=rows.mesh, in_specs=rows.spec, out_specs=rows.spec, check_vma=False
+    )(*batches)
 
 
 def gathered(tree: Tree) -> Tree:

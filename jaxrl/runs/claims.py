@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -84,9 +85,9 @@ def _leftovers(run: Run, files: Collection[str]) -> list[str]:
     """Those of `files` that an unfinished start wrote: none existed when it listed them."""
     marker = run.path / STARTING
     listed = marker.read_text(encoding="utf-8").split("\n") if marker.exists() else []
-    return [file for file in files if file in listed and (run.path / file).is_file()]
+    return [file for file in files if file in listed and (run.path / file).exists()]
 
 
 def _remove_leftovers(run: Run, files: Collection[str]) -> None:
-    for file in _leftovers(run, files):
-        (run.path / file).unlink()
+    for path in (run.path / file for file in _leftovers(run, files)):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

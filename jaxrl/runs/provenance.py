@@ -20,7 +20,8 @@ _REMEDY = "put the old one back, or start a new run"
 
 def record(config: Any, run: Run, files: Iterable[str]) -> dict[str, Any]:
     """The entry for `config.json`. Those of `files` that are in the folder are the copies."""
-    copies = [run.path / file for file in files if (run.path / file).is_file()]
+    found = [path for file in files for path in (run.path / file, *run.path.glob(f"{file}/**/*"))]
+    copies = [path for path in found if path.is_file()]
     for path in copies:
         sync(path)
     return {

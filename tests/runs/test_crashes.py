@@ -132,6 +132,14 @@ def test_a_start_that_fails_or_is_killed_can_be_repeated(command, monkeypatch):
     command("random walk --out killed")
 
 
+def test_a_folder_that_a_start_left_behind_is_cleared_too():
+    run = claims.vacant_folder("cut", "job", ["policy"])
+    with pytest.raises(OSError, match="full"), claims.starting(run, ["policy"]):
+        (run.path / "policy" / "checkpoint").mkdir(parents=True)
+        raise OSError("full")
+    assert not list(run.path.iterdir())
+
+
 def flip_a_bit(checkpoint):
     path = max(checkpoint.glob("*/d/*"), key=lambda path: path.stat().st_size)
     content = bytearray(path.read_bytes())

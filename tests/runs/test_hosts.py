@@ -53,15 +53,20 @@ def on_two_hosts(first, second=None, devices=1, stop_at=None):
 
 
 @pytest.mark.slow
-def test_four_envs_on_six_devices_of_two_hosts_go_on_with_one_and_agree_with_one(home):
-    first, second = on_two_hosts(f"{TINY['ppo-train']} --shard --out run", devices=3, stop_at=3)
+@pytest.mark.parametrize(
+    ("name", "devices"),
+    [("ppo-train", 3), ("pgmorl-train", 1)],
+    ids=["four envs on six devices", "three tasks on two devices"],
+)
+def test_a_run_on_two_hosts_goes_on_with_one_device_and_agrees_with_one(home, name, devices):
+    first, second = on_two_hosts(f"{TINY[name]} --shard --out run", devices=devices, stop_at=3)
     assert (first[0], second[0]) == (130, 130), (first, second)
     assert "go on with: jaxrl resume run" in first[1] and "as process 0 says" in second[1]
     assert checkpoints.saved_chunks(Run("run"))[-1] == 3
 
     with on_metrics(lambda run, update, row: 1 / (6 - update)), pytest.raises(ZeroDivisionError):
         jaxrl.resume("run")  # less the report, which would need compiling
-    _, expected = released.unpack(DATA / "runs" / "format-1" / "ppo-train.tar.xz", home)
+    _, expected = released.unpack(DATA / "runs" / "format-1" / f"{name}.tar.xz", home)
     released.assert_same_metrics(Run("run"), expected)
 
 

@@ -58,3 +58,13 @@ def test_a_saved_policy_loads_with_its_env(archive, tmp_path):
     assert sorted(np.asarray(x).tobytes() for x in jax.tree.leaves(policy)) == sorted(
         x.tobytes() for x in expected
     )
+
+
+@pytest.mark.slow
+@archives("pgmorl-train")
+def test_a_saved_front_loads_with_policies_that_earn_their_returns(archive, tmp_path):
+    _, run = unpack(archive, tmp_path)
+    front, listed = jaxrl.load_front(run), np.loadtxt(run.path / "final/objs.txt", delimiter=",")
+    np.testing.assert_allclose(front.returns, listed, atol=1e-6)
+    fresh = front.reevaluate(jaxrl.load_env(run), jax.random.key(0), num_episodes=1)
+    np.testing.assert_allclose(fresh.returns, front.returns, rtol=1e-4)

@@ -9,7 +9,8 @@ from scipy.stats import norm
 import jaxrl
 from jaxrl.cli import main
 from jaxrl.envs import rice
-from jaxrl.workflows.rice import frames, tally, to_frame
+from jaxrl.tables.files import write_csv
+from jaxrl.workflows.rice import tally, to_frame
 from tests.probes import DATA
 
 TRACE = np.load(DATA / "rice" / "three_regions_negotiation.npz")
@@ -48,7 +49,7 @@ def test_the_frame_of_a_batch_and_of_pairs(episode, tmp_path):
     with pytest.raises(ValueError, match="after all 60 steps"):
         to_frame(env, jax.tree.map(lambda leaf: leaf[:5], states))
 
-    frames.write_csv(to_frame(env, states), tmp_path / "episode.csv")
+    write_csv(to_frame(env, states), tmp_path / "episode.csv")
     assert set(pd.read_csv(tmp_path / "episode.csv")["region"]) == {"'=A1", "b", "c", "World"}
 
 

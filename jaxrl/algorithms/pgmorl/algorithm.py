@@ -7,15 +7,16 @@ import flax.linen as nn
 import jax
 import numpy as np
 from flax import struct
+from jax.tree_util import Partial
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.algorithms.pgmorl import bookkeeping, pareto
 from jaxrl.algorithms.pgmorl.front import Front
 from jaxrl.algorithms.pgmorl.selection import METHODS
 from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
-from jaxrl.algorithms.pgmorl.tasks import evaluate_policies, in_groups, train_tasks
+from jaxrl.algorithms.pgmorl.tasks import Evaluation, in_groups, train_tasks
 from jaxrl.algorithms.pgmorl.weights import Weights, grid_size, weight_grid
-from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
+from jaxrl.algorithms.ppo import PPO, Policy
 from jaxrl.algorithms.ppo.algorithm import adam
 from jaxrl.algorithms.ppo.state import OptimizerFactory
 from jaxrl.core import Env
@@ -34,7 +35,8 @@ class PGMORL(struct.PyTreeNode):
     """Trains a Pareto front of policies. Its loop runs on the host, so do not `jit` it.
 
     Attributes:
-        ppo: Trains each task. Its `total_steps` is the budget of one task.
+        ppo: Trains each task. Its `total_steps` is the budget of one task, and its `shard` divides
+            the tasks among all devices.
         selection: How each generation's tasks are chosen.
         warmup_iterations: PPO updates before the first selection.
         generation_iterations: PPO updates between selections.
@@ -103,8 +105,7 @@ class PGMORL(struct.PyTreeNode):
             for x in tasks.policy.observation_moments
         )
         untrained = tasks.policy.replace(observation_moments=neutral)
-        returns = in_groups(lambda policies: self._evaluate(env, key, policies), untrained)
-        return bookkeeping.with_roots(state, weights, returns.astype(float))
+        return bookkeeping.with_roots(state, weights, self._evaluate(env, key, untrained))
 
     def update(self, state: PGMORLState, env: Env) -> tuple[PGMORLState, PGMORLInfo]:
         """One iteration: train and evaluate every task, and select anew if a generation ends."""
@@ -113,15 +114,12 @@ class PGMORL(struct.PyTreeNode):
             raise ValueError(f"all {total} iterations that ppo.total_steps pays for are done")
         generation, start, end = self.generation_of(iteration, total)
         restart = np.bool_(iteration == start > 0)
-
-        def train(tasks: PPOState, weights: Weights) -> tuple[PPOState, PPOInfo, jax.Array]:
-            tasks, info = train_tasks(self.ppo, env, iteration, restart, tasks, weights)
-            # From the host, as in `init`, so that both share one compiled evaluation.
-            return tasks, info, self._evaluate(env, state.key, take(tasks.policy, slice(None)))
-
-        tasks, losses, returns = in_groups(train, state.tasks, state.assignment.weights)
+        train = Partial(train_tasks, self.ppo.replace(shard=False), env, iteration, restart)
+        weights = state.assignment.weights
+        tasks, losses = in_groups(train, state.tasks, weights, shard=self.ppo.shard)
+        returns = self._evaluate(env, state.key, tasks.policy)
         misses = np.linalg.norm(returns - state.assignment.predicted, axis=1)
-        state = bookkeeping.record_iteration(self, state, tasks, returns.astype(float), total)
+        state = bookkeeping.record_iteration(self, state, tasks, returns, total)
         front = bookkeeping.archive_rows(self, state)[1]
         whole = state.iteration == start + self.generation_iterations
         return state, PGMORLInfo(
@@ -182,8 +180,9 @@ class PGMORL(struct.PyTreeNode):
         start = iteration - later % length
         return 1 + later // length, start, min(start + length, total)
 
-    def _evaluate(self, env: Env, key: PRNGKeyArray, policies: Policy) -> jax.Array:
-        return evaluate_policies(self.eval_episodes, env, key, self.eval_discount, policies)
+    def _evaluate(self, env: Env, key: PRNGKeyArray, policies: Policy) -> np.ndarray:
+        evaluation = Evaluation(env, key, self.eval_discount, self.eval_episodes)
+        return in_groups(evaluation, policies, shard=self.ppo.shard).astype(float)
 
     def _validate(self, env: Env) -> None:
         size = env.num_objectives

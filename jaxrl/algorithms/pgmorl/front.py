@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from jaxrl.algorithms.pgmorl import pareto
 from jaxrl.algorithms.pgmorl.state import take
-from jaxrl.algorithms.pgmorl.tasks import evaluate_policies, in_groups
+from jaxrl.algorithms.pgmorl.tasks import Evaluation, in_groups
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.core import Env
 from jaxrl.core.checks import check_count, check_number
@@ -81,7 +81,7 @@ class Front:
         if not len(self):
             return self
         returns = in_groups(
-            lambda policies: evaluate_policies(num_episodes, env, key, discount, policies),
+            Evaluation(env, key, discount, num_episodes),
             self.policies,
             at_most=max(1, _EPISODES_AT_ONCE // num_episodes),
         )

@@ -1,6 +1,5 @@
 """The compiled part: one PPO iteration and one evaluation for every task, under `vmap`."""
 
-import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -8,13 +7,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxrl.algorithms.pgmorl.state import join, take
 from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
-from jaxrl.core import Env, rollout
+from jaxrl.core import Env, rollout, sharding
 from jaxrl.core.host import usable_cores
-from jaxrl.core.pytree import select
+from jaxrl.core.pytree import jit, select
 
 
 @jax.jit
@@ -37,27 +37,43 @@ def train_tasks(
     return jax.vmap(update)(arguments)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def evaluate_policies(
-    num_episodes: int, env: Env, key: PRNGKeyArray, discount: ArrayLike, policies: Policy
-) -> Float[Array, "policies objectives"]:
-    """Mean returns of the most likely actions, on the same episodes. NaN for a diverged policy."""
+class Evaluation(struct.PyTreeNode):
+    """The same episodes for every policy, played with its most likely actions."""
 
-    def evaluate(policy: Policy) -> Array:
-        reward = rollout(env, policy, key, num_envs=num_episodes).reward.mean((1, 2))
-        returns = (discount ** jnp.arange(len(reward))[:, None] * reward).sum(0)
+    env: Env
+    key: PRNGKeyArray
+    discount: ArrayLike
+    num_episodes: int = struct.field(pytree_node=False)
+
+    @jit
+    def __call__(self, policies: Policy) -> Float[Array, "policies objectives"]:
+        """Mean returns, which are NaN for a diverged policy."""
+        return jax.vmap(self._returns)(policies.replace(greedy=True))
+
+    def _returns(self, policy: Policy) -> Array:
+        reward = rollout(self.env, policy, self.key, num_envs=self.num_episodes).reward.mean((1, 2))
+        returns = (self.discount ** jnp.arange(len(reward))[:, None] * reward).sum(0)
         numbers = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves((policy, returns))])
         return jnp.where(jnp.isfinite(numbers).all(), returns, jnp.nan)
 
-    return jax.vmap(evaluate)(policies.replace(greedy=True))
 
-
-def in_groups(function: Callable[..., Any], *batches: Any, at_most: int = 1 << 30) -> Any:
+def in_groups(
+    function: Callable[..., Any], *batches: Any, shard: bool = False, at_most: int = 1 << 30
+) -> Any:
     """`function(*batches)` on the host, by equal groups of `at_most` rows, so it compiles once.
 
-    XLA keeps a loop of small operations on one core, so on a CPU each core gets a group.
+    With `shard`, each device gets a group, and `function` must be a pytree. Otherwise each core of
+    a CPU does, since XLA keeps a loop of small operations on one.
     """
     count = len(jax.tree.leaves(batches)[0])
+
+    def padded(start: int, size: int) -> Any:
+        return take(batches, np.minimum(np.arange(start, start + size), count - 1))
+
+    if shard:
+        results = sharding.per_device(function, *padded(0, count + -count % jax.device_count()))
+        return take(sharding.gathered(results), slice(count))
+
     cores = usable_cores() if jax.default_backend() == "cpu" else 1
     size = min(at_most, -(-count // cores))
     x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
@@ -65,8 +81,7 @@ def in_groups(function: Callable[..., Any], *batches: Any, at_most: int = 1 << 3
     def run(start: int) -> Any:
         # A new thread does not inherit the caller's contexts.
         with jax.enable_x64(x64), jax.default_matmul_precision(precision):
-            rows = np.minimum(np.arange(start, start + size), count - 1)
-            return take(function(*take(batches, rows)), slice(count - start))
+            return take(function(*padded(start, size)), slice(count - start))
 
     with ThreadPoolExecutor(cores) as pool:
         return join(*pool.map(run, range(0, count, size)))

@@ -81,7 +81,7 @@ def load_calibration(path: str | os.PathLike[str] | None = None) -> Calibration:
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> None:
     """Write a CSV, with every parameter in it, that `load_calibration` reads back exactly."""
-    columns = {"region": [as_text(name) for name in calibration.region_names]}
+    columns = {"region": [_as_text(name) for name in calibration.region_names]}
     for name, parameter in PARAMETERS.items():
         shape = (calibration.num_regions, *parameter.shape)
         columns[parameter.key] = np.broadcast_to(getattr(calibration, name), shape).tolist()
@@ -102,7 +102,7 @@ def _locate(given: str | os.PathLike[str] | None) -> Path:
     return BUILT_IN[str(path)]
 
 
-def as_text(name: str) -> str:
+def _as_text(name: str) -> str:
     """A leading quote keeps a name from being taken for a formula, a comment or a sum."""
     return name if name[:1].isalnum() and name.casefold() not in _SUMS else f"'{name}"
 

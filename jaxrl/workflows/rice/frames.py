@@ -1,14 +1,12 @@
 """Episodes as tidy tables."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
 
 from jaxrl.envs.rice import Rice, RicePlanner, RiceState
-from jaxrl.envs.rice.calibration_files import as_text
 from jaxrl.envs.rice.episodes import (
     check_whole_episodes,
     first_state,
@@ -80,11 +78,6 @@ def years(env: Rice) -> np.ndarray:
     calibration = env.calibration
     elapsed = float(calibration.period_years) * np.arange(calibration.num_periods + 1)
     return calibration.start_year + (elapsed if (elapsed % 1).any() else elapsed.astype(int))
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """With names of regions kept from being taken for formulas."""
-    frame.assign(region=frame["region"].map(as_text)).to_csv(path, index=False)
 
 
 def _by_region(env: Rice, periods: RiceState, has_rewards: bool) -> Iterator[_Series]:

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxrl.envs import rice
 from jaxrl.envs.rice.episodes import discounted_returns
 from jaxrl.runs import Run
+from jaxrl.tables.files import write_csv
 from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import panels, plot
 from jaxrl.workflows.rice import frames, report
@@ -55,7 +56,7 @@ def _write_outcomes(
     states = {name: rice.replay(env, plan) for name, plan in plans.items()}
     episodes = {name: frames.to_frame(env, each) for name, each in states.items()}
     tidy = pd.concat(episodes, names=["policy"]).reset_index(0).drop(columns="episode")
-    frames.write_csv(tidy, run.path / "episodes.csv")
+    write_csv(tidy, run.path / "episodes.csv")
 
     outcomes: dict[str, Outcome] = {}
     results = {}
@@ -84,7 +85,7 @@ def _write_gains(run: Run, env: rice.Rice, gains: dict[str, np.ndarray]) -> dict
         for region, episodes in zip(names, by_region, strict=True)
     ]
     table = pd.DataFrame(rows, columns=["policy", "region", "gain", "low", "high"])
-    frames.write_csv(table, run.path / "best_responses.csv")
+    write_csv(table, run.path / "best_responses.csv")
 
     print("\nWhat a region gains in return by its best response (0 at an equilibrium):")
     summary = {}
@@ -126,7 +127,7 @@ def _write_social_cost(
         }
         tables[name] = pd.DataFrame(columns, index)
     table = pd.concat(tables, names=["policy"]).reset_index()
-    frames.write_csv(table, run.path / "social_cost.csv")
+    write_csv(table, run.path / "social_cost.csv")
 
     preference = "each region's own" if np.isnan(common) else f"{100 * common:.3g}% a year"
     title = f"Social cost of carbon (time preference: {preference})"

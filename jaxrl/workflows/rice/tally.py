@@ -106,4 +106,5 @@ def sensitivities(tally: Tally) -> Sensitivities:
     blocks = [slice(first, first + _DEGREE) for first in range(0, len(fit), _DEGREE)]
     explained = np.array([(fit[own] * (covariance[own, own] @ fit[own])).sum(0) for own in blocks])
     deviations = np.sqrt(covariance.diagonal()[::_DEGREE, None] * variance)
-    return Sensitivities(explained / variance, with_outputs[::_DEGREE] / deviations)
+    shares = np.minimum(explained / variance, 1)  # few draws make inputs correlate by chance
+    return Sensitivities(shares, with_outputs[::_DEGREE] / deviations)

@@ -38,11 +38,9 @@ def test_it_finds_the_front_and_compiles_once(trained):
     assert front.hypervolume() == history[-1].hypervolume > 0.99 * (1000 - 80 / 3)
     assert [info.generation for info in history if info.generation_ended] == list(range(9))
     assert sum(info.env_steps for info in history) == 5 * LEARNER.total_steps
-    sizes = tasks.train_tasks._cache_size(), tasks.evaluate_policies._cache_size()
+    compiled = tasks.train_tasks, tasks.Evaluation.__call__
     ALGORITHM.replace(sparsity_weight=2.0).train(jax.random.key(1), ENV, NETWORK)
-    assert (
-        sizes == (tasks.train_tasks._cache_size(), tasks.evaluate_policies._cache_size()) == (1, 1)
-    )
+    assert [function._cache_size() for function in compiled] == [1, 1]
     with pytest.raises(ValueError, match="all 60 iterations"):
         ALGORITHM.update(state, ENV)
 
