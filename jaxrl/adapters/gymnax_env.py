@@ -37,7 +37,7 @@ class GymnaxEnv(Env[GymnaxState]):
     action_space: Space = struct.field(pytree_node=False, default=Discrete(1))
     max_steps: int = struct.field(pytree_node=False, default=1)
     num_objectives: int = struct.field(pytree_node=False, default=1)
-    reference_point: tuple[float, ...] | None = struct.field(pytree_node=False, default=None)
+    reference_point: Any = struct.field(pytree_node=False, default=None)
 
     @property
     def observation_space(self) -> Any:

@@ -49,7 +49,7 @@ def on_host(sight: Sight) -> Sight:
 
 
 @jax.jit
-def reset(env: Env, seed: ArrayLike) -> tuple[Any, Sight]:
+def reset(env: Env, seed: Any) -> tuple[Any, Sight]:
     return _seen(env, env.reset(jax.random.wrap_key_data(seed, impl="threefry2x32")))
 
 

@@ -23,7 +23,7 @@ def hypervolume(points: ArrayLike, reference: ArrayLike) -> float:
     """The exact volume that `[points, objectives]` dominate above `reference`, `[objectives]`."""
     origin = np.asarray(reference, float)
     if origin.ndim != 1 or not np.isfinite(origin).all():
-        raise ValueError(f"reference must be one finite number per objective, not {reference}")
+        raise ValueError(f"reference must be one finite number per objective, not {origin}")
     rows = as_points(points, len(origin))
     rows = rows[((rows > origin) & np.isfinite(rows)).all(1)]
     return float(moocore.hypervolume(rows, ref=origin, maximise=True)) if len(rows) else 0.0

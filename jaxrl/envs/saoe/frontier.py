@@ -1,5 +1,7 @@
 """Execution with cost and risk as two objectives, for PGMORL."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,10 +47,10 @@ class CostAndRisk(Saoe):
         With constant prices and volumes, that is the exact front.
         """
 
-        def returns(urgency: Array) -> Array:
+        def returns(urgency: Any) -> Array:
             env = self.replace(action=AlmgrenChriss(urgency))
             key = jax.random.key(0)
-            return evaluate(env, lambda *_: 1.0, key, num_episodes=num_episodes).mean(0)
+            return evaluate(env, lambda *_: jnp.ones(()), key, num_episodes=num_episodes).mean(0)
 
         urgencies = np.geomspace(1e-2, 15 * self.market.max_ticks, 2000)
         return np.asarray(jax.jit(jax.vmap(returns))(urgencies), float)

@@ -31,12 +31,13 @@ def plot_fronts(
             for name, points in known.items():
                 some = points[:: 1 + len(points) // _KNOWN_POINTS_DRAWN, pair]
                 size = 90 if len(some) < 100 else 45 if len(names) == 2 else 6
-                axes.scatter(*some.T, s=size, color="0.8", linewidths=0, label=name)
+                axes.scatter(some[:, 0], some[:, 1], size, color="0.8", linewidths=0, label=name)
             for generation in drawn:
                 points = pareto_front(np.concatenate(state.offspring_returns[: ends[generation]]))
                 points = points[(points >= state.origin).all(1)][:, pair]
                 size = 9 if len(names) == 2 else 3
-                axes.scatter(*points.T, s=size, color=colors.to_rgba(generation), linewidths=0)
+                color = colors.to_rgba(generation)
+                axes.scatter(points[:, 0], points[:, 1], size, color=color, linewidths=0)
             axes.set(xlabel=names[pair[0]], ylabel=names[pair[1]])
         for axes in grid[len(pairs) :]:
             axes.set_visible(False)

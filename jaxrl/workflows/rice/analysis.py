@@ -49,7 +49,7 @@ class Analysis(Workflow[Config]):
     def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Subject:
         check_number("checkpoint_seconds", config.checkpoint_seconds)
         training = _training_run(config, run)
-        policy = training and job.WORKFLOW.load_policy(training, network)
+        policy = job.WORKFLOW.load_policy(training, network) if training else None
         return Subject(_env(config, run, training), policy, training)
 
     def save_inputs(self, inputs: Subject, run: Run) -> None:

@@ -78,7 +78,9 @@ def _plot_fans(run: Run, title: str, table: pd.DataFrame) -> None:
             course = table.reset_index().query("variable == @name")
             for depth, (label, (low, high)) in enumerate(_BANDS.items(), start=1):
                 shade = 1 - 0.2 * depth * (1 - np.array(to_rgb("C0")))
-                axes.fill_between("year", low, high, data=course, color=shade, label=label)
+                axes.fill_between(
+                    course["year"], course[low], course[high], color=shade, label=label
+                )
             axes.plot(course["year"], course["q50"], color="navy", label="median")
             axes.set(title=_LABELS[name][0], xlabel="year", ylabel=_LABELS[name][1])
 

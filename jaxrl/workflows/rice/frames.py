@@ -117,5 +117,5 @@ def _rows(env: Rice, name: str, unit: str, values: np.ndarray) -> pd.DataFrame:
         "region": names if values.ndim > 2 else [WORLD],
         **({"partner": names} if values.ndim > 3 else {}),
     }
-    rows = pd.MultiIndex.from_product(list(levels.values()), names=levels).to_frame(index=False)
+    rows = pd.MultiIndex.from_product(list(levels.values()), names=[*levels]).to_frame(index=False)
     return rows.assign(variable=name, value=values.swapaxes(0, 1).ravel(), unit=unit)

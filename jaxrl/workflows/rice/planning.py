@@ -70,11 +70,12 @@ class TradingPlanner(Planner):
         return super().start(), jnp.full((1, periods, regions, regions), 1 / (regions + 1))
 
     def _rates(self, point: Any) -> Rates:
-        domestic, roots = super()._rates(point)
+        domestic, roots = jax.tree.map(lambda leaf: leaf[0], point)
         bids = (_LEAST_ROOT + _ROOT_PER_UNIT * roots) ** 2
         bids = jnp.where(self.env.debt_multiplier > 0, self._solvent(domestic, bids), bids)
         bids = jnp.minimum(bids, 1) * (1 - jnp.eye(self.env.num_players))
-        return Rates(*domestic, jnp.ones_like(domestic.savings), jnp.zeros_like(bids), bids)
+        savings, mitigation = domestic
+        return Rates(savings, mitigation, jnp.ones_like(savings), jnp.zeros_like(bids), bids)
 
     def _solvent(self, domestic: DomesticRates, bids: Array) -> Array:
         output = simulate(self.env, domestic).gross_output
