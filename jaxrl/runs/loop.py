@@ -32,13 +32,18 @@ def run_chunks(
     checkpoint_seconds: float,
     progress: bool,
     shown: Sequence[str],
+    start: Callable[[], Tree] | None = None,
 ) -> Tree:
     """Call `advance(state, rows so far)` until `num_chunks` are done, and return the last state.
 
     If the folder has a checkpoint, the loop goes on from there and `state` is only its template.
+    Otherwise it begins with `start()`, which spares a resume that work, or else with `state`.
     The progress bar displays the columns `shown`. Raises `FloatingPointError` on divergence.
     """
-    done, state = checkpoints.restore(run, state) if checkpoints.saved_chunks(run) else (0, state)
+    if checkpoints.saved_chunks(run):
+        done, state = checkpoints.restore(run, state)
+    else:
+        done, state = 0, start() if start else state
     rows = folder.read_metrics(run, done)
     checkpoints.set_aside(run, after=done)
     folder.rewrite_metrics(run, rows)

@@ -23,6 +23,7 @@ from jaxrl.tables.table import Table
 
 MAX_BYTES = 1_000_000_000  # after decompression
 PARQUET_SUFFIXES = (".parquet", ".pq")
+_ENCRYPTED = 1  # among the flags of a zip's member
 _SAMPLE_LINES = 60
 _MAX_SAMPLE_BYTES = 4_000_000
 
@@ -52,11 +53,21 @@ def read_bytes(path: Path) -> bytes:
         ".zip": _only_member,
     }
     with _reading(path):
-        _check_size(path, path.stat().st_size)
+        _check_size(path, path.stat().st_size, MAX_BYTES)
         with openers.get(path.suffix.lower(), open)(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
-    _check_size(path, len(content))
+    _check_size(path, len(content), MAX_BYTES)
     return content
+
+
+@contextlib.contextmanager
+def open_zip(path: Path, max_bytes: int) -> Iterator[zipfile.ZipFile]:
+    """A zip that unpacks to at most `max_bytes`. A fault in reading it is a `ValueError`."""
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        _check_size(path, sum(member.file_size for member in archive.infolist()), max_bytes)
+        if any(member.flag_bits & _ENCRYPTED for member in archive.infolist()):
+            raise ValueError(f"{path} has a password; unpack it first")
+        yield archive
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -76,13 +87,13 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    except pa.ArrowException as error:
+    except (pa.ArrowException, NotImplementedError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
 @contextlib.contextmanager
 def _only_member(path: Path, _: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(path) as archive:
+    with open_zip(path, MAX_BYTES) as archive:
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
         if len(names) != 1:
             raise ValueError(f"{path} holds {len(names)} files; unpack it, or zip one file alone")
@@ -90,14 +101,14 @@ def _only_member(path: Path, _: str) -> Iterator[IO[bytes]]:
             yield file
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes; split it")
+def _check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise ValueError(f"{path}: larger than the limit of {limit:,} bytes; split it")
 
 
 def _read_parquet(path: Path) -> Table:
     with _reading(path), pyarrow.parquet.ParquetFile(path) as file:
-        _check_size(path, 4 * file.metadata.num_rows * file.metadata.num_columns)
+        _check_size(path, 4 * file.metadata.num_rows * file.metadata.num_columns, MAX_BYTES)
         return Table.of(file.read().to_pandas(), str(path))
 
 

@@ -112,16 +112,15 @@ class PPOWorkflow(Workflow[Config]):
 
 def train_ppo(run: Run, config: TrainingConfig, setup: Setup, key: PRNGKeyArray) -> Policy:
     """Train to the end of the budget, from the newest checkpoint if there is one."""
-
-    resuming = bool(checkpoints.saved_chunks(run))
     return run_chunks(
         run,
-        setup.template if resuming else config.ppo.init(key, setup.env, setup.trunk),
+        setup.template,
         lambda state, rows: ppo_chunk(config.ppo, state, setup.env, rows),
         config.ppo.num_updates(setup.env),
         checkpoint_seconds=config.checkpoint_seconds,
         progress=config.progress,
         shown=("episode_return",),
+        start=lambda: config.ppo.init(key, setup.env, setup.trunk),
     ).policy
 
 

@@ -10,7 +10,6 @@ from jaxrl.algorithms.pgmorl.pareto import (
     sparsity,
 )
 from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState
-from jaxrl.algorithms.pgmorl.weights import weight_grid
 
 __all__ = [
     "PGMORL",
@@ -22,5 +21,4 @@ __all__ = [
     "igd",
     "pareto_front",
     "sparsity",
-    "weight_grid",
 ]

@@ -112,7 +112,7 @@ class PGMORL(struct.PyTreeNode):
         total, iteration = self.num_updates(env), state.iteration
         if iteration >= total:
             raise ValueError(f"all {total} iterations that ppo.total_steps pays for are done")
-        generation, start, end = self.generation_of(iteration, total)
+        generation, start, end = self._generation_of(iteration, total)
         restart = np.bool_(iteration == start > 0)
         train = Partial(train_tasks, self.ppo.replace(shard=False), env, iteration, restart)
         weights = state.assignment.weights
@@ -163,16 +163,16 @@ class PGMORL(struct.PyTreeNode):
 
     def warmup_weights(self, num_objectives: int) -> Weights:
         """`[tasks, objectives]`. Every generation has as many tasks as the warm-up."""
-        step = self.grid_step(num_objectives)
+        step = self._grid_step(num_objectives)
         return weight_grid(num_objectives, step, self.min_weight, self.max_weight)
 
-    def grid_step(self, num_objectives: int) -> float:
+    def _grid_step(self, num_objectives: int) -> float:
         return self.weight_step or {2: 0.2, 3: 0.25}.get(num_objectives, 0.5)
 
-    def archive_limit(self, num_objectives: int) -> int:
+    def _archive_limit(self, num_objectives: int) -> int:
         return self.max_archive_size or _ARCHIVE_LIMITS[num_objectives]
 
-    def generation_of(self, iteration: int, total: int) -> tuple[int, int, int]:
+    def _generation_of(self, iteration: int, total: int) -> tuple[int, int, int]:
         """The generation that an iteration is in, with its first iteration and the next one's."""
         later, length = iteration - self.warmup_iterations, self.generation_iterations
         if later < 0:
@@ -223,13 +223,13 @@ class PGMORL(struct.PyTreeNode):
             raise ValueError("min_weight must be below max_weight")
         if self.weight_step is not None:
             check_number("weight_step", self.weight_step, low=1 / _MAX_GRID, high=1)
-        steps = {"weight_step": round(2 / self.grid_step(size)), "num_buffers": self.num_buffers}
+        steps = {"weight_step": round(2 / self._grid_step(size)), "num_buffers": self.num_buffers}
         for name, count in steps.items():
             if grid_size(size, (count or 1) - 1) > _MAX_GRID:
                 raise ValueError(f"this {name} makes a grid of over {_MAX_GRID:,} weights")
         self.warmup_weights(size)
         if size > 2:
-            weight_grid(size, self.grid_step(size) / 2)
+            weight_grid(size, self._grid_step(size) / 2)
 
 
 def _finite_mean(values: Any) -> float:

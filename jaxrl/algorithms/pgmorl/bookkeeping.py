@@ -59,7 +59,7 @@ def record_iteration(
     offspring = Pool(
         learners_of(tasks), returns, state.assignment.weights, np.full(len(returns), -1)
     )
-    _, start, end = settings.generation_of(state.iteration, total)
+    _, start, end = settings._generation_of(state.iteration, total)
     state = state.replace(
         tasks=tasks,
         recent=join(state.recent, offspring.without_optimizers()),
@@ -88,7 +88,7 @@ def archive_rows(settings: "PGMORL", state: PGMORLState) -> tuple[np.ndarray, Po
     rows = front_indices(returns)
     if state.origin.size:
         rows = rows[(returns[rows] >= state.origin).all(1)]
-    rows = rows[least_crowded(returns[rows], settings.archive_limit(returns.shape[1]))]
+    rows = rows[least_crowded(returns[rows], settings._archive_limit(returns.shape[1]))]
     return rows, returns[rows]
 
 

@@ -40,7 +40,7 @@ def select_tasks(
     """
     grid = settings.warmup_weights(len(origin))
     if settings.selection == "pfa":
-        moved = grid[:, 0] + progress * settings.grid_step(2)
+        moved = grid[:, 0] + progress * settings._grid_step(2)
         first = np.clip(moved, settings.min_weight, settings.max_weight)
         return Choice(None, np.column_stack([first, 1 - first]))
     if settings.selection == "ra" or not len(nodes):
@@ -69,7 +69,7 @@ def _by_prediction(
     random: np.random.Generator,
 ) -> Choice:
     size = len(origin)
-    step = settings.grid_step(size)
+    step = settings._grid_step(size)
     members, weights = candidates(graph, nodes, settings.num_candidates, step, random)
     model = fit_model(graph, nodes, origin, settings.max_change, settings.outlier_scale)
     predicted = graph.returns[nodes[members]] + model.change(members, weights)

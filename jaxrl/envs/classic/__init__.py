@@ -1,17 +1,8 @@
 """Small tasks with peers or exact answers."""
 
 from jaxrl.envs.classic.cartpole import CartPole, CartPoleState
-from jaxrl.envs.classic.deep_sea_treasure import DeepSeaTreasure, DeepSeaTreasureState
-from jaxrl.envs.classic.lqg import LQG, LQGState
-from jaxrl.envs.classic.mountain_car import MountainCar, MountainCarState
+from jaxrl.envs.classic.deep_sea_treasure import DeepSeaTreasure
+from jaxrl.envs.classic.lqg import LQG
+from jaxrl.envs.classic.mountain_car import MountainCar
 
-__all__ = [
-    "LQG",
-    "CartPole",
-    "CartPoleState",
-    "DeepSeaTreasure",
-    "DeepSeaTreasureState",
-    "LQGState",
-    "MountainCar",
-    "MountainCarState",
-]
+__all__ = ["LQG", "CartPole", "CartPoleState", "DeepSeaTreasure", "MountainCar"]

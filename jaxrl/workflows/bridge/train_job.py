@@ -208,12 +208,13 @@ def _learn(run: Run, config: TrainConfig, inputs: _Inputs) -> Policy:
 
     return run_chunks(
         run,
-        template if checkpoints.saved_chunks(run) else config.ppo.init(keys.start, env, trunk),
+        template,
         advance,
         num_imitations + num_updates,
         checkpoint_seconds=config.checkpoint_seconds,
         progress=config.progress,
         shown=("imitation_loss", train_report.MATCH_COLUMN),
+        start=lambda: config.ppo.init(keys.start, env, trunk),
     ).policy
 
 

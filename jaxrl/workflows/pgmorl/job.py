@@ -99,18 +99,15 @@ class _Workflow(Workflow[TrainConfig]):
     def work(self, run: Run, config: TrainConfig, inputs: Setup) -> dict[str, Any]:
         algorithm, env = config.algorithm, inputs.env
         text_files.write_arguments(run, config)
-        if checkpoints.saved_chunks(run):
-            state = _template(algorithm, inputs)
-        else:
-            state = algorithm.init(jax.random.key(config.seed), env, inputs.trunk)
         state = run_chunks(
             run,
-            state,
+            _template(algorithm, inputs),
             lambda state, rows: _iterate(run, algorithm, env, state, rows),
             algorithm.num_updates(env),
             checkpoint_seconds=config.checkpoint_seconds,
             progress=config.progress,
             shown=("generation", "hypervolume", "sparsity"),
+            start=lambda: algorithm.init(jax.random.key(config.seed), env, inputs.trunk),
         )
         text_files.write_final(run, state.archive)
         policies = {"archive": state.archive, "origin": state.origin}
@@ -122,7 +119,7 @@ class _Workflow(Workflow[TrainConfig]):
 def _iterate(
     run: Run, algorithm: PGMORL, env: Env, state: PGMORLState, rows: Sequence[Row]
 ) -> Chunk:
-    _, start, _ = algorithm.generation_of(state.iteration, algorithm.num_updates(env))
+    _, start, _ = algorithm._generation_of(state.iteration, algorithm.num_updates(env))
     state, info = algorithm.update(state, env)
     row = {"update": state.iteration, **info._asdict()}
     row["env_steps"] += rows[-1]["env_steps"] if rows else 0

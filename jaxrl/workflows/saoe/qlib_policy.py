@@ -3,7 +3,6 @@
 import math
 import os
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from jaxrl.core import Discrete
 from jaxrl.envs import saoe
 from jaxrl.networks import QlibRecurrent
 from jaxrl.networks.qlib import GATES
+from jaxrl.tables.files import open_zip
 from jaxrl.tables.pickles import Record, read_records
 
 MAX_BYTES = 500_000_000  # after decompression
@@ -96,15 +96,10 @@ def read_network(path: Path) -> tuple[QlibRecurrent, Any]:
 
 
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise ValueError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
-            members = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
-    except OSError as error:
-        raise ValueError(f"{path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"{path} is not a zip as PyTorch has saved since 1.6: {error}") from None
+    if path.is_file() and not zipfile.is_zipfile(path):
+        raise ValueError(f"{path} is not a zip as PyTorch has saved since 1.6")
+    with open_zip(path, MAX_BYTES) as archive:
+        members = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
     if "data.pkl" not in members or members.get("byteorder", b"little") != b"little":
         raise ValueError(f"{path} was not saved by PyTorch on a little-endian machine")
     saved = _mapping(read_records(members["data.pkl"], str(path)), path)

@@ -169,39 +169,27 @@ def _learn(run: Run, config: TrainConfig, job: _Job) -> _Progress:
     interval = max(1, num_updates // _VALIDATIONS)
 
     def advance(state: _Progress, rows: Sequence[Row]) -> Chunk:
-        chunk, update, score = (
-            ppo_chunk(ppo, state.learner, setup.env, rows),
-            len(rows) + 1,
-            math.nan,
-        )
-        state = state.replace(learner=chunk.state)
+        chunk = ppo_chunk(ppo, state.learner, setup.env, rows)
+        state, update, score = state.replace(learner=chunk.state), len(rows) + 1, math.nan
         if (num_updates - update) % interval == 0:
-            played = results.backtest_in_batches(
-                job.env, chunk.state.policy, job.inputs.orders["validation"]
-            )
-            score = float(played.total_reward.mean())
+            policy, orders = chunk.state.policy, job.inputs.orders["validation"]
+            score = float(results.backtest_in_batches(job.env, policy, orders).total_reward.mean())
             if score > state.score:
-                state = _Progress(
-                    chunk.state,
-                    chunk.state.policy,
-                    jnp.asarray(score, float),
-                    jnp.asarray(update, int),
-                )
+                best = jnp.asarray(score, float), jnp.asarray(update, int)
+                state = _Progress(chunk.state, policy, *best)
         labels = {"validation_return": score, "synthetic": int(job.env.market.synthetic)}
         return Chunk(state, chunk.row | labels, chunk.finite)
 
-    if checkpoints.saved_chunks(run):
-        state = jax.eval_shape(_Progress.of, setup.template)
-    else:
-        state = _Progress.of(ppo.init(jax.random.key(config.seed), setup.env, setup.trunk))
+    key = jax.random.key(config.seed)
     return run_chunks(
         run,
-        state,
+        jax.eval_shape(_Progress.of, setup.template),
         advance,
         num_updates,
         checkpoint_seconds=config.checkpoint_seconds,
         progress=config.progress,
         shown=("episode_return", "validation_return"),
+        start=lambda: _Progress.of(ppo.init(key, setup.env, setup.trunk)),
     )
 
 

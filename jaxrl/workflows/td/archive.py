@@ -1,14 +1,12 @@
 """A NumPy `.npz` archive as a table."""
 
 import warnings
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from jaxrl.tables.files import MAX_BYTES
+from jaxrl.tables.files import MAX_BYTES, open_zip
 from jaxrl.tables.table import Table
 
 _NAME_KEYS = ("names", "channels", "columns")
@@ -47,18 +45,15 @@ def read_archive(path: Path) -> Table:
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes; split it")
-        with np.load(path, allow_pickle=False) as arrays:
-            return {key: np.asarray(array) for key, array in arrays.items()}
-    except (OSError, EOFError, MemoryError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or str(error)
-        if "allow_pickle" in cause:
-            cause = "it holds Python objects; save plain arrays, with names as strings"
-        raise ValueError(f"{path}: {cause}") from None
+    with open_zip(path, MAX_BYTES):
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                return {key: np.asarray(array) for key, array in arrays.items()}
+        except (MemoryError, ValueError) as error:
+            cause = str(error)
+    if "allow_pickle" in cause:
+        cause = "it holds Python objects; save plain arrays, with names as strings"
+    raise ValueError(f"{path}: {cause}")
 
 
 def _frame(key: str, array: np.ndarray, names: np.ndarray | None) -> pd.DataFrame:

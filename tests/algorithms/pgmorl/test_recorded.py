@@ -9,7 +9,7 @@ from jaxrl.algorithms.pgmorl import bookkeeping, buffers, greedy
 from jaxrl.algorithms.pgmorl.candidates import candidates
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.prediction import fit_model
-from jaxrl.algorithms.pgmorl.weights import unit_sum
+from jaxrl.algorithms.pgmorl.weights import unit_sum, weight_grid
 from tests.algorithms.pgmorl.scripted import recorded, tasks_holding
 
 SHIFTS = [0.0, -3000.0]  # with the origin moved too, negative returns must change nothing
@@ -20,9 +20,9 @@ def test_weight_grids(case):
     arguments = case["objectives"], case["delta_weight"], case["min_weight"], case["max_weight"]
     if np.min(case["weights"]) < -1e-9:
         with pytest.raises(ValueError, match="divides 1"):
-            pgmorl.weight_grid(*arguments)
+            weight_grid(*arguments)
     else:
-        np.testing.assert_allclose(pgmorl.weight_grid(*arguments), case["weights"], atol=1e-12)
+        np.testing.assert_allclose(weight_grid(*arguments), case["weights"], atol=1e-12)
 
 
 @pytest.mark.parametrize("case", recorded("pareto")["fronts"], ids=lambda case: case["name"])

@@ -1,0 +1,76 @@
+"""What is promised to users, a line for each name. To record an addition:
+
+python -m tests.public_api > tests/data/public_api.txt
+"""
+
+import dataclasses
+import importlib
+import inspect
+import typing
+
+import jaxrl
+from jaxrl.workflows.commands import COMMANDS
+
+MODULES = """
+    adapters algorithms.pgmorl algorithms.ppo algorithms.td core envs envs.bridge envs.classic
+    envs.rice envs.saoe networks runs testing workflows.bridge workflows.pgmorl
+    workflows.ppo workflows.rice workflows.saoe workflows.td
+"""
+
+
+def surface():
+    described = {}
+    for module in ("jaxrl", *(f"jaxrl.{name}" for name in MODULES.split())):
+        for name in importlib.import_module(module).__all__:
+            path, value = f"{module}.{name}", getattr(importlib.import_module(module), name)
+            if callable(value) and described.setdefault(value, path) != path:
+                yield f"{path} = {described[value]}"
+            elif inspect.isclass(value):
+                yield from _class(path, value)
+            else:
+                yield path + (_parameters(value) if callable(value) else "")
+    for name in jaxrl.available():
+        yield f"env {name}"
+    for name, command in COMMANDS.items():
+        yield f"command {name}: {' '.join(_flags(command.load().config_type))}"
+
+
+def _class(path, kind):
+    yield path + (_parameters(kind) if dataclasses.is_dataclass(kind) else "")
+    for name in getattr(kind, "_fields", ()):
+        yield f"{path}.{name}"
+    # What it inherits from a base that is not ours is that library's promise.
+    own = {
+        name for base in kind.__mro__ if base.__module__.startswith("jaxrl") for name in vars(base)
+    }
+    fields = {*getattr(kind, "__dataclass_fields__", ()), *getattr(kind, "_fields", ())}
+    for name in sorted(own - fields - {"replace", "scope"}):
+        if name.startswith("_"):
+            continue
+        member = getattr(kind, name)
+        is_method = callable(member) and not inspect.isclass(member)
+        yield f"{path}.{name}{_parameters(member) if is_method else ''}"
+
+
+def _parameters(function):
+    """Their order and kinds, and which may be left out."""
+    signature = inspect.signature(function)
+    bare = [
+        each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else 0)
+        for name, each in signature.parameters.items()
+        if not name.startswith("_") and name not in ("self", "parent")
+    ]
+    return str(inspect.Signature(bare)).replace("=0", "=")
+
+
+def _flags(config_type):
+    hints = typing.get_type_hints(config_type)
+    for field in dataclasses.fields(config_type):
+        if dataclasses.is_dataclass(hints[field.name]):
+            yield from _flags(hints[field.name])
+        else:
+            yield "--" + field.name.replace("_", "-")
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")
