@@ -12,12 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxrl
-from experiments.benchmarks.timing import Case, Work, compiled
+from experiments.benchmarks.floors import bytes_of
+from experiments.benchmarks.timing import Case, Needs, Work, compiled
 from jaxrl.envs import bridge
 
 KEY = jax.random.key(0)
 PASS, DOUBLE, FIRST_BID = 52, 53, 55
 BATCHES, LONGEST_AUCTION, AUCTION_STEPS, DATA_SET = 16, 40, 12, 65_536
+SAMPLE = Needs(bytes=4 * (480 + 156 + 18 + 321))
 
 
 def auctions(count: int) -> np.ndarray:
@@ -49,7 +51,9 @@ def encoding(size: int) -> Work:
         return None, bridge.BeliefData.from_trajectories(trajectories).all_data()
 
     batches = jnp.asarray(auctions(BATCHES * size).reshape(BATCHES, size, -1))
-    return compiled(lambda rows: consumed(encode, None, rows), batches, steps=BATCHES * size)
+    return compiled(
+        lambda rows: consumed(encode, None, rows), batches, steps=BATCHES * size, needs=SAMPLE
+    )
 
 
 def batches(size: int) -> Work:
@@ -58,7 +62,7 @@ def batches(size: int) -> Work:
 
     count = DATA_SET // size
     data = bridge.BeliefData.from_trajectories(np.tile(auctions(DATA_SET // 16), (16, 1)))
-    return compiled(cycle, data, steps=count * size)
+    return compiled(cycle, data, steps=count * size, needs=SAMPLE)
 
 
 def open_spiel_samples(trajectories: list[list[int]]) -> dict[str, np.ndarray]:
@@ -110,7 +114,8 @@ def auction_steps(num_envs: int) -> Work:
 
     env = jaxrl.make("bridge")
     states = jax.vmap(env.reset)(jax.random.split(KEY, num_envs))
-    return compiled(play, env, states, calls(num_envs), steps=AUCTION_STEPS * num_envs)
+    needs = Needs(bytes=bytes_of(env.reset, KEY) + 480 + 90)
+    return compiled(play, env, states, calls(num_envs), steps=AUCTION_STEPS * num_envs, needs=needs)
 
 
 def pgx_steps(num_envs: int) -> Work:
@@ -133,7 +138,7 @@ def pgx_steps(num_envs: int) -> Work:
 
 
 CASES = [
-    Case("Bridge belief samples, encoded", 256, encoding, {"OpenSpiel": open_spiel}),
-    Case("Bridge belief batches", 256, batches, {"OpenSpiel": open_spiel}),
+    Case("Bridge belief samples, encoded", 256, encoding, {"OpenSpiel": open_spiel}, unit="boards"),
+    Case("Bridge belief batches", 256, batches, {"OpenSpiel": open_spiel}, unit="boards"),
     Case("Bridge auction step and observation", 1024, auction_steps, {"Pgx": pgx_steps}),
 ]

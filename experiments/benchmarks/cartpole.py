@@ -3,6 +3,7 @@
 import jax
 
 import jaxrl
+from experiments.benchmarks.floors import ppo_needs, weights
 from experiments.benchmarks.timing import Case, Work, compiled
 from jaxrl.algorithms.ppo import PPO
 
@@ -26,7 +27,8 @@ def ours(num_envs: int) -> Work:
     )
     env = jaxrl.make("cartpole")
     steps = ppo.num_updates(env) * num_envs * STEPS
-    return compiled(PPO.train, ppo, jax.random.key(0), env, steps=steps)
+    needs = ppo_needs(weights([4, 64, 64, 2]) + weights([4, 64, 64, 1]), EPOCHS)
+    return compiled(PPO.train, ppo, jax.random.key(0), env, steps=steps, needs=needs)
 
 
 def rejax_ppo(num_envs: int) -> Work:

@@ -1,5 +1,6 @@
 """The parts that load JAX. Each call gets a new process, so peak memory is that case's own."""
 
+import contextlib
 import importlib
 import importlib.metadata
 import os
@@ -52,43 +53,55 @@ def survey(subjects: list[str]) -> tuple[dict[str, Any], list[tuple[str, int, bo
     return machine, cases
 
 
-def measure(
-    subject: str, index: int, scale: int, pinned: bool, rounds: int, with_peers: bool
-) -> dict[str, Any]:
+def measure(subject: str, index: int, scale: int, pinned: bool, rounds: int) -> dict[str, Any]:
     # Before JAX starts its threads, which take their number from the cores allowed.
     if pinned and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     import jax
 
+    from experiments.benchmarks.floors import floor_rate, limits
     from experiments.benchmarks.timing import median_ratio, race
 
     jax.config.update("jax_enable_compilation_cache", False)
     case = importlib.import_module(f"experiments.benchmarks.{subject}").CASES[index]
-    num_envs = case.num_envs * scale
-    works = {"jaxrl": case.ours(num_envs)}
-    works["jaxrl"].run()
+    size = case.size * scale
+    work = case.ours(size)
+    work.run()
     peak = _peak_bytes(jax.devices()[0])
-    for name, build in case.peers.items() if with_peers else ():
-        try:
-            works[name] = build(num_envs)
-        except ImportError:
-            continue
-        works[name].run()
+    works = {"jaxrl": work}
+    if work.needs:
+        works |= limits(int(work.needs.bytes * (size if case.unit in ("envs", "boards") else 1)))
+    named = case.peers if scale == 1 else {}
+    for name, build in named.items():
+        with contextlib.suppress(ImportError):
+            works[name] = build(size)
+    for other in list(works.values())[1:]:
+        if other.steps is not None:
+            other.run()
 
     rounds = min(rounds, case.max_rounds)
     rates = race(works, time.process_time if pinned else time.perf_counter, rounds)
-    ours = rates.pop("jaxrl")
-    peers: dict[str, Any] = dict.fromkeys(case.peers if with_peers else (), "missing")
-    for name, theirs in rates.items():
+    ours, peers, floor = rates["jaxrl"], dict.fromkeys(named), None
+    for name in named.keys() & rates:
+        theirs = rates[name]
         peers[name] = {"rate": statistics.median(theirs), "ratio": median_ratio(ours, theirs)}
+    if work.needs:
+        best = [
+            floor_rate(work.needs, *x) for x in zip(rates["matmul"], rates["copy"], strict=True)
+        ]
+        floor = {f"{name}_rate": statistics.median(rates[name]) for name in ("matmul", "copy")}
+        floor |= work.needs._asdict() | {"share": median_ratio(ours, best)}
     return {
         "work": case.title,
-        "num_envs": num_envs,
+        "scale": scale,
+        "size": size,
+        "unit": case.unit,
         "per": "CPU second" if pinned else "wall second",
         "rate": statistics.median(ours),
-        "compile_seconds": works["jaxrl"].compile_seconds,
+        "compile_seconds": work.compile_seconds,
         "peak_megabytes": peak / 1e6,
         "peers": peers,
+        "floor": floor,
     }
 
 

@@ -11,7 +11,8 @@ import jax
 import numpy as np
 
 import jaxrl
-from experiments.benchmarks.timing import Case, Work, in_other_python
+from experiments.benchmarks import floors
+from experiments.benchmarks.timing import Case, Needs, Work, in_other_python
 from jaxrl.algorithms.pgmorl import PGMORL, buffers, pareto_front
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.selection import select_tasks
@@ -23,15 +24,33 @@ TASKS = 6
 GENERATIONS = {2: 30, 3: 24}  # about as many as the paper's runs have
 
 
-def training(name: str, num_envs: int) -> Work:
+def training(name: str, num_tasks: int) -> Work:
     """Whole iterations, with the evaluation and bookkeeping that the peer leaves out."""
-    algorithm, env = PAPER.replace(weight_step=1 / (num_envs // 4 - 1)), jaxrl.make(name)
+    algorithm, env = PAPER.replace(weight_step=1 / (num_tasks - 1)), jaxrl.make(name)
     started = time.perf_counter()
     state, _ = algorithm.update(algorithm.init(jax.random.key(0), env), env)
     first = time.perf_counter() - started
     _, info = algorithm.update(state, env)
     later = time.perf_counter() - started - first
-    return Work(lambda: algorithm.update(state, env), info.env_steps, first - later)
+    (inputs,), (actions,) = env.observation_space.shape, env.action_space.shape
+    products = sum(floors.weights([inputs, 64, 64, outputs]) for outputs in (actions, 2))
+    needs = floors.ppo_needs(products, algorithm.ppo.num_epochs)
+    return Work(lambda: algorithm.update(state, env), info.env_steps, first - later, needs)
+
+
+def physics_alone(_: int) -> Work:
+    """C MuJoCo with no learner, which bounds training. Like an untrained policy, it flails."""
+    import mujoco
+
+    model = jaxrl.make("mo-halfcheetah").model
+    data, controls = mujoco.MjData(model), np.random.default_rng(0).normal(size=(500, model.nu))
+
+    def run() -> None:
+        mujoco.mj_resetData(model, data)
+        for data.ctrl[:] in controls.clip(-1, 1):
+            mujoco.mj_step(model, data, 5)
+
+    return Work(run, len(controls))
 
 
 def late_generation(size: int, num_tasks: int) -> dict[str, Any]:
@@ -58,10 +77,12 @@ def selection(size: int, num_tasks: int) -> Work:
     graph = Graph(case["weights"], case["returns"], case["parent"], case["returns"])
     settings = PGMORL(sparsity_weight=1.0 if size == 2 else 1e6)
     inputs = graph, case["population"], case["archive"], np.zeros(size), 1.0
-    return Work(lambda: select_tasks(settings, *inputs, np.random.default_rng(0)), 1)
+    # Each member's distance to each sample must be found, in float64.
+    needs = Needs(bytes=8 * len(case["population"]) * len(case["returns"]) * size)
+    return Work(lambda: select_tasks(settings, *inputs, np.random.default_rng(0)), 1, needs=needs)
 
 
-def peer_training(name: str, num_envs: int) -> Work:
+def peer_training(name: str, _: int) -> Work:
     return in_other_python("JAXRL_MORL_PYTHON", "pgmorl_baselines.py", "train", name)
 
 
@@ -72,20 +93,24 @@ def peer_selection(size: int, num_tasks: int) -> Work:
         return in_other_python("JAXRL_MORL_PYTHON", "pgmorl_baselines.py", "select", str(path))
 
 
-def _training_case(title: str, name: str, peer_name: str) -> Case:
-    peers = {"morl-baselines": functools.partial(peer_training, peer_name)}
-    return Case(title, 4 * TASKS, functools.partial(training, name), peers, max_rounds=3)
+def training_case(title: str, name: str, peer_name: str, **others: Any) -> Case:
+    peers = {"morl-baselines": functools.partial(peer_training, peer_name), **others}
+    return Case(title, TASKS, functools.partial(training, name), peers, max_rounds=3, unit="tasks")
+
+
+def selection_case(size: int, num_tasks: int, peers: dict[str, Any]) -> Case:
+    title, ours = f"PGMORL selection, {size} objectives", functools.partial(selection, size)
+    return Case(title, num_tasks, ours, peers, max_rounds=2, unit="tasks")
 
 
 CASES = [
-    _training_case("PGMORL on the mountain car", "mo-mountaincar", "mo-mountaincarcontinuous-v0"),
-    _training_case("PGMORL on HalfCheetah", "mo-halfcheetah", "mo-halfcheetah-v5"),
-    Case(
-        "PGMORL selection, two objectives",
-        TASKS,
-        functools.partial(selection, 2),
-        {"morl-baselines": functools.partial(peer_selection, 2)},
-        max_rounds=1,
+    training_case("PGMORL on the mountain car", "mo-mountaincar", "mo-mountaincarcontinuous-v0"),
+    training_case(
+        "PGMORL on HalfCheetah",
+        "mo-halfcheetah",
+        "mo-halfcheetah-v5",
+        **{"C MuJoCo alone": physics_alone},
     ),
-    Case("PGMORL selection, three objectives", 15, functools.partial(selection, 3), {}),
+    selection_case(2, TASKS, {"morl-baselines": functools.partial(peer_selection, 2)}),
+    selection_case(3, 15, {}),
 ]

@@ -9,9 +9,11 @@ import numpy as np
 
 import jaxrl
 from experiments.benchmarks import rice_numpy
-from experiments.benchmarks.timing import Case, Work, compiled
+from experiments.benchmarks.floors import bytes_of, ppo_needs, weights
+from experiments.benchmarks.timing import Case, Needs, Work, compiled
 from jaxrl.algorithms.ppo import PPO
-from jaxrl.envs.rice import Rice
+from jaxrl.envs.rice import Rice, load_calibration
+from jaxrl.envs.rice.calibration import PARAMETERS
 from jaxrl.workflows.rice import EnsembleConfig, TrainConfig, ensemble_job, tally, uncertainty
 
 KEY = jax.random.key(0)
@@ -21,7 +23,7 @@ def random_actions(env: Rice, *batch: int) -> jax.Array:
     return jax.random.randint(KEY, (env.max_steps, *batch, *env.action_space.shape), 0, env.levels)
 
 
-def episodes(num_envs: int, observe: bool) -> Work:
+def episodes(num_envs: int, observe: bool, **options: Any) -> Work:
     """Whole episodes of random actions. Every step stores every field, and its observation."""
 
     def play(env: Rice, actions: jax.Array) -> Any:
@@ -36,8 +38,22 @@ def episodes(num_envs: int, observe: bool) -> Work:
         start = jax.vmap(env.reset)(jax.random.split(KEY, num_envs))
         return jax.lax.scan(step, outputs(start), actions)[0]
 
-    env = jaxrl.make("rice")
-    return compiled(play, env, random_actions(env, num_envs), steps=env.max_steps * num_envs)
+    env = jaxrl.make("rice", **options)
+    seen = bytes_of(env.observe, env.reset(KEY)) if observe else 0
+    needs = Needs(bytes=bytes_of(env.reset, KEY) + seen)
+    actions = random_actions(env, num_envs)
+    return compiled(play, env, actions, steps=env.max_steps * num_envs, needs=needs)
+
+
+def by_regions(regions: int) -> Work:
+    world = load_calibration()
+    tiled = {
+        name: np.resize(np.broadcast_to(getattr(world, name), world.num_regions), regions)
+        for name, parameter in PARAMETERS.items()
+        if parameter.regional
+    }
+    world = world.replace(region_names=tuple(map(str, range(regions))), **tiled)
+    return episodes(8, observe=True, calibration=world, observation="split")
 
 
 def training(num_envs: int) -> Work:
@@ -46,7 +62,11 @@ def training(num_envs: int) -> Work:
     env = jaxrl.make("rice", observation=config.observation)
     ppo = config.ppo.replace(num_envs=num_envs)
     state = ppo.init(KEY, env, config.network.build())
-    return compiled(PPO.step, ppo, state, env, steps=env.max_steps * num_envs)
+    shared, own = (env.observation_space[name].shape[-1] for name in ("shared", "own"))
+    hidden, logits = config.network.hidden, env.action_space.shape[-1] * env.levels
+    per_region = sum(weights([own, *hidden, outputs]) for outputs in (logits, 1))
+    needs = ppo_needs(2 * shared * hidden[0] + env.num_players * per_region, ppo.num_epochs)
+    return compiled(PPO.step, ppo, state, env, steps=env.max_steps * num_envs, needs=needs)
 
 
 def ensemble(draws: int) -> Work:
@@ -72,21 +92,11 @@ def plain_numpy(_: int) -> Work:
     return Work(lambda: rice_numpy.play(calibration, actions), env.max_steps)
 
 
-def copy_observations(num_envs: int) -> Work:
-    shape = (num_envs, *jaxrl.make("rice").observation_space.shape)
-    source, target = np.ones(shape, np.float32), np.ones(shape, np.float32)
-    return Work(lambda: np.copyto(target, source), num_envs)
-
-
-NUMPY = {"plain NumPy env": plain_numpy}
+NUMPY = {"plain NumPy": plain_numpy}
 CASES = [
-    Case(
-        "RICE step and observation",
-        64,
-        functools.partial(episodes, observe=True),
-        {**NUMPY, "copying the observations": copy_observations},
-    ),
+    Case("RICE step and observation", 64, functools.partial(episodes, observe=True), NUMPY),
     Case("RICE step", 64, functools.partial(episodes, observe=False), NUMPY),
-    Case("RICE PPO, whole loop", TrainConfig.ppo.num_envs, training, NUMPY, pinned=False),
-    Case("RICE ensemble", EnsembleConfig.draws, ensemble, NUMPY, pinned=False, max_rounds=3),
+    Case("RICE step and split observation", 27, by_regions, {}, unit="regions"),
+    Case("RICE PPO, two cores", TrainConfig.ppo.num_envs, training, NUMPY, pinned=False),
+    Case("RICE ensemble, two cores", 10_000, ensemble, NUMPY, False, max_rounds=3, unit="draws"),
 ]

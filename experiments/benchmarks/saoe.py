@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 
 import jaxrl
-from experiments.benchmarks.timing import Case, Work, compiled, in_other_python
+from experiments.benchmarks.floors import bytes_of, ppo_needs, weights
+from experiments.benchmarks.timing import Case, Needs, Work, compiled, in_other_python
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.envs import saoe
 from jaxrl.networks import QlibRecurrent
@@ -14,8 +15,8 @@ from jaxrl.networks import QlibRecurrent
 EPISODES_PER_MINIBATCH = 400  # about 1,024 steps of an untrained policy, which is qlib's minibatch
 
 
-def example_env(**parts) -> saoe.Saoe:
-    market = saoe.synthetic_market(num_ticks=48)
+def example_env(days: int = 1000, **parts) -> saoe.Saoe:
+    market = saoe.synthetic_market(num_dates=days // 4, num_ticks=48)
     return jaxrl.make(
         "saoe",
         market=market,
@@ -26,7 +27,7 @@ def example_env(**parts) -> saoe.Saoe:
     )
 
 
-def stepping(num_envs: int) -> Work:
+def stepping(num_envs: int, days: int = 1000) -> Work:
     """Whole episodes, starts included, keeping every reward and the last state with its history."""
 
     def episodes(env, orders, actions):
@@ -36,10 +37,11 @@ def stepping(num_envs: int) -> Work:
 
         return jax.lax.scan(step, jax.vmap(env.start)(orders), actions)
 
-    env = example_env(action=saoe.TwapRelative())
+    env = example_env(days, action=saoe.TwapRelative())
     orders = env.orders[jax.random.choice(jax.random.key(0), len(env.orders.day), (num_envs,))]
     actions = jnp.ones((env.max_steps, num_envs))
-    return compiled(episodes, env, orders, actions, steps=actions.size)
+    needs = Needs(bytes=bytes_of(env.reset, jax.random.key(0)))
+    return compiled(episodes, env, orders, actions, steps=actions.size, needs=needs)
 
 
 def learning(num_envs: int) -> Work:
@@ -62,7 +64,12 @@ def learning(num_envs: int) -> Work:
     )
     state = ppo.init(jax.random.key(0), env, QlibRecurrent())
     work = compiled(PPO.step, ppo, state, env, steps=0)
-    return Work(work.run, int(work.run()[1].env_steps), work.compile_seconds)
+    steps = int(work.run()[1].env_steps)
+    # An episode reads one row of padding, and then six bars before each step but its first.
+    rows, cell = (num_envs + 6 * (steps - num_envs)) / steps, 2 * weights([64, 3 * 64])
+    per_step = weights([2, 64]) + cell + weights([3 * 64, 64, 32, 6])
+    needs = ppo_needs(rows * (weights([5, 64]) + cell) + per_step, ppo.num_epochs)
+    return Work(work.run, steps, work.compile_seconds, needs)
 
 
 def pyqlib(job: str, num_envs: int) -> Work:
@@ -71,6 +78,7 @@ def pyqlib(job: str, num_envs: int) -> Work:
 
 CASES = [
     Case("Execution step and reward", 512, stepping, {"pyqlib": functools.partial(pyqlib, "step")}),
+    Case("Execution step, 512 envs", 1000, functools.partial(stepping, 512), {}, unit="days"),
     Case(
         "Execution PPO, qlib's network",
         EPISODES_PER_MINIBATCH,

@@ -8,9 +8,16 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+
+
+class Needs(NamedTuple):
+    """What one step cannot do without: floating-point operations, and bytes to be written."""
+
+    operations: float = 0
+    bytes: float = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Work:
     run: Callable[[], Any]
     steps: int | None
     compile_seconds: float = 0.0
+    needs: Needs | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,25 +38,29 @@ class Case:
     """A row of the table.
 
     Attributes:
-        ours: Builds our work for a number of envs.
+        size: In `unit`s. The case is also run at ten times it.
+        ours: Builds our work for a size.
         peers: The same for each peer, by name. One that raises `ImportError` is reported missing.
         pinned: One core and CPU time; otherwise all cores and wall time.
         max_rounds: A cap for a case whose peer is slow.
     """
 
     title: str
-    num_envs: int
+    size: int
     ours: Callable[[int], Work]
     peers: dict[str, Callable[[int], Work]]
     pinned: bool = True
     max_rounds: int = 1000
+    unit: str = "envs"
 
 
-def compiled(function: Callable[..., Any], *arguments: Any, steps: int) -> Work:
+def compiled(
+    function: Callable[..., Any], *arguments: Any, steps: int, needs: Needs | None = None
+) -> Work:
     start = time.perf_counter()
     executable = jax.jit(function).lower(*arguments).compile()
     seconds = time.perf_counter() - start
-    return Work(lambda: jax.block_until_ready(executable(*arguments)), steps, seconds)
+    return Work(lambda: jax.block_until_ready(executable(*arguments)), steps, seconds, needs)
 
 
 def in_other_python(variable: str, script: str, *arguments: str) -> Work:

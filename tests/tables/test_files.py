@@ -139,3 +139,11 @@ def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
 def test_written_text_stays_text(tmp_path):
     write_csv(pd.DataFrame({"=name": ["=1+1", "IBM"], "size": [-1, 2]}), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == "'=name,size\n'=1+1,-1\nIBM,2\n"
+
+
+def test_a_zip_with_a_password_is_named_as_such(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", CLEAN)
+        archive.filelist[0].flag_bits |= 1
+    with pytest.raises(ValueError, match=r"a\.zip has a password"):
+        files.read_table(tmp_path / "a.zip")
