@@ -26,7 +26,8 @@ def episode():
 def test_the_frame_dates_stocks_and_flows(episode):
     frame = to_frame(*episode)
     assert list(frame) == ["episode", "year", "region", "variable", "value", "unit"]
-    values = frame.set_index(["variable", "region", "year"], verify_integrity=True).sort_index()
+    values = frame.set_index(["variable", "region", "year"]).sort_index()
+    assert values.index.is_unique
     for variable, region, unit, recorded in [
         ("air_temperature", "World", "°C above preindustrial", TRACE["temperature"][::3, 0]),
         ("capital", "b", "trillion USD", TRACE["capital"][::3, 1]),
