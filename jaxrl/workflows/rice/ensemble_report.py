@@ -66,7 +66,8 @@ def _print(title: str, totals: pd.DataFrame, shares: pd.DataFrame) -> None:
     shown = totals[["mean", "q05", "q25", "q50", "q75", "q95"]]
     shown = shown.rename(columns=lambda name: name if name == "mean" else f"{_LEVELS[name]:.0%}")
     shown = shown.rename(index=lambda name: ", ".join(_LABELS[name]))
-    print(f"RICE-N: {title}\n{shown.to_string(float_format='{:#.4g}'.format)}")
+    print(f"RICE-N: {title}")
+    print(shown.to_string(float_format=lambda value: f"{value:#.4g}".rstrip(".")))
     print("\nThe share of the variance that each parameter explains alone:")
     shares = shares.rename(index=lambda name: _LABELS[name][0], columns=report.label)
     print(shares.to_string(float_format="{:.0%}".format, na_rep="-"))
