@@ -9,23 +9,16 @@ import numpy as np
 import jaxrl
 from jaxrl.algorithms.pgmorl import PGMORL
 from jaxrl.algorithms.pgmorl.selection import METHODS
-from jaxrl.networks import MLP
 from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.pgmorl import preset
 
 EXACT = 28631.01
 SEEDS = range(5)
-# Smaller than the command's defaults, under which every method comes close to the exact front.
-QUICK = preset("lqg2")
-SETTINGS = QUICK.replace(
-    ppo=QUICK.ppo.replace(total_steps=72_000, num_envs=16, learning_rate=1e-2),
-    warmup_iterations=50,
-    generation_iterations=5,
-)
+SETTINGS = preset("lqg2")
 
 
 def quality(algorithm: PGMORL, seed: int) -> tuple[float, float]:
-    state, _ = algorithm.train(jax.random.key(seed), jaxrl.make("lqg2"), MLP((16, 16)))
+    state, _ = algorithm.train(jax.random.key(seed), jaxrl.make("lqg2"))
     front = algorithm.front(state)
     return 100 * front.hypervolume() / EXACT, front.sparsity()
 

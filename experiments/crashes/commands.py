@@ -27,7 +27,7 @@ TINY = {
     "--eval-boards 4",
     "pgmorl-train": "pgmorl train --env lqg2 --total-steps 192 --num-envs 4 --num-steps 8 "
     "--num-epochs 1 --warmup-iterations 2 --generation-iterations 2 --weight-step 0.5 --hidden 2 "
-    "--origin -9000 -9000",
+    "--normalize-observations --origin -9000 -9000",
 }
 
 

@@ -53,7 +53,12 @@ _PAPER = {
 }
 
 _LQG = _changed(
-    PGMORL(eval_episodes=1), total_steps=384_000, num_envs=32, num_steps=None, gamma=0.97, lam=0.8
+    PGMORL(warmup_iterations=120, eval_episodes=1),
+    total_steps=384_000,
+    num_envs=32,
+    num_steps=None,
+    gamma=0.9,
+    normalize_observations=False,  # as positions shrink, it would keep rescaling a learnt policy
 )
 _ROBOT = _changed(
     PGMORL(warmup_iterations=30, generation_iterations=5, eval_episodes=1),
