@@ -116,7 +116,7 @@ class _Workflow(Analysis[EnsembleConfig]):
                 # After a crash the file may be ahead of the checkpoint.
                 file.truncate(int(rows[-1]["draws_bytes"]) if rows else 0)
                 header = "" if rows else ",".join(columns)
-                np.savetxt(file, added, "%.8g", ",", header=header, comments="")
+                np.savetxt(file, added, "%.7e", ",", header=header, comments="")
             length = (run.path / _DRAWS_FILE).stat().st_size
             return Chunk(tally, {"draws": int(tally.count), "draws_bytes": length}, finite=True)
 

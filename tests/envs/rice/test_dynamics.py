@@ -85,6 +85,7 @@ def test_gradients_of_the_variants_match_finite_differences(float64):
 def assert_gradients_match(env, actions, rng):
     """Along a random direction in each parameter, and in each kind of action entry."""
     point, structure = jax.tree.flatten((env, actions))
+    point = [np.asarray(leaf, float) for leaf in point]  # of one type, so that it compiles once
     slopes = jax.tree.leaves(gradient(env, actions))
     entries = [np.arange(9) == i for i in range(9)]
     for index, where in [*((i, 1) for i in range(len(point) - 1)), *((-1, e) for e in entries)]:
