@@ -75,7 +75,7 @@ def trial(protocol, seed, episodes):
 def report(trials, out):
     groups = trials.drop(columns="seed").groupby(["protocol", "episodes"], sort=False)
     means, lows, highs = (groups.agg(lambda x, i=i: estimate_mean(x)[i]) for i in range(3))
-    shown = means.map("{:.4g}".format) + " ± " + (highs - means).map("{:.2g}".format)
+    shown = means.map("{:.4g}".format) + " ± " + (highs - means).map("{:.3g}".format)
     print(f"Means and 95% intervals over {trials['seed'].nunique()} seeds\n{shown.to_string()}")
     title = "RICE-N in training (mean and 95% interval over seeds)"
     with panels(out / "negotiation.png", title, 1, len(PLOTTED)) as grid:
