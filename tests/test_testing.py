@@ -24,6 +24,7 @@ def test_every_registered_env_keeps_the_contract(name):
 
 @pytest.mark.mjx
 def test_a_robot_on_mjx_keeps_it_with_no_host_callback():
+    jax.clear_caches()  # or JAX keeps one of MJX's constants in the precision of an earlier test
     check_env(jaxrl.make("mo-swimmer", physics="mjx", max_steps=5))
 
 

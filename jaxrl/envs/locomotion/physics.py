@@ -36,7 +36,10 @@ def advance_mjx(
         model, data = mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
 
     def read(data: Any) -> Fields:
-        return {name: getattr(data if hasattr(data, name) else data._impl, name) for name in fields}
+        return {
+            name: getattr(data._impl if hasattr(data._impl, name) else data, name)
+            for name in fields
+        }
 
     def load(fields: Fields) -> Any:
         return data.replace(ctrl=control, **{name: fields[name] for name in CARRIED})
