@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import gc
+import os
 import signal
 import sys
 import threading
@@ -25,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), _terminating_as_ctrl_c():
             warnings.showwarning = _show_warning
+            gc.set_threshold(50_000)  # imports and tracing make many objects, and little garbage
             _cache_compilations()
             if cluster.coordinator is not None:
                 _join(cluster)
@@ -133,6 +136,8 @@ def _cache_compilations() -> None:
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxrl"))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from experiments.benchmarks import rice_numpy
+from experiments.benchmarks import floors, rice_numpy
 from experiments.benchmarks.timing import Work, median_ratio, race
 from jaxrl.envs import rice
 from tests.probes import DATA
@@ -22,3 +22,10 @@ def test_a_race_gives_steps_per_unit_of_its_clock():
     rates = race(works, lambda: sum(ticks), rounds=2, seconds=6)
     assert rates == {"quick": [10, 10], "slow": [2.5, 2.5]}
     assert median_ratio(*rates.values()) == 4
+
+
+def test_the_floor_is_the_slower_of_arithmetic_and_copying():
+    needs = floors.ppo_needs(floors.weights([4, 8, 2]), epochs=3)._replace(bytes=100)
+    assert needs.operations == 2 * 48 * 10
+    assert floors.floor_rate(needs, matmul=9600, copy=1e6) == 10
+    assert floors.floor_rate(needs, matmul=1e9, copy=200) == 2

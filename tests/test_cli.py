@@ -48,3 +48,14 @@ def test_bad_input_gets_one_line_and_leaves_nothing(
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("jaxrl: error: ") and message in line
     assert not list(tmp_path.iterdir())
+
+
+def test_no_command_waits_for_matplotlib_before_it_starts():
+    program = """
+import sys
+from jaxrl.workflows.commands import COMMANDS
+for command in COMMANDS.values():
+    command.load()
+assert "matplotlib" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

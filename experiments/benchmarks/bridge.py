@@ -19,7 +19,7 @@ from jaxrl.envs import bridge
 KEY = jax.random.key(0)
 PASS, DOUBLE, FIRST_BID = 52, 53, 55
 BATCHES, LONGEST_AUCTION, AUCTION_STEPS, DATA_SET = 16, 40, 12, 65_536
-SAMPLE = Needs(bytes=4 * (480 + 156 + 18 + 321))
+SAMPLE = Needs(bytes=4 * (480 + 156 + 18 + 321) + 142)
 
 
 def auctions(count: int) -> np.ndarray:
@@ -114,7 +114,7 @@ def auction_steps(num_envs: int) -> Work:
 
     env = jaxrl.make("bridge")
     states = jax.vmap(env.reset)(jax.random.split(KEY, num_envs))
-    needs = Needs(bytes=bytes_of(env.reset, KEY) + 480 + 90)
+    needs = Needs(bytes=2 * bytes_of(env.reset, KEY) + 480 + 90)
     return compiled(play, env, states, calls(num_envs), steps=AUCTION_STEPS * num_envs, needs=needs)
 
 

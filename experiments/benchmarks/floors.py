@@ -16,14 +16,14 @@ _LEAST_COPY = 65_536  # bytes; below it the call would cost more than the copy
 
 
 def limits(num_bytes: int) -> dict[str, Work]:
-    """Work whose steps are operations, and bytes. The copy fits in the caches that the job does."""
-    on_cpu, size = jax.default_backend() == "cpu", max(num_bytes, _LEAST_COPY)
+    """Work whose steps are operations, and bytes moved. The copy is as large as the job."""
+    on_cpu, size = jax.default_backend() == "cpu", max(num_bytes // 2, _LEAST_COPY)
     matrix = jnp.ones((_MATRIX if on_cpu else 16 * _MATRIX,) * 2)
     if on_cpu:
         source, target = np.ones((2, size), np.uint8)
-        copy = Work(functools.partial(np.copyto, target, source), size)
+        copy = Work(functools.partial(np.copyto, target, source), 2 * size)
     else:
-        copy = compiled(jnp.copy, jnp.ones(size, jnp.uint8), steps=size)
+        copy = compiled(jnp.copy, jnp.ones(size, jnp.uint8), steps=2 * size)
     return {
         "matmul": compiled(jnp.matmul, matrix, matrix, steps=2 * len(matrix) ** 3),
         "copy": copy,

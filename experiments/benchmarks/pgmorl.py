@@ -100,7 +100,7 @@ def training_case(title: str, name: str, peer_name: str, **others: Any) -> Case:
 
 def selection_case(size: int, num_tasks: int, peers: dict[str, Any]) -> Case:
     title, ours = f"PGMORL selection, {size} objectives", functools.partial(selection, size)
-    return Case(title, num_tasks, ours, peers, max_rounds=2, unit="tasks")
+    return Case(title, num_tasks, ours, peers, max_rounds=1 if peers else 5, unit="tasks")
 
 
 CASES = [

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import io
 import json
 import sys
 import time
@@ -53,7 +54,7 @@ def main() -> None:
         return
     warnings.simplefilter("ignore")
     answers = sys.stdout
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(io.StringIO()):
         job = {"train": train, "select": select}[sys.argv[1]](sys.argv[2])
         print("ready", file=answers, flush=True)
         for _ in sys.stdin:

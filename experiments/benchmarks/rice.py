@@ -40,8 +40,8 @@ def episodes(num_envs: int, observe: bool, **options: Any) -> Work:
 
     env = jaxrl.make("rice", **options)
     seen = bytes_of(env.observe, env.reset(KEY)) if observe else 0
-    needs = Needs(bytes=bytes_of(env.reset, KEY) + seen)
     actions = random_actions(env, num_envs)
+    needs = Needs(bytes=2 * bytes_of(env.reset, KEY) + actions[0, 0].nbytes + seen)
     return compiled(play, env, actions, steps=env.max_steps * num_envs, needs=needs)
 
 
@@ -92,9 +92,19 @@ def plain_numpy(_: int) -> Work:
     return Work(lambda: rice_numpy.play(calibration, actions), env.max_steps)
 
 
+def copy_observations(num_envs: int) -> Work:
+    source, target = np.ones((2, num_envs, *jaxrl.make("rice").observation_space.shape), np.float32)
+    return Work(lambda: np.copyto(target, source), num_envs)
+
+
 NUMPY = {"plain NumPy": plain_numpy}
 CASES = [
-    Case("RICE step and observation", 64, functools.partial(episodes, observe=True), NUMPY),
+    Case(
+        "RICE step and observation",
+        64,
+        functools.partial(episodes, observe=True),
+        NUMPY | {"copying them": copy_observations},
+    ),
     Case("RICE step", 64, functools.partial(episodes, observe=False), NUMPY),
     Case("RICE step and split observation", 27, by_regions, {}, unit="regions"),
     Case("RICE PPO, two cores", TrainConfig.ppo.num_envs, training, NUMPY, pinned=False),

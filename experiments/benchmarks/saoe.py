@@ -40,7 +40,7 @@ def stepping(num_envs: int, days: int = 1000) -> Work:
     env = example_env(days, action=saoe.TwapRelative())
     orders = env.orders[jax.random.choice(jax.random.key(0), len(env.orders.day), (num_envs,))]
     actions = jnp.ones((env.max_steps, num_envs))
-    needs = Needs(bytes=bytes_of(env.reset, jax.random.key(0)))
+    needs = Needs(bytes=2 * bytes_of(env.reset, jax.random.key(0)))
     return compiled(episodes, env, orders, actions, steps=actions.size, needs=needs)
 
 

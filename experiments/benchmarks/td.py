@@ -25,14 +25,14 @@ def dense_stream(num_features: int) -> td.Transition:
     return stream_through(x / num_features**0.5)
 
 
-def sparse_stream(num_features: int, steps: int = 5000) -> td.Transition:
+def sparse_stream(num_features: int, steps: int) -> td.Transition:
     """New features at every step, so the trace is as long as it can be, and no cache helps."""
     return stream_through(np.random.default_rng(0).integers(num_features, size=(steps, NUM_ACTIVE)))
 
 
 def state_of(features: int, dtype: type = np.float32) -> Needs:
     """A step rewrites five numbers of each feature that it works on."""
-    return Needs(bytes=5 * features * np.dtype(dtype).itemsize)
+    return Needs(bytes=2 * 5 * features * np.dtype(dtype).itemsize)
 
 
 def learning(learner: td.Learner, state: Any, stream: td.Transition, needs: Needs) -> Work:
@@ -55,31 +55,30 @@ def dense(features: int, dtype: type) -> Work:
 def sparse(features: int) -> Work:
     learner = td.SparseAutostepTD(gamma=GAMMA, lam=LAM)
     needs = state_of(NUM_ACTIVE * learner.steps_needed(GAMMA, LAM))
-    return learning(learner, learner.init(features, NUM_ACTIVE), sparse_stream(features), needs)
+    # Each call copies the state once, so a larger one needs a longer stream to hide that.
+    stream = sparse_stream(features, max(5000, features // 200))
+    return learning(learner, learner.init(features, NUM_ACTIVE), stream, needs)
 
 
-def streaming(num_demons: int, parts: int = 1) -> Work:
+def streaming(size: int) -> Work:
     """One call a sample, from features and cumulants on the host to predictions on the host."""
-    size, alpha = num_demons // parts, 0.1 / HORDE_ACTIVE
     gamma = np.resize([0, 0.8, 0.95, 0.9875], size)
-    horde = td.Horde(td.AutostepTD(gamma=gamma, init_alpha=alpha), size)
-    random = np.random.default_rng(0)
-    states = [horde.init(HORDE_FEATURES) for _ in range(parts)]
+    horde = td.Horde(td.AutostepTD(gamma=gamma, init_alpha=0.1 / HORDE_ACTIVE), size)
+    state, random = horde.init(HORDE_FEATURES), np.random.default_rng(0)
 
     def sample() -> td.Transition:
         x = random.permuted(np.tile(np.arange(HORDE_FEATURES) < HORDE_ACTIVE, (2, 1)), axis=1)
         return td.Transition(x[0], random.random(size), x[1])
 
     def run() -> Any:
-        data = sample()
-        # Every call is under way before any is awaited, so that parts can take a core each.
-        states[:], infos = zip(*(executable(horde, state, data) for state in states), strict=True)
-        return jax.device_get(jax.block_until_ready((states, infos))[1])
+        nonlocal state
+        state, info = jax.block_until_ready(executable(horde, state, sample()))
+        return jax.device_get(info)
 
     start = time.perf_counter()
     update = jax.jit(td.Horde.update, donate_argnums=1)
-    executable = update.lower(horde, states[0], sample()).compile()
-    return Work(run, 1, time.perf_counter() - start, state_of(num_demons * HORDE_FEATURES))
+    executable = update.lower(horde, state, sample()).compile()
+    return Work(run, 1, time.perf_counter() - start, state_of(size * HORDE_FEATURES))
 
 
 def plain_numpy(size: int, method: str) -> Work:
@@ -109,8 +108,8 @@ CASES = [
     Case(
         f"Autostep Horde on {HORDE_FEATURES:,} features, two cores",
         2000,
-        functools.partial(streaming, parts=2),
-        {"one Horde": streaming},
+        streaming,
+        {},
         pinned=False,
         max_rounds=3,
         unit="demons",

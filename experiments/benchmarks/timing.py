@@ -14,7 +14,7 @@ import jax
 
 
 class Needs(NamedTuple):
-    """What one step cannot do without: floating-point operations, and bytes to be written."""
+    """What one step cannot do without: floating-point operations, and bytes read and written."""
 
     operations: float = 0
     bytes: float = 0

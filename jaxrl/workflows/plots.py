@@ -1,20 +1,26 @@
-"""The look of every plot. Figures are made without pyplot, so no global state changes."""
+"""The look of every plot. Figures are made without pyplot, so no global state changes.
+
+Matplotlib loads with the first plot, so that it does not delay the start of a run.
+"""
 
 import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from jaxrl.runs import Run
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @contextlib.contextmanager
-def panels(path: Path, title: str, rows: int, columns: int) -> Iterator[list[Axes]]:
+def panels(path: Path, title: str, rows: int, columns: int) -> Iterator[list["Axes"]]:
     """A grid of axes to draw on, saved to `path` with one legend when the block ends."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(3 + 4 * columns, 1.4 + 2.8 * rows), dpi=130, layout="constrained")
     figure.suptitle(title, parse_math=False)  # titles may hold users' text
     grid = list(figure.subplots(rows, columns, squeeze=False).flat)
@@ -32,11 +38,18 @@ def panels(path: Path, title: str, rows: int, columns: int) -> Iterator[list[Axe
 
 
 @contextlib.contextmanager
-def plot(path: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
+def plot(path: Path, title: str, x_label: str, y_label: str) -> Iterator["Axes"]:
     """One pair of axes, as from `panels`."""
     with panels(path, title, 1, 1) as (axes,):
         axes.set(xlabel=x_label, ylabel=y_label)
         yield axes
+
+
+def abbreviate_counts(axes: "Axes") -> None:
+    """Label the x axis as 500k and 1M."""
+    from matplotlib.ticker import EngFormatter
+
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def plot_learning(run: Run, title: str, y_label: str, baselines: Mapping[str, float]) -> None:
@@ -47,4 +60,4 @@ def plot_learning(run: Run, title: str, y_label: str, baselines: Mapping[str, fl
         axes.plot(steps[ended], returns[ended], marker=".", markersize=2, label="in training")
         for number, (name, level) in enumerate(baselines.items(), start=1):
             axes.axhline(level, color=f"C{number}", linestyle="--", label=name)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        abbreviate_counts(axes)

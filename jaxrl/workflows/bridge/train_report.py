@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
-from matplotlib.ticker import EngFormatter
 
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.envs import bridge
@@ -14,7 +13,7 @@ from jaxrl.envs.bridge.scoring import SIDE_SIGNS
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.workflows.bridge.imitation import ACCURACIES
-from jaxrl.workflows.plots import plot
+from jaxrl.workflows.plots import abbreviate_counts, plot
 
 FILES = _LEARNING, _MATCHES = "learning.png", "matches.png"
 MATCH_COLUMN = "imps_against_passing"
@@ -71,4 +70,4 @@ def _plot_learning(run: Run) -> None:
     with plot(run.path / _LEARNING, "Self-play at bridge", "env steps", "IMPs per board") as axes:
         axes.plot(steps[played], imps[played], "o-", label="against always passing")
         axes.axhline(0, color="0.6", linestyle="--", label="a draw")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        abbreviate_counts(axes)

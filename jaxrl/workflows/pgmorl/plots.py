@@ -2,16 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from jaxrl.algorithms.pgmorl import PGMORLState, pareto_front
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import panels
+from jaxrl.workflows.plots import abbreviate_counts, panels
 
 _GENERATIONS_DRAWN = 6
 _KNOWN_POINTS_DRAWN = 3000
@@ -23,7 +20,7 @@ def plot_fronts(
     """`front.png`: the front after some generations, with a panel for each pair of objectives."""
     ends = [int(row["update"]) for row in run.metrics if row["generation_ended"]]
     drawn = np.unique(np.geomspace(1, len(ends), _GENERATIONS_DRAWN).round().astype(int) - 1)
-    colors = ScalarMappable(Normalize(0, max(len(ends) - 1, 1)), colormaps["viridis_r"])
+    colors: dict[str, Any] = {"cmap": "viridis_r", "vmin": 0, "vmax": max(len(ends) - 1, 1)}
     pairs = list(itertools.combinations(range(len(names)), 2))
     columns = min(len(pairs), 3)
     with panels(run.path / "front.png", title, -(-len(pairs) // columns), columns) as grid:
@@ -36,13 +33,13 @@ def plot_fronts(
                 points = pareto_front(np.concatenate(state.offspring_returns[: ends[generation]]))
                 points = points[(points >= state.origin).all(1)][:, pair]
                 size = 9 if len(names) == 2 else 3
-                color = colors.to_rgba(generation)
-                axes.scatter(points[:, 0], points[:, 1], size, color=color, linewidths=0)
+                shade = np.full(len(points), generation)
+                dots = axes.scatter(points[:, 0], points[:, 1], size, shade, linewidths=0, **colors)
             axes.set(xlabel=names[pair[0]], ylabel=names[pair[1]])
         for axes in grid[len(pairs) :]:
             axes.set_visible(False)
-        ticks = MaxNLocator(integer=True)
-        grid[0].figure.colorbar(colors, ax=grid, label="generation (warm-up: 0)", ticks=ticks)
+        bar = grid[0].figure.colorbar(dots, ax=grid, label="generation (warm-up: 0)")
+        bar.set_ticks(np.unique(np.linspace(0, colors["vmax"], 6).round()).tolist())
 
 
 def plot_quality(run: Run, title: str, known: dict[str, float]) -> None:
@@ -55,7 +52,7 @@ def plot_quality(run: Run, title: str, known: dict[str, float]) -> None:
             axes.plot(steps, [row[name] or np.nan for row in rows])
             axes.axvline(warmed_up, color="0.5", linestyle=":", label="end of the warm-up")
             axes.set(xlabel="env steps", ylabel=name)
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            abbreviate_counts(axes)
         for name, level in known.items():
             grid[0].axhline(level, color="C1", linestyle="--", label=name)
         if any(row["sparsity"] > 0 for row in rows):
@@ -86,4 +83,4 @@ def plot_predictions(run: Run, title: str, state: PGMORLState, names: Sequence[s
             distance = np.ma.masked_invalid(np.linalg.norm(error, axis=2)).mean(1)
             errors.plot(generations, distance, marker=".", color=color, label=name)
         errors.set(xlabel="generation", ylabel="mean error of the returns", ylim=(0, None))
-        errors.xaxis.set_major_locator(MaxNLocator(integer=True))
+        errors.locator_params("x", integer=True)

@@ -90,7 +90,10 @@ _QUICK = {
     "mo-halfcheetah": _changed(_ROBOT, total_steps=205_000),
     "mo-hopper": _changed(_ROBOT, total_steps=123_000),
     "mo-hopper3": _changed(_ROBOT, total_steps=123_000, weight_step=0.5, sparsity_weight=1e6),
-    "mo-humanoid": _changed(_ROBOT, total_steps=41_000, warmup_iterations=10, eval_episodes=2),
+    # In so short a run the humanoid still spends more energy than it is paid for.
+    "mo-humanoid": _changed(
+        _ROBOT, total_steps=41_000, warmup_iterations=10, eval_episodes=2, origin=(0.0, -500.0)
+    ),
     "mo-swimmer": _changed(_ROBOT, total_steps=205_000),
     "mo-walker2d": _changed(_ROBOT, total_steps=123_000),
 }

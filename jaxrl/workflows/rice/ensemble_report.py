@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.colors import to_rgb
 
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import panels
@@ -14,6 +12,7 @@ from jaxrl.workflows.rice.uncertainty import COURSES, TOTALS, Ensemble
 FILES = ("quantiles.csv", "sensitivities.csv", "fans.png", "sensitivities.png")
 _LEVELS = {f"q{level:02}": level / 100 for level in (1, 5, 17, 25, 50, 75, 83, 95, 99)}
 _BANDS = {"1% to 99%": ("q01", "q99"), "5% to 95%": ("q05", "q95"), "25% to 75%": ("q25", "q75")}
+_SHADES = ("#d2e4f0", "#a5c9e1", "#79add2")
 _LABELS = {
     "temperature_rise": ("Temperature rise", "°C"),
     "gross_output": ("Total gross output", "trillion USD"),
@@ -77,8 +76,7 @@ def _plot_fans(run: Run, title: str, table: pd.DataFrame) -> None:
     with panels(run.path / "fans.png", title, 2, 2) as grid:
         for axes, name in zip(grid, COURSES, strict=True):
             course = table.reset_index().query("variable == @name")
-            for depth, (label, (low, high)) in enumerate(_BANDS.items(), start=1):
-                shade = 1 - 0.2 * depth * (1 - np.array(to_rgb("C0")))
+            for shade, (label, (low, high)) in zip(_SHADES, _BANDS.items(), strict=True):
                 axes.fill_between(
                     course["year"], course[low], course[high], color=shade, label=label
                 )

@@ -1,16 +1,18 @@
 """The table and plots of `jaxrl rice train`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from jaxrl.envs.rice import Rice
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import plot, plot_learning
 from jaxrl.workflows.rice import frames
 from jaxrl.workflows.rice.outcomes import Outcome
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 COURSES = {
     "temperature": ("Air temperature", "°C above preindustrial"),
@@ -73,7 +75,7 @@ def write_table(run: Run, env: Rice, results: dict[str, dict[str, float]]) -> No
         print("There is no climate index: no policy changes the temperature in this calibration.")
 
 
-def draw_course(axes: Axes, env: Rice, outcomes: dict[str, Outcome], course: str) -> None:
+def draw_course(axes: "Axes", env: Rice, outcomes: dict[str, Outcome], course: str) -> None:
     for name, outcome in outcomes.items():
         values = np.asarray(getattr(outcome, course))
         if course == "temperature":  # a stock: it has a value at the start as well

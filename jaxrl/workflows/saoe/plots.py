@@ -1,18 +1,17 @@
 """The plots of the order-execution commands."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import EngFormatter, FuncFormatter
 
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.clock import format_clock
 from jaxrl.envs.saoe.market import format_date
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import panels, plot
+from jaxrl.workflows.plots import abbreviate_counts, panels, plot
 
 _EXAMPLES = 4
 
@@ -30,7 +29,7 @@ def learning(run: Run, market: saoe.Market, chosen_update: int) -> None:
             label="validation, greedy (net bp)",
         )
         axes.plot(chosen["env_steps"], chosen["validation_return"], "k*", ms=11, label="chosen")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        abbreviate_counts(axes)
 
 
 def comparison(path: Path, title: str, table: pd.DataFrame) -> None:
@@ -73,7 +72,5 @@ def schedules(path: Path, title: str, env: saoe.Saoe, played: Mapping[str, saoe.
                 )
 
 
-def _clock_labels(times: np.ndarray) -> FuncFormatter:
-    return FuncFormatter(
-        lambda tick, _: format_clock(int(times[int(tick)])) if 0 <= tick < len(times) else ""
-    )
+def _clock_labels(times: np.ndarray) -> Callable[[float, float], str]:
+    return lambda tick, _: format_clock(int(times[int(tick)])) if 0 <= tick < len(times) else ""

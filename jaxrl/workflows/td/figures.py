@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import panels, plot
+from jaxrl.workflows.plots import abbreviate_counts, panels, plot
 from jaxrl.workflows.td.config import NextingConfig
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
 from jaxrl.workflows.td.stream import Stream
@@ -74,7 +73,7 @@ def _predictions(
             heading = f"{channel.name[:30]}{chosen[position]}, time scale {timescales[scale]:g}"
             axes.set_title(heading, fontsize="medium", parse_math=False)
             axes.set(xlabel="sample", xlim=(start - 1, samples[-1] + 1))
-            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.locator_params("x", nbins=4, integer=True)
 
 
 def _learning(run: Run, stream: Stream) -> None:
@@ -91,7 +90,7 @@ def _learning(run: Run, stream: Stream) -> None:
                 **_STYLES[method],
             )
         axes.set_ylim(bottom=0)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        abbreviate_counts(axes)
 
 
 def _errors(run: Run, results: pd.DataFrame) -> None:
