@@ -4,7 +4,9 @@ import contextlib
 import importlib.util
 import io
 import json
+import os
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -53,6 +55,7 @@ def main() -> None:
     if importlib.util.find_spec("morl_baselines") is None:
         return
     warnings.simplefilter("ignore")
+    os.chdir(tempfile.gettempdir())  # MuJoCo writes a log where it runs
     answers = sys.stdout
     with contextlib.redirect_stdout(io.StringIO()):
         job = {"train": train, "select": select}[sys.argv[1]](sys.argv[2])
