@@ -1,4 +1,5 @@
 import os
+import signal
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 jax.config.update("jax_default_matmul_precision", "highest")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 
 
 @pytest.fixture(scope="session", autouse=True)
