@@ -1,11 +1,13 @@
 """Arithmetic for the learners' inner loops."""
 
+import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+_FOLDS = 8
 _SERIES_RANGE = 1 / 32
 
 
@@ -15,7 +17,16 @@ def dot(features: Array, vector: Array) -> Array:
 
 @jax.custom_batching.custom_vmap
 def _dot_pair(pair: Array, vector: Array) -> Array:
-    return dot(pair, vector)
+    if jax.__version_info__ < (0, 12) or jax.default_backend() != "cpu":
+        return dot(pair, vector)
+    return jnp.stack([_folded_sum(row * vector) for row in pair])
+
+
+def _folded_sum(terms: Array) -> Array:
+    """JAX 0.12 adds a small product's terms one by one, but whole slices side by side."""
+    width = len(terms) // _FOLDS
+    slices = [terms[fold * width : (fold + 1) * width] for fold in range(_FOLDS)]
+    return functools.reduce(jnp.add, slices).sum() + terms[_FOLDS * width :].sum()
 
 
 @_dot_pair.def_vmap
