@@ -44,13 +44,17 @@ def chart(rows: list[Row], device: str, path: Path) -> None:
     shares = [100 * row["floor"]["share"] if row["floor"] else np.nan for row in raced]
     with panels(path, f"jaxrl on {device}", 1, 2) as (left, right):
         left.figure.set_size_inches(11, 1.5 + 0.3 * len(raced))
-        bars = left.barh([row["work"] for row in raced], np.subtract(ratios, 1), left=1)
+        # Every bar runs rightward, so that a ratio below 1 has its label in the clear too.
+        starts, widths = np.minimum(ratios, 1), np.abs(np.subtract(ratios, 1))
+        bars = left.barh([row["work"] for row in raced], widths, left=starts)
+        left.axvline(1, color="black", linewidth=0.8)
         pairs = zip(ratios, peers, strict=True)
         labels = [
             f"{rounded(ratio, 2)}\N{MULTIPLICATION SIGN} {name}" for ratio, (name, _) in pairs
         ]
         left.bar_label(bars, labels, padding=3, fontsize=8)
-        left.set(xscale="log", xlabel="times the peer's speed", xlim=(1, 1000 * max([1, *ratios])))
+        limits = min([1, *ratios]) / 2, 1000 * max([1, *ratios])
+        left.set(xscale="log", xlabel="times the peer's speed", xlim=limits)
         right.sharey(left)
         right.barh(range(len(raced)), shares, color="C1")
         right.set(xlabel="share of the floor, %", xlim=(0, 100))
