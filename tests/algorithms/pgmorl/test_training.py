@@ -23,10 +23,13 @@ LEARNER = PPO(
     normalize_observations=True,
 )
 ALGORITHM = PGMORL(LEARNER, warmup_iterations=20, generation_iterations=5, weight_step=0.25)
+COMPILED = tasks.train_tasks, tasks.Evaluation.__call__
 
 
 @pytest.fixture(scope="module")
 def trained():
+    for function in COMPILED:
+        function.clear_cache()  # of what other test files compiled in this process
     return ALGORITHM.train(jax.random.key(0), ENV, NETWORK)
 
 
@@ -38,9 +41,8 @@ def test_it_finds_the_front_and_compiles_once(trained):
     assert front.hypervolume() == history[-1].hypervolume > 0.99 * (1000 - 80 / 3)
     assert [info.generation for info in history if info.generation_ended] == list(range(9))
     assert sum(info.env_steps for info in history) == 5 * LEARNER.total_steps
-    compiled = tasks.train_tasks, tasks.Evaluation.__call__
     ALGORITHM.replace(sparsity_weight=2.0).train(jax.random.key(1), ENV, NETWORK)
-    assert [function._cache_size() for function in compiled] == [1, 1]
+    assert [function._cache_size() for function in COMPILED] == [1, 1]
     with pytest.raises(ValueError, match="all 60 iterations"):
         ALGORITHM.update(state, ENV)
 
