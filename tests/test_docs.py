@@ -21,6 +21,7 @@ def blocks(page, language):
 
 
 SLOW_PAGES = ("pgmorl.md",)
+EXTRAS = {"adapters.md": ("gymnasium", "pettingzoo")}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
     for page in PAGES
@@ -30,6 +31,8 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_python_examples(page, tmp_path, monkeypatch):
+    for module in EXTRAS.get(page.name, ()):
+        pytest.importorskip(module, reason=f"needs {module}: pip install '.[adapters]'")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
