@@ -10,6 +10,7 @@ _HOMES = {
     "Box": "core",
     "Discrete": "core",
     "Env": "core",
+    "InputError": "core",
     "MultiDiscrete": "core",
     "State": "core",
     "TurnBasedEnv": "core",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from jaxrl.core import Box as Box
     from jaxrl.core import Discrete as Discrete
     from jaxrl.core import Env as Env
+    from jaxrl.core import InputError as InputError
     from jaxrl.core import MultiDiscrete as MultiDiscrete
     from jaxrl.core import State as State
     from jaxrl.core import TurnBasedEnv as TurnBasedEnv

@@ -1,16 +1,19 @@
-"""What is promised to users, a line for each name. To record an addition:
+"""What is promised to users, a line for each name. The record only ever grows. To add to it:
 
-python -m tests.public_api > tests/data/public_api.txt
+python -m tests.public_api
 """
 
 import dataclasses
 import importlib
 import inspect
+import re
 import typing
+from pathlib import Path
 
 import jaxrl
 from jaxrl.workflows.commands import COMMANDS
 
+RECORD = Path(__file__).parent / "data/public_api.txt"
 MODULES = """
     adapters algorithms.pgmorl algorithms.ppo algorithms.td core envs envs.bridge envs.classic
     envs.rice envs.saoe networks runs testing workflows.bridge workflows.pgmorl
@@ -33,6 +36,34 @@ def surface():
         yield f"env {name}"
     for name, command in COMMANDS.items():
         yield f"command {name}: {' '.join(_flags(command.load().config_type))}"
+
+
+def recorded():
+    return RECORD.read_text(encoding="utf-8").splitlines()
+
+
+def broken(promised, current):
+    """The lines of `promised` that a program can no longer rely on."""
+    now = dict(map(_split, current))
+    lines = ((line, *_split(line)) for line in promised)
+    return [line for line, name, old in lines if name not in now or not _serves(now[name], old)]
+
+
+def _split(line):
+    name, rest = re.match(r"(.*?)((?:[(:]| = ).*|)$", line).groups()
+    return name, rest
+
+
+def _serves(new, old):
+    if old.startswith(":"):
+        return set(old.split()) <= set(new.split())
+    if not (old.startswith("(") and new.startswith("(")):
+        return new == old
+    new, old = ([part for part in text[1:-1].split(", ") if part] for text in (new, old))
+    ordered, before = ([x.rstrip("=") for x in p[: [*p, "*"].index("*")]] for p in (new, old))
+    kept = all(part in new or f"{part}=" in new for part in old)
+    optional = all(part in (*old, "*") or part.endswith("=") for part in new)
+    return kept and optional and ordered[: len(before)] == before
 
 
 def _class(path, kind):
@@ -73,4 +104,5 @@ def _flags(config_type):
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    lines = dict.fromkeys([*recorded(), *surface()])
+    RECORD.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -1,9 +1,34 @@
+import pytest
+
 from tests import public_api
-from tests.probes import DATA
 
 
-def test_the_public_surface_is_as_recorded(monkeypatch):
-    """A line may gain optional arguments or flags. Nothing that was released may go or move."""
-    monkeypatch.setattr("jaxrl.envs.registry._registered", {})
-    recorded = (DATA / "public_api.txt").read_text(encoding="utf-8").splitlines()
-    assert list(public_api.surface()) == recorded
+@pytest.fixture(scope="module")
+def surface():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxrl.envs.registry._registered", {})
+        return list(public_api.surface())
+
+
+def test_all_that_was_promised_still_holds(surface):
+    assert public_api.broken(public_api.recorded(), surface) == []
+
+
+def test_all_that_is_public_is_recorded(surface):
+    assert sorted(set(surface) - set(public_api.recorded())) == []
+
+
+@pytest.mark.parametrize(
+    "now, holds",
+    [
+        ("f(a, b=, c=, *, d=, e=)", True),
+        ("f(a=, b=, *, e=, d=)", True),
+        ("f(a, c=, b=, *, d=)", False),
+        ("f(a, b, *, d=)", False),
+        ("f(a, b=, *, d=, e)", False),
+        ("f(a, b=)", False),
+        ("g(a, b=, *, d=)", False),
+    ],
+)
+def test_a_signature_may_only_gain_optional_arguments(now, holds):
+    assert (public_api.broken(["f(a, b=, *, d=)"], [now]) == []) == holds

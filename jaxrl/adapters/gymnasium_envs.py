@@ -12,6 +12,7 @@ from jaxrl.adapters import spaces, stepping
 from jaxrl.adapters.stepping import Sight
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice, check_count
+from jaxrl.core.errors import InputError
 
 Info = dict[str, Any]
 
@@ -21,7 +22,7 @@ class _OnePlayer:
         self.jax_env = stepping.placed(env)
         self.jax_state: Any = None
         if env.num_players > 1:
-            raise ValueError(
+            raise InputError(
                 f"{type(env).__name__} has {env.num_players} players, but Gymnasium's envs have "
                 "one; use jaxrl.adapters.to_pettingzoo"
             )
@@ -89,7 +90,7 @@ class GymnasiumVectorEnv(_OnePlayer, VectorEnv):
         self._check_started()
         chosen = np.asarray(chosen)
         if (chosen.dtype, chosen.shape) != (bool, (self.num_envs,)):
-            raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {chosen!r}")
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, not {chosen!r}")
         self._done = self._done & ~chosen
         return self._report(self._restart(chosen))
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.core import Box, Discrete, Env, Space, State
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.extras import require
 from jaxrl.core.pytree import is_key
 
@@ -100,7 +101,7 @@ def from_gymnax(
     gymnax = require("gymnax", "gymnax")
     source = gymnax.make(env)[0] if isinstance(env, str) else env
     if not isinstance(source, gymnax.environments.environment.Environment):
-        raise ValueError(
+        raise InputError(
             f"env must be a name or an unwrapped env, the first result of gymnax.make, not {env!r}"
         )
     params = source.default_params if params is None else params
@@ -114,10 +115,10 @@ def from_gymnax(
     action = jnp.zeros(actions.shape, actions.dtype)
     rewards = jax.eval_shape(made._transition, key, inner, action)[2]
     if rewards.ndim > 1:
-        raise ValueError(f"a reward must be a number or a vector, not of shape {rewards.shape}")
+        raise InputError(f"a reward must be a number or a vector, not of shape {rewards.shape}")
     if reference_point is not None:
         if np.shape(reference_point) != (rewards.size,):
-            raise ValueError(f"reference_point needs {rewards.size} numbers, one per objective")
+            raise InputError(f"reference_point needs {rewards.size} numbers, one per objective")
         check_number("each of reference_point", reference_point, low=-np.inf)
         made = made.replace(reference_point=tuple(map(float, reference_point)))
     return made.replace(num_objectives=rewards.size)
@@ -137,7 +138,7 @@ def _action_space(declared: Any) -> Space:
     if hasattr(declared, "n"):
         return Discrete(int(declared.n))
     if not hasattr(declared, "low"):
-        raise ValueError(f"actions must be Discrete or Box, not {type(declared).__name__}")
+        raise InputError(f"actions must be Discrete or Box, not {type(declared).__name__}")
     low, high = (np.asarray(bound) for bound in (declared.low, declared.high))
     if all((bound == bound.flat[0]).all() for bound in (low, high)):
         low, high = low.flat[0], high.flat[0]

@@ -11,6 +11,7 @@ from gymnasium.utils import seeding
 from jaxrl.adapters import spaces, stepping
 from jaxrl.adapters.stepping import Sight
 from jaxrl.core import Env
+from jaxrl.core.errors import InputError
 from jaxrl.core.players import Seating
 
 ByAgent = dict[str, Any]
@@ -70,7 +71,7 @@ class PettingZooParallelEnv(_Players, pettingzoo.ParallelEnv):
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         self._check_running()
         if odd := sorted(map(str, actions.keys() ^ set(self.agents))):
-            raise ValueError(f"step takes one action for each of env.agents; see {odd[0]}")
+            raise InputError(f"step takes one action for each of env.agents; see {odd[0]}")
         seats = np.stack([stepping.as_action(actions[a], self._actions) for a in self.agents])
         sight, *outcome = self._move(self._seating.lower(seats))
         if sight.terminated or sight.truncated:

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxrl.core import Box, Discrete, MultiDiscrete, Space
+from jaxrl.core.errors import InputError
 
 
 def convert_space(space: Any) -> spaces.Space:
@@ -19,7 +20,7 @@ def convert_space(space: Any) -> spaces.Space:
     if isinstance(space, Discrete | MultiDiscrete):
         return spaces.MultiDiscrete(_sizes(space))
     if isinstance(space, Space):
-        raise ValueError(f"Gymnasium has no counterpart of a {type(space).__name__}")
+        raise InputError(f"Gymnasium has no counterpart of a {type(space).__name__}")
     if isinstance(space, tuple | list):
         return spaces.Tuple(map(convert_space, space))
     return spaces.Dict({name: convert_space(part) for name, part in _named(space).items()})

@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike
 
 from jaxrl.core import Box, Env, Space
 from jaxrl.core.env import check_static
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
 
 
@@ -24,7 +25,7 @@ class Sight(NamedTuple):
 def placed(env: Any) -> Any:
     """`env` on the device, so that no step has to send its numbers there."""
     if not isinstance(env, Env):
-        raise ValueError(f"env must be a jaxrl env, as from jaxrl.make, not {env!r}")
+        raise InputError(f"env must be a jaxrl env, as from jaxrl.make, not {env!r}")
     check_static(env)
     return jax.device_put(env)
 
@@ -37,9 +38,9 @@ def as_action(action: Any, space: Space, batch: tuple[int, ...] = ()) -> np.ndar
     """In one dtype whatever the caller's, so that `step` compiles once."""
     given, dtype = np.asarray(action), jax.dtypes.canonicalize_dtype(space.dtype)
     if given.shape != (*batch, *space.shape) or given.dtype.kind not in "biuf":
-        raise ValueError(f"expected numbers of shape {(*batch, *space.shape)}, not {action!r}")
+        raise InputError(f"expected numbers of shape {(*batch, *space.shape)}, not {action!r}")
     if dtype.kind != "f" and given.dtype.kind == "f" and (given != np.floor(given)).any():
-        raise ValueError(f"these actions are whole numbers, unlike {action!r}")
+        raise InputError(f"these actions are whole numbers, unlike {action!r}")
     return given.astype(dtype)
 
 

@@ -1,6 +1,7 @@
 """The env contract, spaces and the rollout."""
 
 from jaxrl.core.env import Env, State, TurnBasedEnv, TurnBasedState
+from jaxrl.core.errors import InputError
 from jaxrl.core.rollouts import Trajectory, evaluate, rollout
 from jaxrl.core.spaces import Box, Discrete, MultiDiscrete, Space
 
@@ -8,6 +9,7 @@ __all__ = [
     "Box",
     "Discrete",
     "Env",
+    "InputError",
     "MultiDiscrete",
     "Space",
     "State",

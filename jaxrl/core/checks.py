@@ -7,28 +7,29 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 
 
 def check_count(name: str, value: Any, low: int = 1, high: float = math.inf) -> None:
-    """Raise `ValueError` unless `value` is a whole number from `low` to `high`."""
+    """Raise `InputError` unless `value` is a whole number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
+        raise InputError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
 
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> None:
-    """Raise `ValueError` unless every entry of `value` is a number from `low` to `high`."""
+    """Raise `InputError` unless every entry of `value` is a number from `low` to `high`."""
     if is_traced(value):
         return
     array = np.asarray(value)
     if array.dtype.kind not in "iuf" or not np.all((low <= array) & (array <= high)):
-        raise ValueError(f"{name} must be a number {_span(low, high)}, not {value!r}")
+        raise InputError(f"{name} must be a number {_span(low, high)}, not {value!r}")
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    """Raise `ValueError` unless `value` is one of `choices`."""
+    """Raise `InputError` unless `value` is one of `choices`."""
     if value not in tuple(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def _span(low: float, high: float) -> str:

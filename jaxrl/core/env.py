@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic, jit, select
 from jaxrl.core.spaces import Space
 
@@ -93,7 +94,7 @@ class Env(Polymorphic, Generic[StateT]):
         """The state after `action`. A finished state stays as it is, with zero reward."""
         action = jnp.asarray(action)
         if action.shape != self.action_space.shape:
-            raise ValueError(
+            raise InputError(
                 f"{type(self).__name__} takes an action of shape {self.action_space.shape}, "
                 f"not {action.shape}; use jax.vmap for a batch"
             )
@@ -124,7 +125,7 @@ class Env(Polymorphic, Generic[StateT]):
         raise NotImplementedError(f"{type(self).__name__} must define _observe")
 
     def _validate(self) -> None:
-        """Raise `ValueError` for a bad option. `make` calls it once, and may pass tracers."""
+        """Raise `InputError` for a bad option. `make` calls it once, and may pass tracers."""
 
     def _begin(self, state: StateT) -> StateT:
         """`state` with the shapes and strong types that `step` returns, so loops compile once."""
@@ -159,11 +160,11 @@ class TurnBasedEnv(Env[TurnBasedStateT]):
 
 
 def check_static(env: Env) -> None:
-    """Raise `ValueError` if a part of the contract that sets shapes would be traced under `jit`."""
+    """Raise `InputError` if a part of the contract that sets shapes would be traced under `jit`."""
     sizes = ("max_steps", "num_players", "num_objectives", "observation_space", "action_space")
     for field in dataclasses.fields(env):
         if field.name in sizes and field.metadata.get("pytree_node", True):
-            raise ValueError(
+            raise InputError(
                 f"{type(env).__name__}.{field.name} must be static: drop its annotation, or "
                 "declare it with flax.struct.field(pytree_node=False, default=...)"
             )

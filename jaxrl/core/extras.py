@@ -3,8 +3,10 @@
 import importlib
 from typing import Any
 
+from jaxrl.core.errors import InputError
 
-class MissingExtraError(ImportError, ValueError):
+
+class MissingExtraError(ImportError, InputError):
     """An `ImportError` that the command line shows as it does bad input, with no traceback."""
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from jaxrl.core.checks import check_count
 from jaxrl.core.env import Env, check_static
+from jaxrl.core.errors import InputError
 from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import Polymorphic, select
 
@@ -87,7 +88,7 @@ def rollout(
     if num_steps is not None:
         check_count("num_steps", num_steps)
     if state is not None and jnp.ndim(state.done) != 1:
-        raise ValueError("state must be a batch of states, as from jax.vmap(env.reset)(keys)")
+        raise InputError("state must be a batch of states, as from jax.vmap(env.reset)(keys)")
     return _rollout(env, as_agent(env, policy), key, state, memory, num_envs, num_steps)
 
 

@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
 
 from jaxrl.core.checks import check_count
 from jaxrl.core.distributions import ILLEGAL_LOGIT, Categorical, Distribution, Gaussian
+from jaxrl.core.errors import InputError
 
 
 class Space(abc.ABC):
@@ -54,7 +55,7 @@ class Space(abc.ABC):
     def _checked(self, mask: ArrayLike) -> Array:
         mask = jnp.asarray(mask)
         if mask.shape[mask.ndim - len(self.mask_shape) :] != self.mask_shape:
-            raise ValueError(f"the mask must have shape {self.mask_shape}, not {mask.shape}")
+            raise InputError(f"the mask must have shape {self.mask_shape}, not {mask.shape}")
         return mask.astype(bool)
 
     def _within(self, value: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
@@ -117,7 +118,7 @@ class MultiDiscrete(Space):
         object.__setattr__(self, "sizes", tuple(map(int, sizes)))
         object.__setattr__(self, "shape", (len(sizes),) if shape is None else tuple(shape))
         if self.shape[-1:] != (len(sizes),):
-            raise ValueError(f"shape must end in {len(sizes)}, the number of sizes, not {shape}")
+            raise InputError(f"shape must end in {len(sizes)}, the number of sizes, not {shape}")
 
     @property
     def mask_shape(self) -> tuple[int, ...]:
@@ -173,9 +174,9 @@ class Box(Space):
         lows, highs = np.broadcast_arrays(np.asarray(low, float), np.asarray(high, float))
         shape = lows.shape if shape is None else np.broadcast_shapes(shape)
         if lows.shape not in ((), shape[-1:]):
-            raise ValueError(f"low and high must be numbers or fit the last axis of {shape}")
+            raise InputError(f"low and high must be numbers or fit the last axis of {shape}")
         if not np.all(lows <= highs):
-            raise ValueError(f"low must not exceed high, but they are {low} and {high}")
+            raise InputError(f"low must not exceed high, but they are {low} and {high}")
         for name, bound in (("low", lows), ("high", highs)):
             object.__setattr__(self, name, tuple(bound.tolist()) if bound.ndim else bound.item())
         object.__setattr__(self, "shape", shape)
@@ -210,7 +211,7 @@ class Box(Space):
 
     def per_player(self) -> "Box":
         if len(self.shape) == 1 and isinstance(self.low, tuple):
-            raise ValueError(f"all players must have the same bounds, unlike in {self}")
+            raise InputError(f"all players must have the same bounds, unlike in {self}")
         return Box(self.low, self.high, self.shape[1:], self.dtype)
 
     def noise(self, key: PRNGKeyArray, batch_shape: tuple[int, ...] = ()) -> Array:

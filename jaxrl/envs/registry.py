@@ -7,6 +7,7 @@ from typing import Any
 
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice
+from jaxrl.core.errors import InputError
 
 # Built-in envs are named by import path, so that making one does not import the others.
 _BUILT_IN = {
@@ -42,12 +43,12 @@ def register(name: str, factory: Callable[..., Env]) -> None:
     Registering a name again replaces it, as rerunning a notebook cell needs.
     """
     if name in _BUILT_IN:
-        raise ValueError(f"{name!r} is a built-in env; choose another name")
+        raise InputError(f"{name!r} is a built-in env; choose another name")
     _registered[name] = factory
 
 
 def make(name: str, /, **options: Any) -> Any:
-    """The env called `name`, of that env's own class. Raises `ValueError` for a bad option."""
+    """The env called `name`, of that env's own class. Raises `InputError` for a bad option."""
     check_choice("the env", name, available())
     factory = _registered.get(name) or pkgutil.resolve_name(_BUILT_IN[name])
     signature = inspect.signature(factory)
@@ -55,7 +56,7 @@ def make(name: str, /, **options: Any) -> Any:
         signature.bind(**options)
     except TypeError as error:
         known = ", ".join(name for name in signature.parameters if name[0] != "_") or "none"
-        raise ValueError(f"env {name!r}: {error}; its options are: {known}") from None
+        raise InputError(f"env {name!r}: {error}; its options are: {known}") from None
     env = factory(**options)
     env._validate()
     return env

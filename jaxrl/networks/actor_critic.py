@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxrl.core import Box, Discrete, MultiDiscrete, Space
+from jaxrl.core.errors import InputError
 from jaxrl.core.players import View
 from jaxrl.networks.shared_features import dense
 
@@ -39,7 +40,7 @@ class ActorCritic(nn.Module):
         else:
             *features, memory = self.trunk(observation, memory, view.first, view.active)
         if not isinstance(features, tuple | list) or len(features) != 2:
-            raise ValueError("a network must return (actor_features, critic_features)")
+            raise InputError("a network must return (actor_features, critic_features)")
         actor, critic = map(self._for_each_seat, features)
         if not getattr(self.trunk, "gives_logits", False):
             actor = self._action_parameters(actor)
@@ -64,6 +65,6 @@ class ActorCritic(nn.Module):
                 return head(space.logits_shape, gain=0.01)
             case Box(shape=shape, dtype=dtype) if jnp.issubdtype(dtype, jnp.floating):
                 return head(shape, gain=1.0), self.param("log_std", lambda _: jnp.zeros(shape))
-        raise ValueError(
+        raise InputError(
             f"actions must be Discrete, MultiDiscrete or a real Box: {self.action_space}"
         )

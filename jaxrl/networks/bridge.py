@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.networks.auction_summary import summarize
 from jaxrl.networks.shared_features import dense
 
@@ -38,7 +39,7 @@ class BridgeNetwork(nn.Module):
         check_count("each of hidden", min(self.hidden, default=None))
         check_count("suit_width", self.suit_width)
         if "cards" not in observation:
-            raise ValueError('BridgeNetwork needs the bridge env with observation="features"')
+            raise InputError('BridgeNetwork needs the bridge env with observation="features"')
         batch = observation["table"].shape[:-1]
         auction, cards, table = (
             observation[name].reshape(-1, *observation[name].shape[len(batch) :]).astype(float)

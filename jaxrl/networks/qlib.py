@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from jaxrl.core.checks import check_choice, check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
 from jaxrl.networks.ragged import ragged_scan
 
@@ -56,7 +57,7 @@ class QlibRecurrent(nn.Module):
         active: Bool[Array, "time envs players"],
     ) -> tuple[Array, Array, dict[str, Any]]:
         if not isinstance(observation, Mapping) or "position_history" not in observation:
-            raise ValueError("QlibRecurrent needs the saoe env with observation=saoe.FullHistory()")
+            raise InputError("QlibRecurrent needs the saoe env with observation=saoe.FullHistory()")
         seen, live = {name: leaf[:, :, 0] for name, leaf in observation.items()}, active[..., 0]
         memory = select(first[0], jax.tree.map(jnp.zeros_like, memory), memory)
         # The episode's last observation holds all that its earlier ones did.

@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 from collections.abc import Callable, Iterator
 
+from jaxrl.core.errors import InputError
 from jaxrl.runs import hosts
 from jaxrl.runs.folder import Row, Run
 
@@ -22,7 +23,7 @@ def on_metrics(callback: Callback) -> Iterator[None]:
     the rows from 1. If `callback` raises, the run saves a checkpoint and lets the error through.
     """
     if not callable(callback):
-        raise ValueError(f"callback must be a function of (run, update, row), not {callback!r}")
+        raise InputError(f"callback must be a function of (run, update, row), not {callback!r}")
     token = _callbacks.set((callback, *_callbacks.get()))
     try:
         yield

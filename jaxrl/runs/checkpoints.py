@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Tree, is_key, to_numpy
 from jaxrl.runs import hosts, storage
 from jaxrl.runs.folder import Run, resume_command
@@ -61,7 +62,7 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
     tables = {name: x for name, x in wanted.items() if isinstance(x, np.ndarray) and not x.size}
     arrays = tables | arrays
     if unmatched := sorted(wanted.keys() ^ {name for name in arrays if name.startswith(prefix)}):
-        raise ValueError(f"{location} does not fit this network and env: see {unmatched[0]}")
+        raise InputError(f"{location} does not fit this network and env: see {unmatched[0]}")
     leaves = []
     for name, leaf in wanted.items():
         library = np if name in tables else jnp
@@ -69,14 +70,14 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
         leaves.append(jax.random.wrap_key_data(array) if is_key(leaf) else array)
         shape = (*array.shape[:1], *leaf.shape[1:]) if name in tables else leaf.shape
         if leaves[-1].shape != shape:
-            raise ValueError(f"{location}: {name} has shape {array.shape}, not {leaf.shape}")
+            raise InputError(f"{location}: {name} has shape {array.shape}, not {leaf.shape}")
     return chunk, jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
 def _newest_sound(run: Run) -> tuple[int, dict[str, np.ndarray]]:
     chunks = saved_chunks(run)
     if not chunks:
-        raise ValueError(f"{run.path} has no checkpoint yet; start it with: {resume_command(run)}")
+        raise InputError(f"{run.path} has no checkpoint yet; start it with: {resume_command(run)}")
     damage = f"{run.path / 'checkpoint' / str(chunks[-1])} is damaged"
     for chunk in reversed(chunks):
         try:
@@ -86,7 +87,7 @@ def _newest_sound(run: Run) -> tuple[int, dict[str, np.ndarray]]:
             continue
         if chunk < chunks[-1]:
             if run.finished:  # its summary would describe a policy other than the one loaded
-                raise ValueError(
+                raise InputError(
                     f"{damage}; to make it again from the checkpoint after update {chunk}, "
                     f"remove {run.path / 'summary.json'} and run: {resume_command(run)}"
                 ) from cause
@@ -96,7 +97,7 @@ def _newest_sound(run: Run) -> tuple[int, dict[str, np.ndarray]]:
     owner = run if (run.path / "config.json").exists() else Run(run.path.parent)
     redo = "train again from the start" if owner is run else "make it again"
     summary = f" and {owner.path / 'summary.json'}" if owner.finished else ""
-    raise ValueError(
+    raise InputError(
         f"{damage}, and no earlier one can be read; to {redo}, remove "
         f"{run.path / 'checkpoint'}{summary} and run: {resume_command(owner)}"
     ) from cause

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import filelock
 
+from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import STARTING, Run, resume_command
 
 _FILES = ("metrics.csv", "checkpoint", "summary.json")
@@ -21,7 +22,7 @@ def vacant_folder(out: str | os.PathLike[str] | None, name: str, files: Collecti
     run = Run(Path(out))
     _check_vacant(run, files)
     if run.path.exists() and not run.path.is_dir():
-        raise ValueError(f"{run.path} is a file; --out must name a folder")
+        raise InputError(f"{run.path} is a file; --out must name a folder")
     run.path.mkdir(parents=True, exist_ok=True)
     return run
 
@@ -34,7 +35,7 @@ def locked(run: Run) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise ValueError(
+        raise InputError(
             f"{run.path} is in use by another process; wait for it to end, or stop it"
         ) from None
     try:
@@ -75,10 +76,10 @@ def _new_folder(name: str) -> Run:
 def _check_vacant(run: Run, files: Collection[str]) -> None:
     if (run.path / "config.json").exists():
         advice = "" if run.finished else f", or go on with: {resume_command(run)}"
-        raise ValueError(f"{run.path} already holds a run; choose another --out{advice}")
+        raise InputError(f"{run.path} already holds a run; choose another --out{advice}")
     ours = _leftovers(run, files)
     if taken := [f for f in (*_FILES, *files) if (run.path / f).exists() and f not in ours]:
-        raise ValueError(f"{run.path} already holds {', '.join(taken)}; choose another --out")
+        raise InputError(f"{run.path} already holds {', '.join(taken)}; choose another --out")
 
 
 def _leftovers(run: Run, files: Collection[str]) -> list[str]:

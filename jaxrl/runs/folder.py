@@ -18,6 +18,7 @@ import jax
 import numpy as np
 
 import jaxrl
+from jaxrl.core.errors import InputError
 
 FORMAT = 1
 STARTING = ".starting"  # a file that is there until config.json is
@@ -43,17 +44,17 @@ class Run:
         """`config.json`: the command, its settings, and format and package versions."""
         if not (self.path / "config.json").is_file():
             if (self.path / STARTING).exists():
-                raise ValueError(f"{self.path} stopped before the run began; repeat its command")
-            raise ValueError(f"{self.path} is not a run folder: it has no config.json")
+                raise InputError(f"{self.path} stopped before the run began; repeat its command")
+            raise InputError(f"{self.path} is not a run folder: it has no config.json")
         config = self._read_json("config.json")
         numbered = isinstance(config.get("format"), int)
         if numbered and config["format"] > FORMAT:
-            raise ValueError(
+            raise InputError(
                 f"{self.path} has format {config['format']}, but jaxrl {jaxrl.__version__} reads "
                 f"formats up to {FORMAT}; upgrade jaxrl"
             )
         if not numbered or "settings" not in config:
-            raise ValueError(f"{self.path / 'config.json'} was not written by jaxrl")
+            raise InputError(f"{self.path / 'config.json'} was not written by jaxrl")
         return config
 
     @property
@@ -69,14 +70,14 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """`summary.json`, which only a finished run has."""
         if not self.finished:
-            raise ValueError(f"{self.path} is unfinished; go on with: {resume_command(self)}")
+            raise InputError(f"{self.path} is unfinished; go on with: {resume_command(self)}")
         return self._read_json("summary.json")
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:
             return dict(json.loads((self.path / name).read_bytes()))
         except (ValueError, TypeError) as error:
-            raise ValueError(f"{self.path / name} is damaged: {error}") from None
+            raise InputError(f"{self.path / name} is damaged: {error}") from None
 
 
 def resume_command(run: Run) -> str:
@@ -112,9 +113,9 @@ def read_metrics(run: Run, count: int | None = None) -> list[Row]:
             for row in itertools.islice(csv.DictReader(lines), count)
         ]
     except (ValueError, TypeError):
-        raise ValueError(f"{path} is damaged: a cell is not a number") from None
+        raise InputError(f"{path} is damaged: a cell is not a number") from None
     if count is not None and len(rows) < count:
-        raise ValueError(f"{path} has {len(rows)} rows, but the checkpoint is at row {count}")
+        raise InputError(f"{path} has {len(rows)} rows, but the checkpoint is at row {count}")
     return rows
 
 

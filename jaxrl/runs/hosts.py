@@ -18,13 +18,14 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import Run
 
 _GOING_ON, _STOPPING, _FAILED = range(3)
 _LONGEST_PATH = 4096
 
 
-class _MeetingError(ValueError):
+class _MeetingError(InputError):
     """Raised in all processes that are still running, so none needs to be told."""
 
 
@@ -35,7 +36,7 @@ def join(coordinator: str, num_processes: int | None, process_id: int | None) ->
         return
     host, _, port = coordinator.rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 2**16):
-        raise ValueError(f"--coordinator must be HOST:PORT or auto, not {coordinator!r}")
+        raise InputError(f"--coordinator must be HOST:PORT or auto, not {coordinator!r}")
     check_count("--num-processes", num_processes)
     check_count("--process-id", process_id, low=0, high=(num_processes or 1) - 1)
     jax.distributed.initialize(

@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import Run, file_digest, sync
 
 _REMEDY = "put the old one back, or start a new run"
@@ -34,9 +35,9 @@ def record(config: Any, run: Run, files: Iterable[str]) -> dict[str, Any]:
 
 
 def check(run: Run) -> None:
-    """Raise `ValueError` if the data that the run needs has changed. Warn if only a source has."""
+    """Raise `InputError` if the data that the run needs has changed. Warn if only a source has."""
     if changed := changed_copies(run):
-        raise ValueError(f"{changed[0]} has changed since the run began; {_REMEDY}")
+        raise InputError(f"{changed[0]} has changed since the run began; {_REMEDY}")
     for sources in _recorded(run, "sources").values():
         for source in sources:
             digest = _digest(Path(source["path"]), run)
@@ -44,7 +45,7 @@ def check(run: Run) -> None:
                 continue
             fault = f"{source['path']} has {'changed' if digest else 'gone'} since the run began"
             if not _recorded(run, "copies"):
-                raise ValueError(f"{fault}; {_REMEDY}")
+                raise InputError(f"{fault}; {_REMEDY}")
             if digest:
                 warnings.warn(f"{fault}; the run goes on with its own copy", stacklevel=2)
 

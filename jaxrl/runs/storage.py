@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import file_digest, sync
 
 _DIGESTS = "sha256.json"
@@ -40,7 +41,7 @@ def read(location: Path) -> dict[str, np.ndarray]:
     if (location / _DIGESTS).exists():
         for name, digest in json.loads((location / _DIGESTS).read_bytes()).items():
             if file_digest(location / name) != digest:
-                raise ValueError(f"{location / name} is not as it was written")
+                raise InputError(f"{location / name} is not as it was written")
     with _checkpointer() as checkpointer:
         return checkpointer.restore(location)
 

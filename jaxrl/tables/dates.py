@@ -6,6 +6,8 @@ import re
 
 import pandas as pd
 
+from jaxrl.core.errors import InputError
+
 _DAYS = (
     *(separator.join(("%Y", "%m", "%d")) for separator in ("-", "/", ".", "")),
     *(
@@ -26,7 +28,7 @@ def parse_times(cells: pd.Series, date_format: str | None, source: str) -> pd.Se
     """Text as times, with NaT where a cell does not follow the column's spelling.
 
     Times with an offset, and counts since 1970, come back in UTC; all others have no zone. Raises
-    `ValueError` if day and month could change places, unless `date_format` settles it.
+    `InputError` if day and month could change places, unless `date_format` settles it.
     """
     if date_format is not None:
         return _read(cells, date_format)
@@ -47,7 +49,7 @@ def parse_times(cells: pd.Series, date_format: str | None, source: str) -> pd.Se
     (spelling, times), *others = best
     for other, rival in others:
         if (differs := times.notna() & (times != rival)).any():
-            raise ValueError(
+            raise InputError(
                 f"{source}: {cells[differs].iloc[0]!r} may be {times[differs].iloc[0]:%d %B %Y} or "
                 f"{rival[differs].iloc[0]:%d %B %Y}; give date_format as {spelling!r} or {other!r}"
             )

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables import layout
 from jaxrl.tables.table import Table
 
@@ -40,12 +41,12 @@ def read_table(path: str | os.PathLike[str], headings: Collection[str] = ()) -> 
     else:
         table = _read_csv(read_bytes(path), headings, str(path))
     if not len(table):
-        raise ValueError(f"{path} has no rows of data")
+        raise InputError(f"{path} has no rows of data")
     return table
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content, decompressed as its suffix says, or a `ValueError` naming the cause."""
+    """A file's content, decompressed as its suffix says, or a `InputError` naming the cause."""
     openers: dict[str, Callable[..., Any]] = {
         ".gz": gzip.open,
         ".bz2": bz2.open,
@@ -62,11 +63,11 @@ def read_bytes(path: Path) -> bytes:
 
 @contextlib.contextmanager
 def open_zip(path: Path, max_bytes: int) -> Iterator[zipfile.ZipFile]:
-    """A zip that unpacks to at most `max_bytes`. A fault in reading it is a `ValueError`."""
+    """A zip that unpacks to at most `max_bytes`. A fault in reading it is a `InputError`."""
     with _reading(path), zipfile.ZipFile(path) as archive:
         _check_size(path, sum(member.file_size for member in archive.infolist()), max_bytes)
         if any(member.flag_bits & _ENCRYPTED for member in archive.infolist()):
-            raise ValueError(f"{path} has a password; unpack it first")
+            raise InputError(f"{path} has a password; unpack it first")
         yield archive
 
 
@@ -86,9 +87,9 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     except (pa.ArrowException, NotImplementedError) as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
 @contextlib.contextmanager
@@ -96,14 +97,14 @@ def _only_member(path: Path, _: str) -> Iterator[IO[bytes]]:
     with open_zip(path, MAX_BYTES) as archive:
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
         if len(names) != 1:
-            raise ValueError(f"{path} holds {len(names)} files; unpack it, or zip one file alone")
+            raise InputError(f"{path} holds {len(names)} files; unpack it, or zip one file alone")
         with archive.open(names[0]) as file:
             yield file
 
 
 def _check_size(path: Path, size: int, limit: int) -> None:
     if size > limit:
-        raise ValueError(f"{path}: larger than the limit of {limit:,} bytes; split it")
+        raise InputError(f"{path}: larger than the limit of {limit:,} bytes; split it")
 
 
 def _read_parquet(path: Path) -> Table:
@@ -117,7 +118,7 @@ def _read_csv(content: bytes, headings: Collection[str], source: str) -> Table:
     try:
         text = sample.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise ValueError(f"{source}: not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
+        raise InputError(f"{source}: not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
     keys = set(map(layout.heading_key, headings))
     found = layout.by_headings(text, headings, source) if headings else None
     if found is None or sum(layout.heading_key(cell) in keys for cell in found.lines[0].cells) < 2:
@@ -169,8 +170,8 @@ def _cells(
         )
     except pa.ArrowInvalid as error:
         if not misfits:
-            raise ValueError(f"{source}: {error}") from None
-        raise ValueError(
+            raise InputError(f"{source}: {error}") from None
+        raise InputError(
             f"{source}, line {misfits[0].number}: {misfits[0].actual_columns} cells where the "
             f"table has {width}; look for a missing cell, a note, or a separator inside a value"
         ) from None

@@ -7,6 +7,8 @@ import re
 import statistics
 from collections.abc import Collection
 
+from jaxrl.core.errors import InputError
+
 SEPARATORS = ",;\t|"
 
 
@@ -52,7 +54,7 @@ def by_shape(text: str, source: str) -> Layout:
     """The layout of a table of mostly numbers whose headings, if it has any, are unknown."""
     readings = {separator: _split(text, separator, source) for separator in SEPARATORS}
     if not readings[","]:
-        raise ValueError(f"{source} is empty")
+        raise InputError(f"{source} is empty")
     widths = {
         separator: statistics.mode(len(line.cells) for line in reversed(lines))
         for separator, lines in readings.items()
@@ -89,5 +91,5 @@ def _split(text: str, separator: str, source: str) -> list[Line]:
     try:
         lines = [Line(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
-        raise ValueError(f"{source}, line {reader.line_num}: {error}") from None
+        raise InputError(f"{source}, line {reader.line_num}: {error}") from None
     return [line for line in lines if any(line.cells)]

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from jaxrl.core.errors import InputError
+
 
 def decimal_mark(cells: Iterable[str], source: str, typed_in: bool = False) -> str:
     """Whichever of "." and "," reads more of `cells` as numbers.
@@ -17,7 +19,7 @@ def decimal_mark(cells: Iterable[str], source: str, typed_in: bool = False) -> s
     # Only a cell such as 1,234.5 shows that this file groups thousands.
     if grouped and (typed_in or lead == 0) and all(None not in reading for reading in grouped):
         cell, point, comma = grouped[0]
-        raise ValueError(f"{source}: {cell!r} may be {point} or {comma}; use one decimal mark")
+        raise InputError(f"{source}: {cell!r} may be {point} or {comma}; use one decimal mark")
     return mark
 
 

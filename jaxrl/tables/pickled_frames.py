@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables.pickles import Record
 
 _LIBRARIES = ("numpy", "pandas", "datetime", "builtins", "__builtin__", "_codecs")
@@ -19,11 +20,11 @@ class _NotAllowedError(Exception):
 
 
 def rebuild_frame(record: Any, source: str) -> pd.DataFrame:
-    """The DataFrame that `record` stands for. Raises `ValueError` for anything else."""
+    """The DataFrame that `record` stands for. Raises `InputError` for anything else."""
     try:
         frame = _rebuild(record)
     except _NotAllowedError as error:
-        raise ValueError(
+        raise InputError(
             f"{source} names {error}, which is not on the allow-list, and nothing was run; "
             "save the table as Parquet or CSV"
         ) from None
@@ -35,9 +36,9 @@ def rebuild_frame(record: Any, source: str) -> pd.DataFrame:
         TypeError,
         ValueError,
     ) as error:
-        raise ValueError(f"{source} does not hold a readable DataFrame: {error}") from None
+        raise InputError(f"{source} does not hold a readable DataFrame: {error}") from None
     if not isinstance(frame, pd.DataFrame):
-        raise ValueError(f"{source} holds a {type(frame).__name__}, not a DataFrame")
+        raise InputError(f"{source} holds a {type(frame).__name__}, not a DataFrame")
     return frame
 
 
@@ -101,7 +102,7 @@ def _zone(record: Record) -> Any:
 def _arrow_text(record: Record) -> np.ndarray:
     _, length, missing, first, buffers, *_ = record.state["_pa_array"].arguments[0]
     if missing:
-        raise ValueError("a column of text has missing values")
+        raise InputError("a column of text has missing values")
     offsets, text = (bytes(_rebuild(buffer.arguments[0])) for buffer in buffers[1:])
     bounds = np.frombuffer(offsets, "<i8")[first : first + length + 1].tolist()
     return np.array([text[a:b].decode() for a, b in itertools.pairwise(bounds)], object)

@@ -4,6 +4,8 @@ import io
 import pickle
 from typing import Any, ClassVar
 
+from jaxrl.core.errors import InputError
+
 
 class Record:
     """What a pickle would have built: `name(*arguments)`, then given `state` and `items`."""
@@ -36,7 +38,7 @@ def read_records(content: bytes, source: str) -> Any:
     try:
         return _Reader(io.BytesIO(content)).load()
     except Exception as error:  # a damaged pickle can fail in any way
-        raise ValueError(f"{source} is not a readable pickle: {error}") from None
+        raise InputError(f"{source} is not a readable pickle: {error}") from None
 
 
 def _named(name: str) -> type[Record]:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables import dates, numerals
 from jaxrl.tables.layout import heading_key
 
@@ -36,7 +37,7 @@ class Table:
     def of(cls, frame: pd.DataFrame, source: str) -> "Table":
         """A DataFrame as a table. Named index levels, and an index of times, become columns."""
         if not isinstance(frame, pd.DataFrame):
-            raise ValueError(f"{source} must be a pandas DataFrame, not {type(frame).__name__}")
+            raise InputError(f"{source} must be a pandas DataFrame, not {type(frame).__name__}")
         if frame.columns.nlevels == 2 and "Ticker" in frame.columns.names:  # as from yfinance
             frame = pd.DataFrame(frame.stack("Ticker", future_stack=True))
         columns = {}
@@ -64,19 +65,19 @@ class Table:
         return f"{self.source}, {'line' if self.separator else 'row'} {self.frame.index[position]}"
 
     def refuse(self, bad: np.ndarray, column: str, cause: str) -> None:
-        """Raise `ValueError` for the first row that is `bad`, if any, quoting its cell."""
+        """Raise `InputError` for the first row that is `bad`, if any, quoting its cell."""
         if bad.any():
             first, more = int(bad.argmax()), int(bad.sum()) - 1
             others = f" ({more:,} more like it)" if more else ""
             cell = str(self.frame[column].iloc[first])[:80]
-            raise ValueError(f"{self.place(first)}: {column} {cell!r} {cause}{others}")
+            raise InputError(f"{self.place(first)}: {column} {cell!r} {cause}{others}")
 
     def find(self, headings: Iterable[str]) -> str | None:
         """The column that has the first of `headings`, in any letter case, or None."""
         for heading in headings:
             found = [name for name in self.frame if heading_key(name) == heading_key(heading)]
             if len(found) > 1:
-                raise ValueError(f"{self.source}: column {heading} appears twice")
+                raise InputError(f"{self.source}: column {heading} appears twice")
             if found:
                 return str(found[0])
         return None
@@ -90,7 +91,7 @@ class Table:
     def numbers(self, columns: Sequence[str]) -> np.ndarray:
         """`[rows, columns]` as float64, with NaN for an empty cell, "NaN", "n/a" or "null".
 
-        The columns settle the decimal mark together. Raises `ValueError` for any other text.
+        The columns settle the decimal mark together. Raises `InputError` for any other text.
         """
         values = np.empty((len(self), len(columns)))
         written = {}

@@ -9,6 +9,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.core import Box, Discrete, Env, MultiDiscrete, State
 from jaxrl.core.checks import check_choice
+from jaxrl.core.errors import InputError
 from jaxrl.core.extras import require
 from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent, reset_batch, rollout
 
@@ -62,7 +63,7 @@ def legal_actions(env: Env, state: State) -> "SearchStrategy[Array]":
     """
     require("hypothesis", "test")
     if jnp.ndim(state.done):
-        raise ValueError("state must be that of one env, not a batch")
+        raise InputError("state must be that of one env, not a batch")
     space, mask = env.action_space, env.action_mask(state)
     allowed = np.ones(space.mask_shape, bool) if mask is None else np.asarray(mask)
     if isinstance(space, Box):
@@ -72,7 +73,7 @@ def legal_actions(env: Env, state: State) -> "SearchStrategy[Array]":
     elif isinstance(space, MultiDiscrete):
         values = _choices(allowed, np.broadcast_to(space.sizes, space.shape))
     else:
-        raise ValueError(f"there is no strategy for the actions of a {type(space).__name__}")
+        raise InputError(f"there is no strategy for the actions of a {type(space).__name__}")
     return values.map(lambda value: jnp.asarray(value, space.dtype))
 
 

@@ -11,6 +11,7 @@ from jaxrl import envs
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.algorithms.ppo.algorithm import objective_weights
 from jaxrl.core import Env, evaluate
+from jaxrl.core.errors import InputError
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import plot_learning
 from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, TrainingConfig
@@ -40,7 +41,7 @@ def make_env(name: str, options: Mapping[str, Any]) -> Env:
     """A registered env, with options that `config.json` can hold."""
     for option, value in options.items():
         if not isinstance(value, int | float | str | None):
-            raise ValueError(
+            raise InputError(
                 f"env_options[{option!r}] must be a number, text or a switch, to be saved; "
                 "for more, give jaxrl.register a function that builds the env"
             )

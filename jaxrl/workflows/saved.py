@@ -10,6 +10,7 @@ import flax.linen as nn
 import jax
 
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.core.errors import InputError
 from jaxrl.runs import Run, hosts, provenance
 from jaxrl.workflows.commands import COMMANDS
 
@@ -51,5 +52,5 @@ def _open(folder: str | os.PathLike[str]) -> tuple[Run, Any]:
     run = Run(Path(folder))
     command = run.config.get("command")
     if command not in COMMANDS:
-        raise ValueError(f"{run.path} is from the command {command!r}, which this jaxrl lacks")
+        raise InputError(f"{run.path} is from the command {command!r}, which this jaxrl lacks")
     return run, COMMANDS[command].load()

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import flax.linen as nn
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.runs import Run, claims, folder, hosts, provenance, tensorboard
 
 
@@ -50,7 +51,7 @@ class Workflow(abc.ABC, Generic[Config]):
     def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Any:
         """The checked inputs: those that `run` holds or, for a new run, the user's own.
 
-        Nothing has been written yet, so this is where to raise `ValueError`. `network` is the
+        Nothing has been written yet, so this is where to raise `InputError`. `network` is the
         user's own module, if any.
         """
 
@@ -69,10 +70,10 @@ class Workflow(abc.ABC, Generic[Config]):
         return {}
 
     def load_env(self, run: Run) -> Any:
-        raise ValueError(f"{run.path} is from jaxrl {self.command}, which has no env")
+        raise InputError(f"{run.path} is from jaxrl {self.command}, which has no env")
 
     def load_policy(self, run: Run, network: nn.Module | None) -> Any:
-        raise ValueError(f"{run.path} is from jaxrl {self.command}, which trains no policy")
+        raise InputError(f"{run.path} is from jaxrl {self.command}, which trains no policy")
 
     def start(self, config: Config, network: nn.Module | None = None) -> Run:
         started = time.monotonic()
@@ -99,7 +100,7 @@ class Workflow(abc.ABC, Generic[Config]):
     def reopen(self, run: Run, network: nn.Module | None) -> Any:
         """What `prepare` gives for an earlier run."""
         if network is None and (custom := run.config["custom_network"]):
-            raise ValueError(
+            raise InputError(
                 f"{run.path} was trained with a network of class {custom}; "
                 "from Python, pass the same module as network="
             )
@@ -109,7 +110,7 @@ class Workflow(abc.ABC, Generic[Config]):
         try:
             return _from_json(self.config_type, run.config["settings"])
         except (TypeError, AttributeError) as error:
-            raise ValueError(
+            raise InputError(
                 f"{run.path / 'config.json'} is damaged or from a newer jaxrl: {error}"
             ) from None
 

@@ -21,6 +21,7 @@ from jaxrl.algorithms.ppo.algorithm import adam
 from jaxrl.algorithms.ppo.state import OptimizerFactory
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.errors import InputError
 
 # By the number of objectives. The cost of an exact hypervolume grows steeply with both.
 _ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
@@ -111,7 +112,7 @@ class PGMORL(struct.PyTreeNode):
         """One iteration: train and evaluate every task, and select anew if a generation ends."""
         total, iteration = self.num_updates(env), state.iteration
         if iteration >= total:
-            raise ValueError(f"all {total} iterations that ppo.total_steps pays for are done")
+            raise InputError(f"all {total} iterations that ppo.total_steps pays for are done")
         generation, start, end = self._generation_of(iteration, total)
         restart = np.bool_(iteration == start > 0)
         train = Partial(train_tasks, self.ppo.replace(shard=False), env, iteration, restart)
@@ -187,12 +188,12 @@ class PGMORL(struct.PyTreeNode):
     def _validate(self, env: Env) -> None:
         size = env.num_objectives
         if size not in _ARCHIVE_LIMITS:
-            raise ValueError(
+            raise InputError(
                 f"PGMORL needs 2 to {max(_ARCHIVE_LIMITS)} objectives, but {type(env).__name__} "
                 f"has {size}"
             )
         if self.ppo.weights is not None:
-            raise ValueError("PGMORL chooses the weights itself, so leave ppo.weights unset")
+            raise InputError("PGMORL chooses the weights itself, so leave ppo.weights unset")
         check_choice("selection", self.selection, METHODS)
         for name in ("warmup_iterations", "generation_iterations", "buffer_size", "eval_episodes"):
             check_count(name, getattr(self, name))
@@ -208,11 +209,11 @@ class PGMORL(struct.PyTreeNode):
         if self.origin is not None:
             check_number("each of origin", self.origin, low=-1e100, high=1e100)
             if np.shape(self.origin) != (size,):
-                raise ValueError(f"origin needs {size} numbers, one per objective")
+                raise InputError(f"origin needs {size} numbers, one per objective")
         if self.selection == "pfa" and size > 2:
-            raise ValueError("the selection 'pfa' is for two objectives only")
+            raise InputError("the selection 'pfa' is for two objectives only")
         if self.selection in ("ra", "pfa") and self.warmup_iterations % self.generation_iterations:
-            raise ValueError(
+            raise InputError(
                 f"the selection {self.selection!r} needs warmup_iterations to be a multiple of "
                 "generation_iterations"
             )
@@ -220,13 +221,13 @@ class PGMORL(struct.PyTreeNode):
 
     def _validate_grids(self, size: int) -> None:
         if self.min_weight >= self.max_weight:
-            raise ValueError("min_weight must be below max_weight")
+            raise InputError("min_weight must be below max_weight")
         if self.weight_step is not None:
             check_number("weight_step", self.weight_step, low=1 / _MAX_GRID, high=1)
         steps = {"weight_step": round(2 / self._grid_step(size)), "num_buffers": self.num_buffers}
         for name, count in steps.items():
             if grid_size(size, (count or 1) - 1) > _MAX_GRID:
-                raise ValueError(f"this {name} makes a grid of over {_MAX_GRID:,} weights")
+                raise InputError(f"this {name} makes a grid of over {_MAX_GRID:,} weights")
         self.warmup_weights(size)
         if size > 2:
             weight_grid(size, self._grid_step(size) / 2)

@@ -16,6 +16,7 @@ from jaxrl.algorithms.pgmorl.tasks import Evaluation, in_groups
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.core import Env
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 
 _EPISODES_AT_ONCE = 4096
 
@@ -45,7 +46,7 @@ class Front:
     def best(
         self, weights: ArrayLike | None = None, *, at_least: Mapping[int, float] | None = None
     ) -> int:
-        """The row with the highest weighted return. Raises `ValueError` if none qualifies.
+        """The row with the highest weighted return. Raises `InputError` if none qualifies.
 
         Args:
             weights: `[objectives]`, on raw returns; by default equal.
@@ -54,15 +55,15 @@ class Front:
         size = self.returns.shape[1]
         scale = np.ones(size) if weights is None else np.asarray(weights, float)
         if scale.shape != (size,) or not np.isfinite(scale).all():
-            raise ValueError(f"weights needs {size} finite numbers, one per objective")
+            raise InputError(f"weights needs {size} finite numbers, one per objective")
         allowed = np.isfinite(self.returns).all(1)
         if not allowed.any():
-            raise ValueError(f"the front is empty: no policy got above the origin {self.origin}")
+            raise InputError(f"the front is empty: no policy got above the origin {self.origin}")
         for objective, floor in (at_least or {}).items():
             check_count("each key of at_least", objective, low=0, high=size - 1)
             column = self.returns[:, objective]
             if not (allowed & (column >= floor)).any():
-                raise ValueError(
+                raise InputError(
                     f"no policy reaches {floor} in objective {objective}; "
                     f"the best gets {column[allowed].max():.6g}"
                 )
@@ -89,7 +90,7 @@ class Front:
 
     def hypervolume(self) -> float:
         if not self.origin.size:
-            raise ValueError("the origin is chosen when the warm-up ends, which it has not yet")
+            raise InputError("the origin is chosen when the warm-up ends, which it has not yet")
         return pareto.hypervolume(self.returns, self.origin)
 
     def sparsity(self) -> float:

@@ -6,6 +6,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxrl.algorithms.pgmorl.weights import even_weights
+from jaxrl.core.errors import InputError
 
 Points = Float[np.ndarray, "points objectives"]
 
@@ -23,7 +24,7 @@ def hypervolume(points: ArrayLike, reference: ArrayLike) -> float:
     """The exact volume that `[points, objectives]` dominate above `reference`, `[objectives]`."""
     origin = np.asarray(reference, float)
     if origin.ndim != 1 or not np.isfinite(origin).all():
-        raise ValueError(f"reference must be one finite number per objective, not {origin}")
+        raise InputError(f"reference must be one finite number per objective, not {origin}")
     rows = as_points(points, len(origin))
     rows = rows[((rows > origin) & np.isfinite(rows)).all(1)]
     return float(moocore.hypervolume(rows, ref=origin, maximise=True)) if len(rows) else 0.0
@@ -86,12 +87,12 @@ def as_points(points: ArrayLike, num_objectives: int | None = None) -> Points:
         return rows.reshape(0, num_objectives or 0)
     if rows.ndim != 2 or rows.shape[1] != (num_objectives or rows.shape[1]):
         width = num_objectives or "objectives"
-        raise ValueError(f"expected an array of shape [points, {width}], not {list(rows.shape)}")
+        raise InputError(f"expected an array of shape [points, {width}], not {list(rows.shape)}")
     return rows
 
 
 def _some_front(points: ArrayLike) -> Points:
     front = pareto_front(points)
     if not len(front):
-        raise ValueError("this measure needs at least one finite point")
+        raise InputError("this measure needs at least one finite point")
     return front

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int, PRNGKeyArray
 
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.ppo import Policy, PPOState
-from jaxrl.algorithms.ppo.moments import Moments
+from jaxrl.core.moments import Moments
 from jaxrl.core.pytree import Tree, is_key
 
 

@@ -5,13 +5,15 @@ import math
 import numpy as np
 from jaxtyping import Float
 
+from jaxrl.core.errors import InputError
+
 Weights = Float[np.ndarray, "count objectives"]
 
 
 def weight_grid(num_objectives: int, step: float, low: float = 0.0, high: float = 1.0) -> Weights:
     """Weights whose entries run from `low` to `high` by `step`, the first varying slowest.
 
-    The last entry is what the others leave of 1. Raises `ValueError` if that would be negative.
+    The last entry is what the others leave of 1. Raises `InputError` if that would be negative.
     """
     # Summed one by one, as in the original, since rounding decides whether a last half-step counts.
     values = np.cumsum([low, *[step] * (int((high - low) / step) + 1)])
@@ -22,7 +24,7 @@ def weight_grid(num_objectives: int, step: float, low: float = 0.0, high: float 
         grid = grid[grid.sum(1) < 1 + step / 2]
     rest = 1 - grid.sum(1)
     if not len(rest) or rest.min() < -1e-9:
-        raise ValueError(
+        raise InputError(
             f"steps of {step} from {low} to {high} give no grid of {num_objectives} weights that "
             "sum to 1; choose a step that divides 1, such as 0.2 or 0.25"
         )

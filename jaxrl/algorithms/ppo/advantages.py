@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxrl.algorithms.ppo.moments import Moments
 from jaxrl.algorithms.ppo.state import Experience
+from jaxrl.core.moments import Moments
 from jaxrl.core.pytree import pad_rank
 
 

@@ -11,13 +11,14 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.algorithms.ppo import advantages, collect
-from jaxrl.algorithms.ppo.moments import Moments
 from jaxrl.algorithms.ppo.optimize import Samples, optimize
 from jaxrl.algorithms.ppo.policy import new_policy
 from jaxrl.algorithms.ppo.state import Experience, OptimizerFactory, PPOInfo, PPOState
 from jaxrl.core import Env, sharding
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.env import check_static
+from jaxrl.core.errors import InputError
+from jaxrl.core.moments import Moments
 from jaxrl.core.pytree import jit
 from jaxrl.networks import MLP
 
@@ -87,7 +88,7 @@ class PPO(struct.PyTreeNode):
         network: nn.Module | None = None,
         optimizer: OptimizerFactory = adam,
     ) -> PPOState:
-        """A new learner with fresh episodes. Raises `ValueError` for a bad setting.
+        """A new learner with fresh episodes. Raises `InputError` for a bad setting.
 
         Args:
             key: The source of all chance in the run.
@@ -96,7 +97,7 @@ class PPO(struct.PyTreeNode):
             optimizer: Makes an optax optimiser from a learning rate, as `optax.adamw` does.
         """
         if isinstance(optimizer, optax.GradientTransformation):
-            raise ValueError(
+            raise InputError(
                 "optimizer must be a function of the learning rate, which PPO decays: "
                 "pass optax.adam, or lambda rate: optax.adam(rate, b1=0.8)"
             )
@@ -104,7 +105,7 @@ class PPO(struct.PyTreeNode):
         self._validate(env, recurrent=hasattr(trunk, "initial_memory"))
         for name, value in getattr(trunk, "required_settings", {}).items():
             if getattr(self, name) != value:
-                raise ValueError(f"{type(trunk).__name__} needs PPO's {name}={value}")
+                raise InputError(f"{type(trunk).__name__} needs PPO's {name}={value}")
         return _init(self, key, env, trunk, optimizer)
 
     @jit
@@ -216,12 +217,12 @@ class PPO(struct.PyTreeNode):
         check_choice("normalize_returns", self.normalize_returns, normalizers)
         if self.weights is not None:
             if jnp.asarray(self.weights).shape != (env.num_objectives,):
-                raise ValueError(f"weights needs {env.num_objectives} numbers, one per objective")
+                raise InputError(f"weights needs {env.num_objectives} numbers, one per objective")
             check_number("each of weights", self.weights, low=-np.inf)
         units = self.num_envs * (1 if recurrent else self.num_steps or env.max_steps)
         if self.num_minibatches > units:
             what = "envs, which a recurrent network takes whole" if recurrent else "steps"
-            raise ValueError(
+            raise InputError(
                 f"{self.num_minibatches} minibatches exceed a rollout's {units} {what}"
             )
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray, PyTree
 
-from jaxrl.algorithms.ppo.moments import Moments
 from jaxrl.core import Box, Discrete, Env, Space
 from jaxrl.core.distributions import Distribution
+from jaxrl.core.errors import InputError
+from jaxrl.core.moments import Moments
 from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent, reset_batch
@@ -46,7 +47,7 @@ class Policy(Agent):
         It is sampled if there is a `key`, and otherwise the most likely one.
         """
         if self.initial_memory(1) is not None:
-            raise ValueError("this policy is recurrent: use act_with_memory, or jaxrl.rollout")
+            raise InputError("this policy is recurrent: use act_with_memory, or jaxrl.rollout")
         return self.act_with_memory(None, observation, mask, key)[1]
 
     @jit
@@ -104,7 +105,7 @@ def encode(policy: Policy, view: View) -> View:
     given = [leaf.shape[2 if policy.seating.simultaneous else 3 :] for leaf in leaves]
     expected = [space.shape for space in policy.observation_spaces]
     if given != expected:
-        raise ValueError(
+        raise InputError(
             f"this policy takes observations of shape {expected}, not {given}; "
             "jaxrl.load_env gives the env that a saved policy was trained in"
         )

@@ -7,8 +7,8 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxrl.algorithms.ppo.moments import Moments
 from jaxrl.algorithms.ppo.policy import Policy
+from jaxrl.core.moments import Moments
 from jaxrl.core.players import View
 
 OptimizerFactory = Callable[[Any], optax.GradientTransformation]

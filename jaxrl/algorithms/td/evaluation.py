@@ -16,6 +16,7 @@ from jaxrl.algorithms.td.tiles import TileCoder
 from jaxrl.algorithms.td.transition import TDInfo, Transition
 from jaxrl.core import Env, Trajectory, TurnBasedEnv
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit, pad_rank, select
 
 Features = TileCoder | Callable[[Any], Array]
@@ -138,7 +139,7 @@ def evaluate_policy(
     check_count("player", player, low=0, high=env.num_players - 1)
     check_count("objective", objective, low=0, high=env.num_objectives - 1)
     if not isinstance(trajectory, Trajectory):
-        raise ValueError(
+        raise InputError(
             f"trajectory must come from jaxrl.rollout, not {type(trajectory).__name__}"
         )
     sparse = learner._takes_indices
@@ -146,14 +147,14 @@ def evaluate_policy(
         num_features = features.num_features
         features = Partial(_tile_indices if sparse else _tile_vector, features)
     elif sparse and (features is None or num_features is None):
-        raise ValueError("a sparse learner needs a TileCoder, or a function and num_features")
+        raise InputError("a sparse learner needs a TileCoder, or a function and num_features")
     elif features is None:
         features = Partial(_scaled, _fit_scaler(trajectory, player))
     elif not isinstance(features, Partial):
         features = Partial(features)
     x = jax.eval_shape(lambda t: features(_first(_seen(t.observation, player))), trajectory)
     if getattr(x, "ndim", None) != 1:
-        raise ValueError(f"features must return a vector, not {x}")
+        raise InputError(f"features must return a vector, not {x}")
     state = learner.init(num_features or x.size, x.size)
     return ValueFunction(learner, state, features, player, objective).update(env, trajectory)[0]
 

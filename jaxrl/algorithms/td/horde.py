@@ -14,6 +14,7 @@ from jaxrl.algorithms.td.diagnostics import Diagnosis
 from jaxrl.algorithms.td.learner import Learner
 from jaxrl.algorithms.td.transition import TDInfo, Transition
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
 
 # The bytes of state that a CPU takes at once. A block's arrays are split over the cores, which pays
@@ -49,7 +50,7 @@ class Horde(Learner):
     def _validate(self) -> None:
         check_count("num_demons", self.num_demons)
         if not isinstance(self.learner, Learner) or isinstance(self.learner, Horde):
-            raise ValueError(
+            raise InputError(
                 f"a Horde takes one learner, such as td.AutostepTD(): {self.learner!r}"
             )
         self.learner._validate()
@@ -58,9 +59,9 @@ class Horde(Learner):
         for path, leaf in jax.tree.leaves_with_path(self.learner):
             name = jax.tree_util.keystr(path)[1:]
             if "[" in name:
-                raise ValueError(f"{name.partition('[')[0]} must be an array, not a list or tuple")
+                raise InputError(f"{name.partition('[')[0]} must be an array, not a list or tuple")
             if np.shape(leaf) not in ((), (self.num_demons,)):
-                raise ValueError(
+                raise InputError(
                     f"{name} must be a scalar or have shape ({self.num_demons},), "
                     f"not {np.shape(leaf)}"
                 )
@@ -101,7 +102,7 @@ class Horde(Learner):
     ) -> tuple[Any, TDInfo]:
         """`method(learner, state, data)` for each demon. Infos have the demons' axis first."""
         if jnp.shape(state.num_skipped) != (self.num_demons,):
-            raise ValueError(f"the state is not from a Horde of {self.num_demons} demons")
+            raise InputError(f"the state is not from a Horde of {self.num_demons} demons")
         signals = {
             name: self._per_demon(name, value, timed)
             for name, value in (("reward", data.reward), ("discount", data.discount))
@@ -124,7 +125,7 @@ class Horde(Learner):
         if array.ndim == timed:
             return jnp.broadcast_to(array, (self.num_demons, *array.shape))
         if array.shape[timed:] != (self.num_demons,):
-            raise ValueError(
+            raise InputError(
                 f"each step's {name} must be a scalar or have shape ({self.num_demons},), "
                 f"not {array.shape[timed:]}"
             )

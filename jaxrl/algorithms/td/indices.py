@@ -3,11 +3,13 @@
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int
 
+from jaxrl.core.errors import InputError
+
 
 def as_indices(name: str, x: ArrayLike) -> Int[Array, "... active"]:
     indices = jnp.asarray(x)
     if not indices.ndim or not jnp.issubdtype(indices.dtype, jnp.integer):
-        raise ValueError(
+        raise InputError(
             f"{name} must be a vector of integer indices, padded with -1, not {indices.dtype} of "
             f"shape {indices.shape}; feature values need a dense learner"
         )

@@ -15,6 +15,7 @@ from jaxrl.algorithms.td.numerics import dot, dot_pair, is_tame
 from jaxrl.algorithms.td.traces import Vector
 from jaxrl.algorithms.td.transition import Step, TDInfo, Transition, as_stream
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic, is_traced, jit
 
 MAX_FEATURES = 2**31 - 2  # indices are int32, and the sparse learner has a spare row
@@ -27,7 +28,7 @@ class Learner(Polymorphic):
     """
 
     def init(self, num_features: int, num_active: int | None = None) -> Any:
-        """A state with zero weights. Raises `ValueError` for a bad setting.
+        """A state with zero weights. Raises `InputError` for a bad setting.
 
         Args:
             num_features: The number of weights.
@@ -64,11 +65,11 @@ class Learner(Polymorphic):
         if not array.size:
             return state
         if not jnp.issubdtype(array.dtype, jnp.integer):
-            raise ValueError(f"indices must be integers, not {array.dtype}")
+            raise InputError(f"indices must be integers, not {array.dtype}")
         num_features = self._num_features(state)
         if isinstance(array, np.ndarray):
             for index in array[(array < -1) | (array >= num_features)][:1]:
-                raise ValueError(f"index {index} is not -1 or one of the {num_features} features")
+                raise InputError(f"index {index} is not -1 or one of the {num_features} features")
         return _reset(self, state, array)
 
     @jit
@@ -95,13 +96,13 @@ class Learner(Polymorphic):
         return 0.0
 
     def _validate(self) -> None:
-        """Raise `ValueError` for a bad setting. Leaves may be arrays or tracers."""
+        """Raise `InputError` for a bad setting. Leaves may be arrays or tracers."""
 
     def _check_shapes(self) -> None:
         for path, leaf in jax.tree.leaves_with_path(self):
             name, listed, _ = jax.tree_util.keystr(path)[1:].partition("[")
             if listed or np.ndim(leaf):
-                raise ValueError(
+                raise InputError(
                     f"{name} must be a scalar; for an array of values, put the learner in a Horde "
                     "or under jax.vmap"
                 )
@@ -139,7 +140,7 @@ class Learner(Polymorphic):
 
     def _diagnose(self, state: Any, since: Any, collapse: float, tolerance: float) -> Diagnosis:
         if "init_alpha" not in (field.name for field in dataclasses.fields(self)):
-            raise ValueError(f"{type(self).__name__} has a fixed step size: nothing to diagnose")
+            raise InputError(f"{type(self).__name__} has a fixed step size: nothing to diagnose")
         initial = vars(self)["init_alpha"]
         weights, alpha = (0, initial) if since is None else (since.weights, since.alpha)
         used = state.weights != weights
@@ -194,20 +195,20 @@ def begin_dense(
 
 
 def check_rate(name: str, value: Any, positive: bool = False) -> None:
-    """Raise `ValueError` unless `value` is finite, and at least 0 or above it."""
+    """Raise `InputError` unless `value` is finite, and at least 0 or above it."""
     check_number(name, value)
     if is_traced(value):
         return
     if not np.isfinite(value).all() or (positive and not np.all(value)):
-        raise ValueError(f"{name} must be finite{' and above 0' * positive}, not {value!r}")
+        raise InputError(f"{name} must be finite{' and above 0' * positive}, not {value!r}")
 
 
 def _features(name: str, x: ArrayLike, weights: Vector, batch: bool = False) -> Array:
     if weights.ndim != 1:
-        raise ValueError("the state is a batch of states; use jax.vmap, or the Horde that made it")
+        raise InputError("the state is a batch of states; use jax.vmap, or the Horde that made it")
     array = jnp.asarray(x, weights.dtype)
     if (array.shape[-1:] if batch else array.shape) != weights.shape:
-        raise ValueError(
+        raise InputError(
             f"{name} must have shape {weights.shape}, not {array.shape}; a stream needs run, and "
             "active indices need SparseAutostepTD or TileCoder.dense"
         )

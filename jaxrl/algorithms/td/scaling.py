@@ -6,6 +6,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.algorithms.td.numerics import is_tame
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 
 PerInput = Float[Array, " inputs"]
@@ -41,7 +42,7 @@ class Scaler(struct.PyTreeNode):
         """The statistics of `[samples, inputs]`."""
         samples = jnp.asarray(samples)
         if samples.ndim < 2:
-            raise ValueError(f"samples must have shape [samples, inputs], not {samples.shape}")
+            raise InputError(f"samples must have shape [samples, inputs], not {samples.shape}")
         return cls.empty(samples.shape[-1]).update(samples)
 
     @jit
@@ -85,5 +86,5 @@ class Scaler(struct.PyTreeNode):
     def _checked(self, inputs: ArrayLike) -> Array:
         array = jnp.asarray(inputs, self.mean.dtype)
         if array.shape[-1:] != self.mean.shape:
-            raise ValueError(f"the scaler takes {len(self.mean)} inputs, not shape {array.shape}")
+            raise InputError(f"the scaler takes {len(self.mean)} inputs, not shape {array.shape}")
         return array

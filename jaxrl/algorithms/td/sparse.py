@@ -16,6 +16,7 @@ from jaxrl.algorithms.td.ring import Found, Ring
 from jaxrl.algorithms.td.traces import MaxLength
 from jaxrl.algorithms.td.transition import LearnerState, Step, TDInfo, Transition
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 
 MAX_SLOTS = 10**8
@@ -77,7 +78,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
             check_count("trace_steps", self.trace_steps)
             return self
         if is_traced((self.gamma, self.lam, self.threshold)):
-            raise ValueError(
+            raise InputError(
                 "trace_steps must be given when gamma, lam or threshold is traced; "
                 "td.SparseAutostepTD.steps_needed(gamma, lam) gives it for their largest values"
             )
@@ -90,7 +91,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
         if decay <= 0:
             return 1
         if decay >= 1 or least <= 0:
-            raise ValueError(
+            raise InputError(
                 "a trace never ends if gamma * lam is 1 or threshold is 0, so give trace_steps; "
                 "the length of the longest episode loses nothing"
             )
@@ -152,7 +153,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
 def _padded(name: str, x: Any, width: int) -> Array:
     indices = jnp.full(width, -1, jnp.int32) if x is None else as_indices(name, x)
     if indices.ndim != 1 or len(indices) > width:
-        raise ValueError(
+        raise InputError(
             f"{name} must be a vector of at most num_active = {width} indices, not of shape "
             f"{indices.shape}; a stream needs run"
         )

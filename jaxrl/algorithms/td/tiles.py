@@ -13,6 +13,7 @@ from jaxrl.algorithms.td.hashing import Hash, Murmur, Unh
 from jaxrl.algorithms.td.indices import repeats
 from jaxrl.algorithms.td.learner import MAX_FEATURES
 from jaxrl.core.checks import check_choice, check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced, jit
 
 MAX_TILINGS = 2**16
@@ -77,7 +78,7 @@ class TileCoder(struct.PyTreeNode):
         hash_size: int | None = None,
         seed: int = 0,
     ) -> "TileCoder":
-        """A coder with the given tilings, in order. Raises `ValueError` for a bad setting.
+        """A coder with the given tilings, in order. Raises `InputError` for a bad setting.
 
         Args:
             low: `[inputs]`, the least value of each input.
@@ -91,12 +92,12 @@ class TileCoder(struct.PyTreeNode):
         low, high = _ranges(low, high)
         check_choice("hashing", hashing, _MAX_RESOLUTION)
         if not tilings or not all(isinstance(part, Tilings) for part in tilings):
-            raise ValueError("a tile coder needs one or more td.Tilings(resolution=, count=)")
+            raise InputError("a tile coder needs one or more td.Tilings(resolution=, count=)")
         layouts = tuple(_layout(part, len(low), _MAX_RESOLUTION[hashing]) for part in tilings)
         check_count("the number of tilings", sum(p.num_tilings for p in layouts), high=MAX_TILINGS)
         coder = cls(low, high, _make_hash(hashing, hash_size, seed), layouts, bool(bias))
         if coder.num_features > MAX_FEATURES:
-            raise ValueError(
+            raise InputError(
                 f"these tilings have more than {MAX_FEATURES:,} tiles; use hashing, a lower "
                 "resolution, or independent=True"
             )
@@ -119,7 +120,7 @@ class TileCoder(struct.PyTreeNode):
         """
         inputs = jnp.asarray(inputs, self.low.dtype)
         if inputs.shape[-1:] != self.low.shape:
-            raise ValueError(f"the coder takes {len(self.low)} inputs, not shape {inputs.shape}")
+            raise InputError(f"the coder takes {len(self.low)} inputs, not shape {inputs.shape}")
         batch, parts = inputs.shape[:-1], []
         first_tiling = first_tile = 0
         for layout in self._layouts:
@@ -172,12 +173,12 @@ def _scatter(size: int, places: Array, values: Array, fill: int) -> Array:
 def _ranges(*bounds: ArrayLike | Sequence[float]) -> tuple[Array, Array]:
     low, high = (jnp.asarray(bound, float) for bound in bounds)
     if low.ndim != 1 or not low.size or low.shape != high.shape:
-        raise ValueError(
+        raise InputError(
             f"low and high need an entry per input, not shapes {low.shape} and {high.shape}"
         )
     if not is_traced(span := high - low):
         for position in np.flatnonzero(~(np.isfinite(span) & (span > 0)))[:1]:
-            raise ValueError(
+            raise InputError(
                 f"input {position} needs a finite range with low < high, "
                 f"not {low[position]} to {high[position]}"
             )
@@ -189,7 +190,7 @@ def _layout(tilings: Tilings, num_inputs: int, max_resolution: int) -> _Layout:
     check_count("count", tilings.count)
     chosen = range(num_inputs) if tilings.inputs is None else tilings.inputs
     if np.ndim(chosen) != 1 or not len(chosen):
-        raise ValueError(f"inputs must be a sequence of one or more positions, not {chosen!r}")
+        raise InputError(f"inputs must be a sequence of one or more positions, not {chosen!r}")
     inputs = tuple(np.asarray(chosen).tolist())
     for position in inputs:
         check_count("each of inputs", position, low=0, high=num_inputs - 1)
@@ -200,7 +201,7 @@ def _layout(tilings: Tilings, num_inputs: int, max_resolution: int) -> _Layout:
 def _make_hash(hashing: str | None, size: int | None, seed: int) -> Hash | None:
     if hashing is None:
         if size is not None:
-            raise ValueError("hash_size needs hashing='murmur' or hashing='unh'")
+            raise InputError("hash_size needs hashing='murmur' or hashing='unh'")
         return None
     check_count("hash_size", size, high=MAX_FEATURES - 1)
     check_count("seed", seed, low=-(2**63), high=2**63 - 1)

@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxrl.algorithms.td.numerics import dot
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic
 
 Vector = Float[Array, " features"]
@@ -20,7 +21,7 @@ class TraceKind(Polymorphic):
         return trace + x
 
     def _validate(self) -> None:
-        """Raise `ValueError` for a bad setting."""
+        """Raise `InputError` for a bad setting."""
 
 
 class Accumulating(TraceKind):
@@ -72,7 +73,7 @@ class MaxLength(TraceKind):
 
 def validate(kind: TraceKind, threshold: ArrayLike) -> None:
     if not isinstance(kind, TraceKind):
-        raise ValueError(
+        raise InputError(
             "trace must be td.Accumulating(), td.Replacing(), td.AMax(bound) or "
             f"td.MaxLength(length), not {kind!r}"
         )
@@ -105,7 +106,7 @@ def advance_dense(
     if not isinstance(kind, MaxLength):
         return trace, None
     if recency is None:
-        raise ValueError("a MaxLength trace needs a state from the init of a learner that has one")
+        raise InputError("a MaxLength trace needs a state from the init of a learner that has one")
     newest = len(x) + 1 + jnp.arange(len(x), dtype=jnp.int32)
     recency = kind._rank(trace, jnp.where(x != 0, newest, recency))
     return jnp.where(recency > 0, trace, 0), recency

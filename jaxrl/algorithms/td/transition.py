@@ -7,6 +7,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.algorithms.td.numerics import is_tame
+from jaxrl.core.errors import InputError
 
 
 class Transition(struct.PyTreeNode):
@@ -107,12 +108,12 @@ def as_stream(data: Transition) -> Transition:
     """`data` with a time axis on every field; a scalar holds for all steps."""
     x = jnp.asarray(data.x)
     if x.ndim != 2:
-        raise ValueError(f"a stream's x must have shape [time, features], not {x.shape}")
+        raise InputError(f"a stream's x must have shape [time, features], not {x.shape}")
 
     def timed(name: str, value: Any) -> Array:
         array = jnp.asarray(value)
         if array.ndim and len(array) != len(x):
-            raise ValueError(f"the stream has {len(x)} steps of x, but {len(array)} of {name}")
+            raise InputError(f"the stream has {len(x)} steps of x, but {len(array)} of {name}")
         return array if array.ndim else jnp.broadcast_to(array, len(x))
 
     fields = {name: value for name, value in vars(data).items() if value is not None}
@@ -122,7 +123,7 @@ def as_stream(data: Transition) -> Transition:
 def _scalar(name: str, value: ArrayLike, dtype: Any) -> Array:
     array = jnp.asarray(value, dtype)
     if array.ndim:
-        raise ValueError(
+        raise InputError(
             f"{name} must be a scalar, not of shape {array.shape}; use run for a stream, "
             "a Horde for many predictions, or jax.vmap for a sweep"
         )

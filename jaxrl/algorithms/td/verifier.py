@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced, jit
 
 MAX_DELAY = 10**6
@@ -65,9 +66,9 @@ class Verifier(struct.PyTreeNode, kw_only=True):
             check_count("delay", self.delay, high=MAX_DELAY)
             return self.delay
         if is_traced(self.gamma) or (gamma := float(np.max(self.gamma))) == 1:
-            raise ValueError("delay must be given when gamma is 1 or traced")
+            raise InputError("delay must be given when gamma is 1 or traced")
         if not 0 < self.precision < 1:
-            raise ValueError(f"precision must be between 0 and 1, not {self.precision!r}")
+            raise InputError(f"precision must be between 0 and 1, not {self.precision!r}")
         steps = math.ceil(math.log(self.precision) / math.log(gamma)) if gamma else 1
         check_count(f"the delay for gamma = {gamma}", steps, high=MAX_DELAY)
         return steps
@@ -102,7 +103,7 @@ class Verifier(struct.PyTreeNode, kw_only=True):
         given = {"prediction": prediction, "cumulant": cumulant, "discount": discount, "end": end}
         for name, value in given.items():
             if not _fits(jnp.asarray(value).shape, shape):
-                raise ValueError(f"{name} has shape {jnp.shape(value)}, but init was given {shape}")
+                raise InputError(f"{name} has shape {jnp.shape(value)}, but init was given {shape}")
         valid = state.valid[..., state.oldest] & ~jnp.asarray(end, bool)
         verdict = Verdict(
             prediction=jnp.where(valid, state.prediction[..., state.oldest], 0),

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Int
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.bridge.notation import PADDING
 
@@ -20,7 +21,7 @@ def as_actions(name: str, actions: Any, rank: int) -> Any:
     array = _as_array(actions)
     if array.ndim != rank or (array.size and array.dtype.kind not in "iu"):
         shape = "[length]; use jax.vmap for a batch" if rank == 1 else "[boards, length]"
-        raise ValueError(
+        raise InputError(
             f"{name} is {array.dtype}{list(array.shape)}, but must be integers {shape}"
         )
     return array if array.dtype.kind == "i" else array.astype(np.int32)
@@ -44,7 +45,7 @@ def per_row(name: str, value: Any, num_rows: int, dtype: Any) -> Any:
     """One value for each row, from that or from one for all."""
     array = _as_array(value)
     if array.shape not in ((), (num_rows,)):
-        raise ValueError(f"{name} needs one value or {num_rows}, not shape {array.shape}")
+        raise InputError(f"{name} needs one value or {num_rows}, not shape {array.shape}")
     return (jnp if is_traced(array) else np).broadcast_to(array, (num_rows,)).astype(dtype)
 
 
@@ -69,4 +70,4 @@ def _check_below(name: str, value: Any, limit: int, meaning: str) -> None:
     array = np.asarray(value)
     bad = array[(array < 0) | (array >= limit)] if array.dtype.kind in "biu" else array.ravel()
     if bad.size:
-        raise ValueError(f"{name} must be {meaning}, not {bad[:1].tolist()[0]!r}")
+        raise InputError(f"{name} must be {meaning}, not {bad[:1].tolist()[0]!r}")

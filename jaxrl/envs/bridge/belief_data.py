@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.bridge import belief_encoding as encoding
 from jaxrl.envs.bridge.arguments import as_actions, check_conditions, check_seats, per_row
@@ -58,7 +59,7 @@ class BeliefData(struct.PyTreeNode):
     ) -> "BeliefData":
         """Samples after the last call of each trajectory. Any play is left out.
 
-        Raises `ValueError`, naming the row, for an illegal action, an unfinished deal, or a
+        Raises `InputError`, naming the row, for an illegal action, an unfinished deal, or a
         passed-out board without an `observer`. Under `jit` nothing is checked.
 
         Args:
@@ -156,7 +157,7 @@ class BeliefData(struct.PyTreeNode):
 def _refuse_passed_out(calls: np.ndarray) -> None:
     (rows,) = np.nonzero((calls[:, :4] == PASS).sum(1) == 4)
     if rows.size:
-        raise ValueError(
+        raise InputError(
             f"trajectories, row {rows[0]}: the board was passed out, so nobody is to act "
             f"({rows.size} such rows in all); leave such rows out, or give an observer"
         )

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray
 
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.arguments import as_actions, check_conditions, per_row
 from jaxrl.envs.bridge.notation import NUM_CARDS, PASS
 from jaxrl.envs.bridge.trajectories import check_trajectories, dealt_hands
@@ -66,7 +67,7 @@ class Boards:
     ) -> "Boards":
         """Boards from games of your own, `[boards, length]`, as for `write_pbn`.
 
-        The other arguments are one value for all boards or one for each. Raises `ValueError` for
+        The other arguments are one value for all boards or one for each. Raises `InputError` for
         an illegal action or an unfinished deal.
         """
         actions = as_actions("trajectories", trajectories, 2)
@@ -137,7 +138,7 @@ def held_out_deals(ids: np.ndarray, key: PRNGKeyArray, fraction: float) -> np.nd
     count = round(fraction * num_deals)
     if 0 < fraction < 1:
         if num_deals < 2:
-            raise ValueError(f"a split needs at least 2 different deals, not {num_deals}")
+            raise InputError(f"a split needs at least 2 different deals, not {num_deals}")
         count = min(max(count, 1), num_deals - 1)
     lots = np.asarray(jax.random.bits(key, (num_deals,), np.uint32))
     return np.isin(ids, np.argsort(lots, kind="stable")[:count])

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.extras import require
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS, RANKS, SEATS, STRAINS, SUITS
 from jaxrl.envs.bridge.records.pbn_writer import deal_text
@@ -31,7 +32,7 @@ def solve_leads(deals: ArrayLike, strain: int, leader: int) -> np.ndarray:
     # The solver takes the deal on trust, and may crash on a bad one.
     sizes = (holders[..., None] == np.arange(4)).sum(-2) if holders.ndim == 2 else 0
     if holders.shape[1:] != (NUM_CARDS,) or np.any(sizes != HAND_SIZE):
-        raise ValueError("deals must be [deals, 52], and give each seat from 0 to 3 13 cards")
+        raise InputError("deals must be [deals, 52], and give each seat from 0 to 3 13 cards")
 
     endplay = load_solver()
     tricks = np.full(holders.shape, -1, np.int8)

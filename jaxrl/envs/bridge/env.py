@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
 
 from jaxrl.core import Box, Discrete, TurnBasedEnv
 from jaxrl.core.checks import check_choice
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.bridge import features, rules, scoring
 from jaxrl.envs.bridge.arguments import as_seat, check_conditions
@@ -103,4 +104,4 @@ class Bridge(TurnBasedEnv[BridgeState]):
         check_choice("reward", self.reward, ("points", "imps"))
         check_conditions(self.dealer, self.vul_ns, self.vul_ew)
         if any(np.ndim(getattr(self, name)) for name in ("dealer", "vul_ns", "vul_ew")):
-            raise ValueError("dealer, vul_ns and vul_ew take one value each; use jax.vmap for more")
+            raise InputError("dealer, vul_ns and vul_ew take one value each; use jax.vmap for more")

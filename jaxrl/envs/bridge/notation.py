@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from jaxrl.core.errors import InputError
+
 SEATS = "NESW"
 SEAT_NAMES = ("North", "East", "South", "West")
 SUITS = "CDHS"
@@ -62,7 +64,7 @@ _LETTERED_HAND = re.compile(r"(?:[SHDC][^SHDC]*)+")
 def action_name(action: int) -> str:
     """An action as PBN writes it: "C2" to "SA", "Pass", "X", "XX", and "1C" to "7NT"."""
     if not 0 <= action < NUM_ACTIONS:
-        raise ValueError(f"actions run from 0 to {NUM_ACTIONS - 1}, not {action}")
+        raise InputError(f"actions run from 0 to {NUM_ACTIONS - 1}, not {action}")
     return ACTION_NAMES[action]
 
 
@@ -71,7 +73,7 @@ def action_id(name: str) -> int:
     spelling = name.strip().upper().translate(SYMBOLS_TO_LETTERS)
     action = CALLS.get(spelling, CARDS.get(spelling) if spelling.startswith(STRAINS) else None)
     if action is None:
-        raise ValueError(f"{quoted(name)} is neither a call, such as 1NT, nor a card, such as SA")
+        raise InputError(f"{quoted(name)} is neither a call, such as 1NT, nor a card, such as SA")
     return action
 
 
@@ -84,12 +86,12 @@ def parse_hand(text: str) -> list[int]:
     else:
         plain = re.sub(r"[\s:]", "", plain.translate(SYMBOLS_TO_LETTERS))
         if plain and not _LETTERED_HAND.fullmatch(plain):
-            raise ValueError(f"the hand {quoted(text)} is not spades.hearts.diamonds.clubs")
+            raise InputError(f"the hand {quoted(text)} is not spades.hearts.diamonds.clubs")
         holdings = ((SUITS.index(part[0]), part[1:]) for part in re.findall(".[^SHDC]*", plain))
     try:
         return [_BY_SUIT[suit][rank] for suit, ranks in holdings for rank in ranks]
     except KeyError as error:
-        raise ValueError(f"the hand {quoted(text)} has the unknown rank {error}") from None
+        raise InputError(f"the hand {quoted(text)} has the unknown rank {error}") from None
 
 
 def holdings(cards: Iterable[int]) -> list[str]:
@@ -101,7 +103,7 @@ def holdings(cards: Iterable[int]) -> list[str]:
 def parse_seat(text: str) -> int:
     seat = SEAT_SPELLINGS.get(text.strip().upper())
     if seat is None:
-        raise ValueError(f"{quoted(text)} is not a seat: N, E, S or W")
+        raise InputError(f"{quoted(text)} is not a seat: N, E, S or W")
     return seat
 
 
@@ -109,7 +111,7 @@ def parse_vulnerability(text: str) -> tuple[bool, bool]:
     """Whether North-South are vulnerable, and whether East-West are."""
     sides = VULNERABILITIES.get(text.strip().upper())
     if sides is None:
-        raise ValueError(f"{quoted(text)} is not a vulnerability: None, NS, EW or All")
+        raise InputError(f"{quoted(text)} is not a vulnerability: None, NS, EW or All")
     return sides
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced, jit
 from jaxrl.envs.bridge import bits
 from jaxrl.envs.bridge.arguments import as_seat, check_seats
@@ -53,13 +54,13 @@ def sample_deals(
     check_count("num_deals", num_deals)
     check_seats("player", player)
     if jnp.ndim(state.phase):
-        raise ValueError("state must be one position; use jax.vmap for a batch")
+        raise InputError("state must be one position; use jax.vmap for a batch")
     if beliefs is not None:
         if not is_traced(beliefs) and not np.all(np.abs(np.asarray(beliefs, float) - 0.5) < 0.501):
-            raise ValueError("beliefs must be probabilities, from 0 to 1")
+            raise InputError("beliefs must be probabilities, from 0 to 1")
         beliefs = jnp.asarray(beliefs, float)
         if beliefs.shape not in ((3, NUM_CARDS), (3 * NUM_CARDS,)):
-            raise ValueError(f"beliefs must have shape (3, 52) or (156,), not {beliefs.shape}")
+            raise InputError(f"beliefs must have shape (3, 52) or (156,), not {beliefs.shape}")
     return _sample(
         key, state, beliefs, state.current_player if player is None else player, num_deals
     )

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Int, UInt32
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import bits, rules, scoring
 from jaxrl.envs.bridge.arguments import as_actions, check_conditions
 from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING, PASS
@@ -72,7 +73,7 @@ def _replay(actions: Array, dealer: Array, vul_ns: Array, vul_ew: Array) -> Brid
 
 
 def check_trajectories(trajectories: np.ndarray, dealers: np.ndarray) -> None:
-    """Raise `ValueError` for the first row that has an illegal action or an unfinished deal."""
+    """Raise `InputError` for the first row that has an illegal action or an unfinished deal."""
     size = min(len(trajectories), _CHECKED_AT_ONCE)
     for start in range(0, len(trajectories), _CHECKED_AT_ONCE):
         start = min(start, len(trajectories) - size)  # one shape, so one compilation
@@ -84,7 +85,7 @@ def check_trajectories(trajectories: np.ndarray, dealers: np.ndarray) -> None:
             if place >= 0:
                 cause = f"the action {rows[row, place]} at index {place} is illegal"
                 cause += f" with dealer {dealers[start + row]}"
-            raise ValueError(f"trajectories, row {start + row}: {cause}")
+            raise InputError(f"trajectories, row {start + row}: {cause}")
 
 
 @jax.jit

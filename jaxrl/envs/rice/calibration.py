@@ -9,6 +9,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 
 MAX_REGIONS = 1000
@@ -136,22 +137,22 @@ PARAMETERS: dict[str, Parameter] = {
 
 
 def check_calibration(calibration: Calibration) -> None:
-    """Raise `ValueError` for a field of the wrong shape or beyond its limits. Tracers pass."""
+    """Raise `InputError` for a field of the wrong shape or beyond its limits. Tracers pass."""
     check_count("the number of regions", calibration.num_regions, high=MAX_REGIONS)
     check_count("calibration.num_periods", calibration.num_periods, high=MAX_PERIODS)
     for name, parameter in PARAMETERS.items():
         value = getattr(calibration, name)
         shape = (calibration.num_regions,) if parameter.regional else parameter.shape
         if np.shape(value) not in (shape, parameter.shape):
-            raise ValueError(f"calibration.{name} must have shape {shape}, not {np.shape(value)}")
+            raise InputError(f"calibration.{name} must have shape {shape}, not {np.shape(value)}")
         if not is_traced(value) and not parameter.limits.allow(value):
-            raise ValueError(f"calibration.{name} must be {parameter.limits.wording}, not {value}")
+            raise InputError(f"calibration.{name} must be {parameter.limits.wording}, not {value}")
     if not is_traced(calibration):
         check_horizon(calibration)
 
 
 def check_horizon(calibration: Calibration) -> None:
-    """Raise `ValueError` if labour or productivity, which no action affects, would run away."""
+    """Raise `InputError` if labour or productivity, which no action affects, would run away."""
     numbers = jax.tree.map(lambda leaf: np.asarray(leaf, float), calibration)
     ones = np.ones(calibration.num_regions)
     labor, productivity = numbers.initial_labor * ones, numbers.initial_productivity * ones
@@ -165,7 +166,7 @@ def check_horizon(calibration: Calibration) -> None:
         for keys, values in (("xl_g", labor), ("xg_A and xdelta_A", productivity)):
             if not (sound := (values > 1e-15) & (values < 1e15)).all():
                 name = calibration.region_names[sound.argmin()]
-                raise ValueError(
+                raise InputError(
                     f"with its {keys}, region {name!r} grows or shrinks without bound; "
                     f"change that, or keep xN (num_periods) to {period}"
                 )

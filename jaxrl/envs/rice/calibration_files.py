@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import yaml
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.rice import csv_table
 from jaxrl.envs.rice.calibration import (
     MAX_REGIONS,
@@ -51,12 +52,12 @@ def load_calibration(path: str | os.PathLike[str] | None = None) -> Calibration:
     The built-in ones are "3-regions", "7-regions", "20-regions" and, by default, "27-regions". A
     file or folder of such a name takes precedence.
 
-    Raises `ValueError`, naming the file and key, for a missing, non-numeric or impossible value.
+    Raises `InputError`, naming the file and key, for a missing, non-numeric or impossible value.
     Keys that the model does not use are listed in one warning.
     """
     path = _locate(path)
     if path.suffix.lower() in (".yml", ".yaml") and path.is_file():
-        raise ValueError(f"{path} is one file of a calibration; give its folder")
+        raise InputError(f"{path} is one file of a calibration; give its folder")
     ignored: set[str] = set()
     regions = _read_folder(path, ignored) if path.is_dir() else _read_csv(path, ignored)
     for region in regions:
@@ -72,7 +73,7 @@ def load_calibration(path: str | os.PathLike[str] | None = None) -> Calibration:
     try:
         check_horizon(calibration)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
     if ignored:
         listed = ", ".join(sorted(ignored))
         warnings.warn(f"{path}: ignored what the model does not use: {listed}", stacklevel=2)
@@ -96,7 +97,7 @@ def _locate(given: str | os.PathLike[str] | None) -> Path:
     if path.exists():
         return path
     if str(path) not in BUILT_IN:
-        raise ValueError(
+        raise InputError(
             f"{path}: No such file or directory, nor is it one of {', '.join(BUILT_IN)}"
         )
     return BUILT_IN[str(path)]
@@ -112,7 +113,7 @@ def _read_folder(folder: Path, ignored: set[str]) -> list[_Region]:
     files = sorted((path for path in files if not path.name.startswith(".")), key=lambda p: p.name)
     defaults = [path for path in files if path.stem.lower() == "default"]
     if not defaults:
-        raise ValueError(f"{folder}: default.yml, with the world's constants, is missing")
+        raise InputError(f"{folder}: default.yml, with the world's constants, is missing")
     default = defaults[-1]
     region_files = [
         path for path in files if path != default and path.suffix.lower() == default.suffix.lower()
@@ -122,12 +123,12 @@ def _read_folder(folder: Path, ignored: set[str]) -> list[_Region]:
     sections = {_WORLD_MAP: _BY_KEY.keys() - _REGION_KEYS, _REGION_MAP: _REGION_KEYS}
     shared = _read_yaml(default, sections, ignored)
     if missing := sorted(sections[_WORLD_MAP] - shared.keys()):
-        raise ValueError(f"{default}: {_WORLD_MAP} lacks {', '.join(missing)}")
+        raise InputError(f"{default}: {_WORLD_MAP} lacks {', '.join(missing)}")
     regions = []
     for path in region_files:
         values = shared | _read_yaml(path, {_REGION_MAP: _REGION_KEYS}, ignored)
         if missing := sorted(_REGION_KEYS - values.keys()):
-            raise ValueError(f"{path}: missing here and in {default.name}: {', '.join(missing)}")
+            raise InputError(f"{path}: missing here and in {default.name}: {', '.join(missing)}")
         regions.append(_Region(path.stem, str(path), values))
     return regions
 
@@ -135,13 +136,13 @@ def _read_folder(folder: Path, ignored: set[str]) -> list[_Region]:
 def _read_yaml(path: Path, sections: dict[str, set[str]], ignored: set[str]) -> dict[str, Any]:
     document = _parse_yaml(_read_text(path), str(path))
     if not isinstance(document, dict):
-        raise ValueError(f"{path}: expected the map {' and '.join(sections)}")
+        raise InputError(f"{path}: expected the map {' and '.join(sections)}")
     maps = {str(name).upper(): content for name, content in document.items()}
     ignored.update(maps.keys() - sections.keys())
     values = {}
     for section, keys in sections.items():
         if not isinstance(maps.get(section), dict):
-            raise ValueError(f"{path}: the map {section} is missing or empty")
+            raise InputError(f"{path}: the map {section} is missing or empty")
         spelling = {key.casefold(): key for key in keys}
         for written, value in maps[section].items():
             if key := spelling.get(str(written).casefold()):
@@ -157,9 +158,9 @@ def _read_csv(path: Path, ignored: set[str]) -> list[_Region]:
     _check_region_count(len(rows), path)
     columns = rows[0].cells.keys()
     if missing := [key for key, p in _BY_KEY.items() if p.default is None and key not in columns]:
-        raise ValueError(f"{path}: missing column {', '.join(missing)}")
+        raise InputError(f"{path}: missing column {', '.join(missing)}")
     if len(sets := dict.fromkeys(row.cells.get("set") for row in rows)) > 1:
-        raise ValueError(f"{path}: column set names {len(sets)} calibrations; keep the rows of one")
+        raise InputError(f"{path}: column set names {len(sets)} calibrations; keep the rows of one")
     ignored.update(columns - {*headings, ""})
     keys = [key for key in columns if key in _BY_KEY]
     mark = numerals.decimal_mark(
@@ -175,9 +176,9 @@ def _read_csv(path: Path, ignored: set[str]) -> list[_Region]:
         name = written.removeprefix("'").removesuffix(".yml") or str(position)
         if name in regions or written.casefold() in _SUMS:
             cause = "appears twice" if name in regions else "looks like a sum, not a region"
-            raise ValueError(f"{place}: region {name!r} {cause}")
+            raise InputError(f"{place}: region {name!r} {cause}")
         if written.startswith("#"):
-            raise ValueError(f"{place}: is {written!r} a region? A comment needs a space after #")
+            raise InputError(f"{place}: is {written!r} a region? A comment needs a space after #")
         own = {
             key: _checked(row.cells[key], _BY_KEY[key], place, mark)
             for key in keys
@@ -201,7 +202,7 @@ def _world_columns(
             else:
                 value = _checked(cell, parameter, place, mark)
             if values.setdefault(key, value) != value:
-                raise ValueError(
+                raise InputError(
                     f"{place}: {key} belongs to the whole world, but is {value} here "
                     f"and {values[key]} in another row"
                 )
@@ -215,7 +216,7 @@ def _in_index_order(path: Path, rows: list[csv_table.Row], mark: str) -> list[cs
     for row in rows:
         index = numerals.parse_number(row.cells["index"], mark)
         if index is None or by_index.setdefault(index, row) is not row:
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {row.line}: index must be a number that no other row has, "
                 f"not {row.cells['index']!r}"
             )
@@ -232,15 +233,15 @@ def _checked(written: Any, parameter: Parameter, place: str, mark: str | None = 
         number = numerals.parse_number(value, mark) if scalar else None
         if number is None:
             wanted = f"numbers of shape {list(parameter.shape)}" if parameter.shape else "a number"
-            raise ValueError(f"{place}: {key} must be {wanted}, not {reprlib.repr(written)}")
+            raise InputError(f"{place}: {key} must be {wanted}, not {reprlib.repr(written)}")
         return number
 
     key = parameter.key
     if written is None or written == "":
-        raise ValueError(f"{place}: {key} has no value")
+        raise InputError(f"{place}: {key} has no value")
     value = convert(written, parameter.shape)
     if not parameter.limits.allow(value):
-        raise ValueError(f"{place}: {key} must be {parameter.limits.wording}, not {written}")
+        raise InputError(f"{place}: {key} must be {parameter.limits.wording}, not {written}")
     return value
 
 
@@ -248,7 +249,7 @@ def _check_affordable(region: _Region) -> None:
     values = region.values
     cost = values["xp_b"] * values["xsigma_0"] / (1000 * values["xtheta_2"])
     if cost >= 1:
-        raise ValueError(
+        raise InputError(
             f"{region.place}: with these xsigma_0, xp_b and xtheta_2, full mitigation would cost "
             f"{cost:.3g} times the region's whole output"
         )
@@ -256,18 +257,18 @@ def _check_affordable(region: _Region) -> None:
 
 def _check_region_count(count: int, path: Path) -> None:
     if not 1 <= count <= MAX_REGIONS:
-        raise ValueError(f"{path}: {count} regions, where a calibration has 1 to {MAX_REGIONS}")
+        raise InputError(f"{path}: {count} regions, where a calibration has 1 to {MAX_REGIONS}")
 
 
 def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
+            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise ValueError(f"{path}: {error.strerror}") from None
+        raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8 CSV or YAML") from None
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8 CSV or YAML") from None
 
 
 def _parse_yaml(text: str, place: str) -> Any:
@@ -275,7 +276,7 @@ def _parse_yaml(text: str, place: str) -> Any:
         return yaml.load(text, Loader=_TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
         cause = " ".join(str(error).replace('"<unicode string>", ', "").split())
-        raise ValueError(f"{place}: not valid YAML: {cause}") from None
+        raise InputError(f"{place}: not valid YAML: {cause}") from None
 
 
 class _TextLoader(yaml.SafeLoader):

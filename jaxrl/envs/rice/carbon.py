@@ -8,6 +8,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.rice.calibration import Scalar
 from jaxrl.envs.rice.parts import (
     FITTED_PERIOD_YEARS,
@@ -91,7 +92,7 @@ class FaIRCarbon(CarbonModel):
     def validate(self, env: "Rice") -> None:
         check_fitted_period(self, env)
         if not len(self.shares) == len(self.lifetimes) == len(self.initial_excess):
-            raise ValueError("carbon.shares, lifetimes and initial_excess must be equally long")
+            raise InputError("carbon.shares, lifetimes and initial_excess must be equally long")
         check_number("carbon.shares", self.shares, high=1)
         check_number("carbon.lifetimes", self.lifetimes, low=1e-3, high=1e12)
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables import layout
 
 
@@ -23,18 +24,18 @@ def read_rows(text: str, headings: Collection[str], source: str) -> list[Row]:
     spelling = {layout.heading_key(heading): heading for heading in headings}
     found = layout.by_headings(text, headings, source)
     if found is None:
-        raise ValueError(f"{source}: no line looks like the header, with columns such as xA_0")
+        raise InputError(f"{source}: no line looks like the header, with columns such as xA_0")
     (header_line, first_cells), *lines = map(dataclasses.astuple, found.lines)
     header = [spelling.get(layout.heading_key(cell), cell) for cell in first_cells]
     for heading in headings:
         if header.count(heading) > 1:
-            raise ValueError(f"{source}, line {header_line}: column {heading} appears twice")
+            raise InputError(f"{source}, line {header_line}: column {heading} appears twice")
     rows = []
     for line, cells in lines:
         if cells == first_cells or layout.is_comment(cells[0]):
             continue
         if any(cells[len(header) :]) or any(header[len(cells) :]):
-            raise ValueError(
+            raise InputError(
                 f"{source}, line {line}: {len(cells)} cells under a header of {len(header)}; "
                 "look for a missing cell, a note, or a separator inside an unquoted value"
             )

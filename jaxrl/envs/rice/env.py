@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray, PyTree
 
 from jaxrl.core import Box, Env, MultiDiscrete
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice import actions, economy, negotiation, observation, parts
 from jaxrl.envs.rice.calibration import Calibration, check_calibration
@@ -172,7 +173,7 @@ class Rice(Env[RiceState]):
 
     def _validate(self) -> None:
         if not isinstance(self.calibration, Calibration):
-            raise ValueError(
+            raise InputError(
                 "calibration must be a Calibration, from rice.load_calibration(name or path)"
             )
         check_calibration(self.calibration)
@@ -187,7 +188,7 @@ class Rice(Env[RiceState]):
             if isinstance(part, kind):
                 part.validate(self)
             elif part is not None or name != "welfare":
-                raise ValueError(
+                raise InputError(
                     f"{name} must be an instance of rice.{kind.__name__}, not {part!r}"
                 )
         negotiation.check_protocol(self)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.core import Env
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Tree, jit
 from jaxrl.envs.rice import economy
 from jaxrl.envs.rice.actions import DomesticRates, Rates
@@ -74,7 +75,7 @@ def discount_factors(env: Rice, rate: ArrayLike) -> Float[Array, "periods region
 
 def check_whole_episodes(caller: str, env: Env, states: RiceState) -> None:
     if states.period.shape[:1] != (env.max_steps,):
-        raise ValueError(
+        raise InputError(
             f"{caller} needs the states after all {env.max_steps} steps along the first axis, "
             f"not a batch of shape {states.period.shape}"
         )
@@ -83,7 +84,7 @@ def check_whole_episodes(caller: str, env: Env, states: RiceState) -> None:
 def _play(env: Rice, actions: ArrayLike) -> tuple[RiceState, Rates]:
     actions, shape = jnp.asarray(actions), (env.max_steps, *env.action_space.shape)
     if actions.shape not in (shape, shape[1:]):
-        raise ValueError(f"actions must have shape {shape} or {shape[1:]}, not {actions.shape}")
+        raise InputError(f"actions must have shape {shape} or {shape[1:]}, not {actions.shape}")
 
     def step(state: RiceState, action: Array) -> tuple[RiceState, tuple[RiceState, Rates]]:
         after = env.step(state, action)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxrl.core.checks import check_choice, check_count
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic, select
 from jaxrl.envs.rice.actions import Bounds, Rates, num_rates, to_rate
 from jaxrl.envs.rice.state import RiceState
@@ -114,10 +115,10 @@ def after_talks(env: "Rice", state: RiceState, action: Array, otherwise: RiceSta
 
 
 def check_protocol(env: "Rice") -> None:
-    """Raise `ValueError` for a protocol whose moves or bounds would be misread."""
+    """Raise `InputError` for a protocol whose moves or bounds would be misread."""
     if not isinstance(env.negotiation, Protocol):
         if env.negotiation not in (False, True):
-            raise ValueError(
+            raise InputError(
                 "negotiation must be one of False, True or a protocol such as rice.BasicClub(), "
                 f"not {env.negotiation!r}"
             )
@@ -126,14 +127,14 @@ def check_protocol(env: "Rice") -> None:
     check_count(f"{name}.num_stages", protocol.num_stages, low=1 if protocol.moves else 0)
     names = [*Rates._fields, *(move.name for move in protocol.moves)]
     if len(set(names)) < len(names):
-        raise ValueError(f"each move of {name} needs a name that no other move or rate has")
+        raise InputError(f"each move of {name} needs a name that no other move or rate has")
     try:
         hash(protocol)
     except TypeError:
-        raise ValueError(f"the fields of {name} must be hashable: use tuples, not arrays") from None
+        raise InputError(f"the fields of {name} must be hashable: use tuples, not arrays") from None
     state = jax.eval_shape(lambda: env.reset(jax.random.key(0)))
     seen = jax.eval_shape(protocol.observe, env, state).shape
     if len(seen) != 2 or seen[0] != env.num_players:
-        raise ValueError(f"{name}.observe must give [regions, features], not the shape {seen}")
+        raise InputError(f"{name}.observe must give [regions, features], not the shape {seen}")
     for rate in jax.eval_shape(protocol.bounds, env, state):
         check_choice(f"each key of {name}.bounds", rate, Rates._fields)

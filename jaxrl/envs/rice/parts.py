@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic, is_traced
 from jaxrl.envs.rice.calibration import PerRegion, Scalar
 from jaxrl.envs.rice.state import RiceState
@@ -22,7 +23,7 @@ CarbonMasses = Float[Array, "3"]  # GtC: air, upper ocean, lower ocean
 
 class Part(Polymorphic):
     def validate(self, env: "Rice") -> None:
-        """Raise `ValueError` for a bad setting. `jaxrl.make` calls it, and may pass tracers."""
+        """Raise `InputError` for a bad setting. `jaxrl.make` calls it, and may pass tracers."""
 
 
 class DamageModel(Part):
@@ -83,7 +84,7 @@ class WelfareModel(Part):
 def check_fitted_period(part: Part, env: "Rice") -> None:
     years = env.calibration.period_years
     if not is_traced(years) and years != FITTED_PERIOD_YEARS:
-        raise ValueError(
+        raise InputError(
             f"{type(part).__name__} needs periods of {FITTED_PERIOD_YEARS} years, "
             f"but xDelta (period_years) is {years}"
         )

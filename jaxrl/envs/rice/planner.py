@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxrl.core import Box, Env
 from jaxrl.core.checks import check_choice, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.rice import economy, observation, parts
 from jaxrl.envs.rice.actions import DomesticRates
@@ -89,7 +90,7 @@ class RicePlanner(Env[RiceState]):
         check_number("max_rate", self.max_rate, low=0.01, high=1)
         anchors = self.anchors
         if not is_traced(anchors) and anchors.coolest == anchors.hottest:
-            raise ValueError(
+            raise InputError(
                 "there is no climate index: no policy changes the temperature in this calibration"
             )
 

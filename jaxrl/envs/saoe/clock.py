@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import Market
 
 DAY = 86_400
@@ -26,17 +27,17 @@ def parse_span(name: str, span: Any) -> np.ndarray:
     """Pairs of clock times as `[parts, 2]` seconds, negative before any crossing of midnight."""
     clocks = list(np.ravel(span))
     if not clocks or len(clocks) % 2:
-        raise ValueError(f"{name} must be pairs of times, such as ('09:30', '16:00'), not {span!r}")
+        raise InputError(f"{name} must be pairs of times, such as ('09:30', '16:00'), not {span!r}")
     for clock in clocks:
         if parse_clock(clock) is None:
-            raise ValueError(f"{name}: {str(clock)!r} is not a time of day, such as 09:30")
+            raise InputError(f"{name}: {str(clock)!r} is not a time of day, such as 09:30")
     seconds = np.array([parse_clock(clock) for clock in clocks])
     crossings = np.flatnonzero(np.diff(seconds) < 0)
     if len(crossings):
         seconds[: crossings[0] + 1] -= DAY
     parts = seconds.reshape(-1, 2)
     if len(crossings) > 1 or np.ptp(seconds) > DAY or np.any(parts[:, 0] == parts[:, 1]):
-        raise ValueError(f"{name} must run forward within 24 hours, unlike {span!r}")
+        raise InputError(f"{name} must run forward within 24 hours, unlike {span!r}")
     return parts
 
 
@@ -48,7 +49,7 @@ def format_clock(seconds: int) -> str:
 def ticks_between(market: Market, day: np.ndarray, start: Any, end: Any) -> tuple[Any, Any]:
     """For each of `day`, the half-open range of the bars that start from `start` until `end`."""
     if market.time is None:
-        raise ValueError("this market has no clock times, so windows must be given in ticks")
+        raise InputError("this market has no clock times, so windows must be given in ticks")
     time = np.asarray(market.time)
     if time.min() < 0:  # an overnight session, whose evening belongs to the next date
         start, end = (

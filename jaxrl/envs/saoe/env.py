@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxrl.core import Env, Space
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit, select
 from jaxrl.envs.saoe.actions import Categorical
 from jaxrl.envs.saoe.execution import Simple
@@ -70,7 +71,7 @@ class Saoe(Env[SaoeState]):
         return False
 
     def start(self, order: Order) -> SaoeState:
-        """The first state of one order. Raises `ValueError` if it does not fit the market.
+        """The first state of one order. Raises `InputError` if it does not fit the market.
 
         A traced order, as under `jax.vmap`, cannot be checked and is clipped to fit.
         """
@@ -209,7 +210,7 @@ class Saoe(Env[SaoeState]):
 
     def _validate(self) -> None:
         if not isinstance(self.market, Market):
-            raise ValueError("market must be a saoe.Market, as from saoe.load_bars(path)")
+            raise InputError("market must be a saoe.Market, as from saoe.load_bars(path)")
         check_count("ticks_per_step", self.ticks_per_step, high=2**30)
         if self.vol_threshold is not None:
             check_number("vol_threshold", self.vol_threshold)
@@ -226,7 +227,7 @@ class Saoe(Env[SaoeState]):
         for (name, example), kind in zip(examples.items(), kinds, strict=True):
             part = getattr(self, name)
             if not isinstance(part, kind):
-                raise ValueError(
+                raise InputError(
                     f"{name} must be a part such as saoe.{example.__name__}(), not {part!r}"
                 )
             if part is not None:

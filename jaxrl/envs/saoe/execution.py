@@ -8,6 +8,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_choice, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import Market
 from jaxrl.envs.saoe.orders import BUY, Order
 from jaxrl.envs.saoe.parts import Execution
@@ -107,7 +108,7 @@ class Exchange(Execution):
                 check_number(name, getattr(self, name), low=1e-12)
         check_choice("deal_price", self.deal_price, ("close", "quote"))
         if self.uses_quotes and (env.market.bid is None or env.market.ask is None):
-            raise ValueError("deal_price='quote' needs a market with bid and ask")
+            raise InputError("deal_price='quote' needs a market with bid and ask")
 
 
 def slice_of(total: Array, left: Array, slot: Array, slots: Array, lot: Array) -> Array:

@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.saoe import features as derive
 
@@ -106,7 +107,7 @@ class Market(struct.PyTreeNode):
         standard ones; and `change` is from the last price of the day before. `instrument` may hold
         names, and `date` NumPy's or pandas' dates.
 
-        Raises `ValueError`, with the day and tick, for a negative or infinite number.
+        Raises `InputError`, with the day and tick, for a negative or infinite number.
         """
         given = price, volume, num_ticks, date, instrument, time, features, features_prev
         traced = is_traced((*given, volatility, change, factor, bid, ask))
@@ -118,7 +119,7 @@ class Market(struct.PyTreeNode):
             try:
                 return value if value is None else xp.broadcast_to(xp.asarray(value, dtype), to)
             except (ValueError, TypeError):
-                raise ValueError(f"{name} must be numbers of shape {to}") from None
+                raise InputError(f"{name} must be numbers of shape {to}") from None
 
         days, ticks = shape
         anonymous = instrument is None
@@ -158,7 +159,7 @@ class Market(struct.PyTreeNode):
                 xp, price, volume, suspended, usual_volume, volatility
             )
         if np.ndim(features) != 3:
-            raise ValueError(f"features must be [days, ticks, features], not {np.shape(features)}")
+            raise InputError(f"features must be [days, ticks, features], not {np.shape(features)}")
         width = np.shape(features)[-1]
 
         def seen(name: str, value: Any) -> Any:
@@ -208,7 +209,7 @@ def date_numbers(date: Any) -> Any:
         text = np.asarray(date, "datetime64[D]").astype(str)
         return np.strings.replace(text, "-", "").astype(int)
     if not np.all((np.asarray(date) >= 0) & (np.asarray(date) <= 99_991_231)):
-        raise ValueError("date must be dates, or numbers such as 20240628")
+        raise InputError("date must be dates, or numbers such as 20240628")
     return date
 
 
@@ -219,7 +220,7 @@ def format_date(date: int) -> str:
 
 def check_size(days: int, ticks: int) -> None:
     if days * ticks > MAX_BARS:
-        raise ValueError(
+        raise InputError(
             f"{days:,} instrument-days of up to {ticks:,} bars exceed the limit of {MAX_BARS:,} "
             "bars; use fewer days, a shorter session or longer bars"
         )
@@ -229,9 +230,9 @@ def _shape(price: Any, volume: Any) -> tuple[int, int]:
     try:
         shape, other = np.shape(price), np.shape(volume)
     except ValueError:
-        raise ValueError("days differ in length: pad them, and give num_ticks") from None
+        raise InputError("days differ in length: pad them, and give num_ticks") from None
     if len(shape) != 2 or 0 in shape or shape != other:
-        raise ValueError(f"price and volume must both be [days, ticks], not {shape} and {other}")
+        raise InputError(f"price and volume must both be [days, ticks], not {shape} and {other}")
     check_size(*shape)
     return shape[0], shape[1]
 
@@ -245,15 +246,15 @@ def _named(instrument: Any) -> tuple[tuple[str, ...], Any]:
 
 def _check(price: Any, volume: Any, num_ticks: Any, instrument: Any, date: Any) -> None:
     if not np.all((num_ticks >= 1) & (num_ticks <= price.shape[1])):
-        raise ValueError(f"num_ticks must be from 1 to {price.shape[1]}")
+        raise InputError(f"num_ticks must be from 1 to {price.shape[1]}")
     for name, values in (("price", price), ("volume", volume)):
         _refuse((values < 0) | np.isinf(values), f"the {name} is negative or infinite")
     _refuse(np.isnan(volume) & (price > 0), "the volume is NaN, though there is a price")
     if len(np.unique([instrument, date], axis=1).T) < len(date):
-        raise ValueError("two days have the same instrument and date")
+        raise InputError("two days have the same instrument and date")
 
 
 def _refuse(bad: np.ndarray, cause: str) -> None:
     if bad.any():
         day, tick = np.argwhere(bad)[0]
-        raise ValueError(f"day {day}, tick {tick}: {cause}")
+        raise InputError(f"day {day}, tick {tick}: {cause}")

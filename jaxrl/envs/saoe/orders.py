@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.saoe.clock import parse_span, ticks_between
 from jaxrl.envs.saoe.market import Market
@@ -68,25 +69,25 @@ def completed(order: Order, market: Market) -> Order:
 
 
 def check_orders(orders: Order, market: Market, batch: bool) -> None:
-    """Raise `ValueError` unless `orders` is one order, or a `batch`, that fits `market`."""
+    """Raise `InputError` unless `orders` is one order, or a `batch`, that fits `market`."""
     if not isinstance(orders, Order):
-        raise ValueError(f"expected a saoe.Order, not {type(orders).__name__}")
+        raise InputError(f"expected a saoe.Order, not {type(orders).__name__}")
     shape = orders.shape
     if len(shape) != batch or 0 in shape:
         wanted = "a batch, with leaves [orders]" if batch else "one order; use jax.vmap for a batch"
-        raise ValueError(f"expected {wanted}, but the shape is {shape}")
+        raise InputError(f"expected {wanted}, but the shape is {shape}")
     if is_traced((orders, market.num_ticks)):
         return
 
     def require(name: str, low: Any, high: Any, meaning: str) -> Any:
         values = np.broadcast_to(getattr(orders, name), shape).ravel()
         if values.dtype.kind not in "biuf":
-            raise ValueError(f"the order's {name} must be a number: {meaning}")
+            raise InputError(f"the order's {name} must be a number: {meaning}")
         good = (values >= low) & (values <= high)
         good &= name == "amount" or values == np.floor(values.astype(float))
         if not good.all():
             which = f"order {good.argmin()}" if batch else "the order"
-            raise ValueError(f"{which} has {name} {values[good.argmin()]}, but needs {meaning}")
+            raise InputError(f"{which} has {name} {values[good.argmin()]}, but needs {meaning}")
         return values
 
     day = require("day", 0, market.num_days - 1, f"a day from 0 to {market.num_days - 1}")
@@ -135,7 +136,7 @@ def generate_orders(
     check_count("per_day", per_day, high=10_000)
     check_number("size", size, low=1e-12, high=1e3)
     if np.shape(size) != (2,) or size[0] > size[1]:
-        raise ValueError(f"size must be a smallest and a largest share, not {size}")
+        raise InputError(f"size must be a smallest and a largest share, not {size}")
     days = np.arange(market.num_days)
     start, end = window_ticks(market, days, window)
     ticks = np.arange(market.max_ticks)
@@ -143,7 +144,7 @@ def generate_orders(
     usual = np.sum(np.asarray(market.usual_volume), axis=1, where=inside)
     day = np.repeat(days[(usual > 0) & (inside & ~np.asarray(market.suspended)).any(1)], per_day)
     if not len(day):
-        raise ValueError(
+        raise InputError(
             "orders are sized from the volume of earlier days, and no day has any in the window; "
             "give more days, or orders of your own"
         )
@@ -157,7 +158,7 @@ def window_ticks(market: Market, day: np.ndarray, window: Any) -> tuple[np.ndarr
         return np.zeros_like(day), np.asarray(market.num_ticks)[day]
     parts = parse_span("window", window)
     if len(parts) > 1:
-        raise ValueError(f"window must be one pair of times, not {window!r}")
+        raise InputError(f"window must be one pair of times, not {window!r}")
     return ticks_between(market, day, *parts[0])
 
 
@@ -181,7 +182,7 @@ def split_by_date(
     test_from = len(dates) - max(1, round(test * len(dates)))
     validation_from = test_from - max(1, round(validation * len(dates)))
     if validation_from < 1:
-        raise ValueError(
+        raise InputError(
             f"the orders fall on {len(dates)} dates, which leaves none for training after "
             "validation and test; give more days, or smaller shares"
         )

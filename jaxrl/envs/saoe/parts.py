@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Part(Polymorphic):
     def validate(self, env: "Saoe") -> None:
-        """Raise `ValueError` for a bad setting. `jaxrl.make` calls it, and may pass tracers."""
+        """Raise `InputError` for a bad setting. `jaxrl.make` calls it, and may pass tracers."""
 
 
 class Action(Part):

@@ -16,6 +16,7 @@ import tyro
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import BeliefData
 from jaxrl.envs.bridge.observation import AUCTION_BITS
 from jaxrl.networks import BeliefNetwork
@@ -70,10 +71,10 @@ def load_belief_model(
     """
     run = Run(Path(folder))
     if (command := run.config.get("command")) != WORKFLOW.command:
-        raise ValueError(f"{run.path} is from jaxrl {command}, not from jaxrl {WORKFLOW.command}")
+        raise InputError(f"{run.path} is from jaxrl {command}, not from jaxrl {WORKFLOW.command}")
     config = WORKFLOW.config_of(run)
     if network is None and (custom := run.config["custom_network"]):
-        raise ValueError(f"{run.path} has a network of class {custom}; pass one as network=")
+        raise InputError(f"{run.path} has a network of class {custom}; pass one as network=")
     return checkpoints.restore(run, _template(config, network).model, "model")[1]
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.bridge import BridgeState
 from jaxrl.envs.bridge.arguments import as_seat
@@ -43,12 +44,12 @@ class BeliefModel(struct.PyTreeNode):
     def log_beliefs(self, observation: Float[Array, "... 480"]) -> Float[Array, "... 3 52"]:
         """Their logarithms, which mean nothing for the observer's own cards."""
         if observation.shape[-1:] != (AUCTION_BITS,):
-            raise ValueError(f"observations must be [..., 480], not {list(observation.shape)}")
+            raise InputError(f"observations must be [..., 480], not {list(observation.shape)}")
         logits: Any = self.network.apply(
             {"params": self.params}, observation.reshape(-1, AUCTION_BITS)
         )
         if logits.shape[1:] != (3, NUM_CARDS):
-            raise ValueError(f"a belief network must give [rows, 3, 52], not {list(logits.shape)}")
+            raise InputError(f"a belief network must give [rows, 3, 52], not {list(logits.shape)}")
         return nn.log_softmax(logits, axis=1).reshape(*observation.shape[:-1], 3, NUM_CARDS)
 
 

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.double_dummy import load_solver
@@ -125,18 +126,18 @@ def _auction(config: LeadConfig) -> referee.Auction:
     try:
         auction = pbn.read_auction(config.auction.replace("-", " "), dealer)
     except ValueError as error:
-        raise ValueError(f"auction: {error}") from None
+        raise InputError(f"auction: {error}") from None
     if not auction.finished:
-        raise ValueError("auction: it must be finished; end it with three passes, or with AP")
+        raise InputError("auction: it must be finished; end it with three passes, or with AP")
     if not auction.bid:
-        raise ValueError("auction: the board was passed out, so nobody leads")
+        raise InputError("auction: the board was passed out, so nobody leads")
     return auction
 
 
 def _hand(text: str) -> list[int]:
     cards = notation.parse_hand(text.strip())
     if len(cards) != HAND_SIZE:
-        raise ValueError(f"the hand {notation.quoted(text)} has {len(cards)} cards, not 13")
+        raise InputError(f"the hand {notation.quoted(text)} has {len(cards)} cards, not 13")
     referee.check_distinct(cards)
     return cards
 
@@ -145,7 +146,7 @@ def _saved_deals(run: Run) -> np.ndarray:
     try:
         return np.load(run.path / _DEALS)
     except (OSError, ValueError, EOFError):
-        raise ValueError(f"{run.path / _DEALS} is missing or damaged") from None
+        raise InputError(f"{run.path / _DEALS} is missing or damaged") from None
 
 
 WORKFLOW = _Workflow()

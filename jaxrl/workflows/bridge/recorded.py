@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import Boards, read_boards
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, held_out_deals
 from jaxrl.runs import Run
@@ -38,10 +39,10 @@ class Recorded(NamedTuple):
 def read(files: Paths, key: PRNGKeyArray, test_fraction: float, passed_out: bool) -> Recorded:
     """The boards whose deal and auction can be trusted; those `passed_out` only if asked for."""
     if not (isinstance(test_fraction, int | float) and 0 < test_fraction < 1):
-        raise ValueError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}")
+        raise InputError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}")
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
     if not paths:
-        raise ValueError("name at least one file of boards: PBN, LIN or action ids")
+        raise InputError("name at least one file of boards: PBN, LIN or action ids")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `save` reports them
         boards = read_boards(*paths)
     boards = boards[
@@ -49,7 +50,7 @@ def read(files: Paths, key: PRNGKeyArray, test_fraction: float, passed_out: bool
     ]
     if not len(boards):
         first = [f"; the first problem is {problem}" for problem in boards.errors + boards.warnings]
-        raise ValueError(f"no board in the files can be learnt from{first[0] if first else ''}")
+        raise InputError(f"no board in the files can be learnt from{first[0] if first else ''}")
     return Recorded(boards, held_out_deals(boards.deal_id, key, test_fraction))
 
 
@@ -74,4 +75,4 @@ def load(run: Run) -> Recorded:
         with np.load(run.path / _BOARDS) as saved:
             return Recorded(Boards(**{name: saved[name] for name in _ARRAYS}), saved["held_out"])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise ValueError(f"{run.path / _BOARDS} is missing or damaged") from None
+        raise InputError(f"{run.path / _BOARDS} is missing or damaged") from None

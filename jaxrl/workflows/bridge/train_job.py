@@ -14,6 +14,7 @@ from jaxtyping import PRNGKeyArray
 from jaxrl import envs
 from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import Bridge
 from jaxrl.networks import BridgeNetwork
 from jaxrl.runs import Run, checkpoints
@@ -123,13 +124,13 @@ class _Workflow(Workflow[TrainConfig]):
         for name in ("imitation_learning_rate", "fine_tuning", "checkpoint_seconds"):
             check_number(name, getattr(config, name))
         if not (config.files or config.self_play):
-            raise ValueError("without self-play there must be files to imitate")
+            raise InputError("without self-play there must be files to imitate")
         built_in = BridgeNetwork(tuple(config.network.hidden), config.network.suit_width)
         setup = Setup.of(config.ppo, _make_env(), built_in if network is None else network)
         if not config.files:
             return _Inputs(setup, None)
         if hasattr(setup.trunk, "initial_memory"):
-            raise ValueError("imitation draws single decisions, so the network cannot be recurrent")
+            raise InputError("imitation draws single decisions, so the network cannot be recurrent")
         if run is not None:
             return _Inputs(setup, recorded.load(run))
         key = _Keys.of(config).split

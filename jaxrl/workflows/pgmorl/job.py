@@ -14,6 +14,7 @@ from jaxrl.algorithms.pgmorl.bookkeeping import blank_state
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.core import Env
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
@@ -63,7 +64,7 @@ def load_front(folder: str | os.PathLike[str], network: nn.Module | None = None)
     """
     run = Run(Path(folder))
     if (command := run.config.get("command")) != WORKFLOW.command:
-        raise ValueError(f"{run.path} is from jaxrl {command}, which makes no front")
+        raise InputError(f"{run.path} is from jaxrl {command}, which makes no front")
     algorithm = WORKFLOW.config_of(run).algorithm
     state = _template(algorithm, WORKFLOW.reopen(run, network))
     if run.finished:

@@ -4,6 +4,7 @@ from typing import Any
 
 from jaxrl.algorithms.pgmorl import PGMORL
 from jaxrl.core.checks import check_choice
+from jaxrl.core.errors import InputError
 
 
 def preset(env: str, name: str = "quick") -> PGMORL:
@@ -16,7 +17,7 @@ def preset(env: str, name: str = "quick") -> PGMORL:
     if name == "quick":
         return _QUICK.get(env, PGMORL())
     if env not in _PAPER:
-        raise ValueError(f"the paper has settings for {', '.join(_PAPER)}, but not for {env!r}")
+        raise InputError(f"the paper has settings for {', '.join(_PAPER)}, but not for {env!r}")
     return _PAPER[env]
 
 

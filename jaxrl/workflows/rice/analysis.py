@@ -9,6 +9,7 @@ import flax.linen as nn
 
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.rice import Rice, save_calibration
 from jaxrl.runs import Run, checkpoints
 from jaxrl.workflows.rice import job, model
@@ -77,8 +78,8 @@ def _training_run(config: AnalysisConfig, run: Run | None) -> Run | None:
         return None
     training = Run(run.path / _POLICY_FOLDER if run else config.policy)
     if training.config.get("command") != job.WORKFLOW.command:
-        raise ValueError(f"{training.path} is not a run of jaxrl {job.WORKFLOW.command}")
+        raise InputError(f"{training.path} is not a run of jaxrl {job.WORKFLOW.command}")
     for field in dataclasses.fields(model.ModelConfig):
         if getattr(config, field.name) != field.default:
-            raise ValueError(f"--policy brings its own model, so do not set {field.name} too")
+            raise InputError(f"--policy brings its own model, so do not set {field.name} too")
     return training

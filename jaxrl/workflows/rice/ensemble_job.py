@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.rice.calibration import PARAMETERS
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
@@ -92,7 +93,7 @@ class _Workflow(Analysis[EnsembleConfig]):
             if (rate := getattr(config, name)) is not None:
                 check_number(name, rate, high=1)
                 if config.policy is not None:
-                    raise ValueError(f"--policy chooses its own {name}; give one or the other")
+                    raise InputError(f"--policy chooses its own {name}; give one or the other")
         subject = super().prepare(config, run, network)
         for name in config.other_spreads:
             if not np.any(getattr(subject.env.calibration, name)):
@@ -142,7 +143,7 @@ def _spreads(config: EnsembleConfig) -> dict[str, float]:
         most = _MAX_CLIMATE_SPREAD if name == "climate_sensitivity" else _MAX_SPREAD
         check_number(f"the spread of {name}", spread, high=most)
     if not any(spreads.values()):
-        raise ValueError("every spread is 0, so all worlds would be the same")
+        raise InputError("every spread is 0, so all worlds would be the same")
     return {name: spread for name, spread in spreads.items() if spread}
 
 

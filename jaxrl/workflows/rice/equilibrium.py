@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit, pad_rank
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice
@@ -64,7 +65,7 @@ def best_response_gains(
         search = against(plain, rates if trades else DomesticRates(*rates[:2]), discount_rate)
         return gains(search, solve(search, steps))
     if key is None:
-        raise ValueError("a trained policy needs a key, to sample its episodes")
+        raise InputError("a trained policy needs a key, to sample its episodes")
     record_key, play_key = jax.random.split(key)
     search = against_policy(env, policy, record_key, discount_rate)
     replies = search.own_rates(solve(search, steps).best_point)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.rice import Rice, RicePlanner, RiceState
 from jaxrl.envs.rice.episodes import (
     check_whole_episodes,
@@ -61,13 +62,13 @@ def to_frame(env: Rice | RicePlanner, states: RiceState, *, pairs: bool = False)
     """
     check_whole_episodes("to_frame", env, states)
     if states.period.ndim > 2:
-        raise ValueError(f"to_frame takes one batch of episodes, not {states.period.shape[1:]}")
+        raise InputError(f"to_frame takes one batch of episodes, not {states.period.shape[1:]}")
     world = env.world if isinstance(env, RicePlanner) else env
     periods = period_states(world, jax.device_get(states))
     if periods.period.ndim == 1:
         periods = jax.tree.map(lambda leaf: leaf[:, None], periods)
     if pairs and periods.imports is None:
-        raise ValueError("nothing passes between the planner's regions; leave out pairs=True")
+        raise InputError("nothing passes between the planner's regions; leave out pairs=True")
     series = _between_regions(periods) if pairs else _by_region(world, periods, env is world)
     frame = pd.concat([_rows(world, *each) for each in series], ignore_index=True)
     return frame.sort_values("episode", kind="stable", ignore_index=True)

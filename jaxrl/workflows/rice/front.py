@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.algorithms.pgmorl import pareto_front
 from jaxrl.core.checks import check_count
+from jaxrl.core.errors import InputError
 from jaxrl.envs.rice import RicePlanner
 from jaxrl.envs.rice.actions import DomesticRates
 from jaxrl.envs.rice.episodes import simulate
@@ -27,7 +28,7 @@ def gradient_front(
     that is not convex. Points that another dominates or repeats are left out.
     """
     if not isinstance(env, RicePlanner):
-        raise ValueError('gradient_front needs the env from jaxrl.make("rice-planner")')
+        raise InputError('gradient_front needs the env from jaxrl.make("rice-planner")')
     check_count("num_points", num_points, low=2, high=10_000)
     corners = np.array([[env.max_rate, 0], [0, env.max_rate]])
     plans = np.zeros((num_points, env.max_steps, *env.action_space.shape))

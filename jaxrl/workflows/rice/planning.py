@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.actions import DomesticRates, Rates, encode_rates
@@ -90,7 +91,7 @@ class TradingPlanner(Planner):
 
 def planning_env(env: Rice) -> Rice:
     if not isinstance(env, Rice):
-        raise ValueError(f'this needs the env from jaxrl.make("rice"), not {type(env).__name__}')
+        raise InputError(f'this needs the env from jaxrl.make("rice"), not {type(env).__name__}')
     return env.replace(continuous=True, negotiation=False)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxrl import envs
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe import features
 from jaxrl.envs.saoe.clock import bar_seconds
@@ -96,21 +97,21 @@ def _training_run(config: BacktestConfig) -> Run | None:
         return None
     run = Run(config.policy)
     if run.config.get("command") != training.WORKFLOW.command:
-        raise ValueError(f"{run.path} is not a run of jaxrl {training.WORKFLOW.command}")
+        raise InputError(f"{run.path} is not a run of jaxrl {training.WORKFLOW.command}")
     return run
 
 
 def _of_run(config: BacktestConfig, run: Run, network: nn.Module | None) -> _Job:
     saved = data.load_inputs(run.path)
     if config.ticks_per_step not in (None, saved.ticks_per_step):
-        raise ValueError(f"{run.path} was trained with {saved.ticks_per_step} ticks per step")
+        raise InputError(f"{run.path} was trained with {saved.ticks_per_step} ticks per step")
     market = data.read_market(config, config.seed, fallback=saved.market)
     for name, measure in (
         ("seconds in a bar", bar_seconds),
         ("features", lambda m: m.feature_names),
     ):
         if measure(market) != measure(saved.market):
-            raise ValueError(
+            raise InputError(
                 f"{run.path} was trained with other {name}: {measure(saved.market)}, "
                 f"not {measure(market)}"
             )
@@ -161,7 +162,7 @@ def _within_dates(config: BacktestConfig, market: saoe.Market, orders: saoe.Orde
         try:
             return int(datetime.date.fromisoformat(text).strftime("%Y%m%d"))
         except ValueError:
-            raise ValueError(f"{text!r} is not a date such as 2024-06-28") from None
+            raise InputError(f"{text!r} is not a date such as 2024-06-28") from None
 
     first, last = (
         number(config.first_date or "1000-01-01"),
@@ -169,7 +170,7 @@ def _within_dates(config: BacktestConfig, market: saoe.Market, orders: saoe.Orde
     )
     dates = _dates(market, orders)
     if not (kept := (dates >= first) & (dates <= last)).any():
-        raise ValueError("no order lies between --first-date and --last-date")
+        raise InputError("no order lies between --first-date and --last-date")
     return jax.device_get(orders)[kept]
 
 

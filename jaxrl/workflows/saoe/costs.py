@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, Literal, TypeVar
 
 from jaxrl.core.checks import check_choice
+from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 
 _EXCHANGE = ("open_cost", "close_cost", "min_cost", "impact_cost", "trade_unit", "limit_threshold")
@@ -67,7 +68,7 @@ def settled(config: Config, fallback: CostConfig = USUAL) -> Config:
     result = dataclasses.replace(config, **unset)
     for name in _EXCHANGE:
         if result.execution == "simple" and getattr(result, name) != getattr(fallback, name):
-            raise ValueError(f"--{name.replace('_', '-')} needs --execution exchange")
+            raise InputError(f"--{name.replace('_', '-')} needs --execution exchange")
     return result
 
 

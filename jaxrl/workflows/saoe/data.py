@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.clock import bar_seconds
 
@@ -85,7 +86,7 @@ def read_market(config: DataConfig, seed: int, fallback: saoe.Market | None = No
         return saoe.load_bars(config.data, **options)
     for name, value in options.items():
         if value != getattr(DataConfig(), name):
-            raise ValueError(f"--{name.replace('_', '-')} needs --data")
+            raise InputError(f"--{name.replace('_', '-')} needs --data")
     return saoe.synthetic_market(seed, num_instruments=20) if fallback is None else fallback
 
 
@@ -136,4 +137,4 @@ def load_inputs(folder: Path) -> Inputs:
             market, {part: saoe.Order(**fields) for part, fields in parts.items()}, ticks_per_step
         )
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{folder / FILE} is missing or damaged: {error}") from None
+        raise InputError(f"{folder / FILE} is missing or damaged: {error}") from None

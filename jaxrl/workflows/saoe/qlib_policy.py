@@ -13,6 +13,7 @@ import numpy as np
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.algorithms.ppo.policy import new_policy
 from jaxrl.core import Discrete
+from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.networks import QlibRecurrent
 from jaxrl.networks.qlib import GATES
@@ -45,13 +46,13 @@ def load_qlib_policy(path: str | os.PathLike[str], env: saoe.Saoe) -> Policy:
 def policy_for(env: saoe.Saoe, network: QlibRecurrent, params: Any, source: str) -> Policy:
     features, actions = len(params["trunk"]["market_embedding"]["kernel"]), num_actions(params)
     if env.market.features.shape[-1] != features or env.action_space != Discrete(actions):
-        raise ValueError(
+        raise InputError(
             f"{source} takes {features} features and has {actions} actions, but the env has "
             f"{env.market.features.shape[-1]} features and the actions {env.action_space}"
         )
     policy = jax.eval_shape(lambda: new_policy(jax.random.key(0), env, network, normalize=False))
     if jax.tree.map(np.shape, policy.params) != jax.tree.map(np.shape, params):
-        raise ValueError(f"{source}: the sizes of its layers do not fit together")
+        raise InputError(f"{source}: the sizes of its layers do not fit together")
     params = jax.tree.map(lambda leaf: jnp.asarray(leaf, float), params)
     return policy.replace(params=params, greedy=True)
 
@@ -68,7 +69,7 @@ def read_network(path: Path) -> tuple[QlibRecurrent, Any]:
     def linear(pattern: str) -> dict[str, np.ndarray]:
         for name, rank in ((pattern.format("weight"), 2), (pattern.format("bias"), 1)):
             if name not in tensors or tensors[name].ndim != rank:
-                raise ValueError(
+                raise InputError(
                     f"{path} is not a policy with qlib's Recurrent network: see {name}"
                 )
         return {
@@ -97,11 +98,11 @@ def read_network(path: Path) -> tuple[QlibRecurrent, Any]:
 
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:
     if path.is_file() and not zipfile.is_zipfile(path):
-        raise ValueError(f"{path} is not a zip as PyTorch has saved since 1.6")
+        raise InputError(f"{path} is not a zip as PyTorch has saved since 1.6")
     with open_zip(path, MAX_BYTES) as archive:
         members = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
     if "data.pkl" not in members or members.get("byteorder", b"little") != b"little":
-        raise ValueError(f"{path} was not saved by PyTorch on a little-endian machine")
+        raise InputError(f"{path} was not saved by PyTorch on a little-endian machine")
     saved = _mapping(read_records(members["data.pkl"], str(path)), path)
     if "vessel" in saved:
         saved = _mapping(_mapping(saved["vessel"], path).get("policy"), path)
@@ -114,13 +115,13 @@ def _mapping(value: Any, path: Path) -> dict[Any, Any]:
         return value.items
     if not isinstance(value, dict):
         found = value.name if isinstance(value, Record) else type(value).__name__
-        raise ValueError(f"{path} holds {found} in place of a state dict; nothing was run")
+        raise InputError(f"{path} holds {found} in place of a state dict; nothing was run")
     return value
 
 
 def _tensor(record: Any, members: dict[str, bytes], place: str) -> np.ndarray:
     if not isinstance(record, Record) or record.name != "torch._utils._rebuild_tensor_v2":
-        raise ValueError(f"{place} is not a tensor; nothing was run")
+        raise InputError(f"{place} is not a tensor; nothing was run")
     try:
         (_, storage, key, *_), offset, shape, strides, *_ = record.arguments
         flat = np.frombuffer(members[f"data/{key}"], _STORAGES[storage.name])
@@ -129,7 +130,7 @@ def _tensor(record: Any, members: dict[str, bytes], place: str) -> np.ndarray:
         # Indexing checks its bounds, which a strided view would not.
         values = flat[offset + np.tensordot(strides, np.indices(shape), 1)]
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{place} is damaged: {error}") from None
+        raise InputError(f"{place} is damaged: {error}") from None
     if not np.isfinite(values).all():
-        raise ValueError(f"{place} is not finite")
+        raise InputError(f"{place} is not finite")
     return values

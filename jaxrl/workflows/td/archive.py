@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables.files import MAX_BYTES, open_zip
 from jaxrl.tables.table import Table
 
@@ -22,11 +23,11 @@ def read_archive(path: Path) -> Table:
     names = arrays.pop(key).ravel() if (key := next(listed, None)) else None
     length = max((len(array) for array in arrays.values() if array.ndim in (1, 2)), default=0)
     if not length:
-        raise ValueError(f"{path} holds no array of shape [samples] or [samples, channels]")
+        raise InputError(f"{path} holds no array of shape [samples] or [samples, channels]")
     timed = {k: a for k, a in arrays.items() if a.ndim in (1, 2) and len(a) == length}
     for key, array in arrays.items():
         if array.ndim == 2 and key not in timed and array.shape[1] == length:
-            raise ValueError(f"{path}: {key} has shape {array.shape}; samples must come first")
+            raise InputError(f"{path}: {key} has shape {array.shape}; samples must come first")
     if others := [key for key in arrays if key not in timed]:
         warnings.warn(
             f"{path}: left out arrays that do not have {length:,} rows: {', '.join(others)}",
@@ -34,12 +35,12 @@ def read_archive(path: Path) -> Table:
         )
     widths = [array.shape[1] for array in timed.values() if array.ndim == 2]
     if names is not None and widths != [len(names)]:
-        raise ValueError(
+        raise InputError(
             f"{path}: its {len(names)} names need exactly one array of shape "
             f"[samples, {len(names)}]"
         )
     if max(widths, default=0) > length:
-        raise ValueError(f"{path} has more channels than samples; samples must come first")
+        raise InputError(f"{path} has more channels than samples; samples must come first")
     frames = [_frame(key, array, names) for key, array in timed.items()]
     return Table.of(pd.concat(frames, axis=1), str(path))
 
@@ -53,7 +54,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
             cause = str(error)
     if "allow_pickle" in cause:
         cause = "it holds Python objects; save plain arrays, with names as strings"
-    raise ValueError(f"{path}: {cause}")
+    raise InputError(f"{path}: {cause}")
 
 
 def _frame(key: str, array: np.ndarray, names: np.ndarray | None) -> pd.DataFrame:

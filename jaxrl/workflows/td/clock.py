@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables.layout import heading_key
 from jaxrl.tables.table import Table
 from jaxrl.workflows.td.cells import holds_numbers, mostly_match
@@ -40,7 +41,7 @@ def read_clock(table: Table, chosen: str | None, date_format: str | None) -> Clo
     columns = list(dict.fromkeys(stamps + dates + counters))
     if chosen is not None:
         if (column := table.find([chosen])) is None:
-            raise ValueError(f"{table.source} has no column {chosen!r} to take the times from")
+            raise InputError(f"{table.source} has no column {chosen!r} to take the times from")
         # The user knows best: beside their choice, a heading such as "t" may be a channel's.
         columns = list(dict.fromkeys([column, *dates, *counters]))
     if not columns:

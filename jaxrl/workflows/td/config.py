@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.workflows.workflow import RunConfig
 
 MAX_SAMPLES = 10**8
@@ -57,10 +58,10 @@ class NextingConfig(RunConfig):
 
 
 def validate(config: NextingConfig) -> None:
-    """Raise `ValueError` for a bad setting that the learners and the tile coder do not check."""
+    """Raise `InputError` for a bad setting that the learners and the tile coder do not check."""
     for name in ("channels", "timescales", "plot"):
         if not isinstance(value := getattr(config, name), tuple | list):
-            raise ValueError(f"{name} must be a tuple, not {value!r}")
+            raise InputError(f"{name} must be a tuple, not {value!r}")
     if config.samples is not None:
         check_count("samples", config.samples, low=2, high=MAX_SAMPLES)
     check_count("max_gap", config.max_gap, low=0, high=MAX_SAMPLES)
@@ -68,7 +69,7 @@ def validate(config: NextingConfig) -> None:
     for timescale in config.timescales:
         check_number("each timescale", timescale, low=1, high=MAX_TIMESCALE)
     if len(set(config.timescales)) < len(config.timescales):
-        raise ValueError(f"timescales must differ, but are {config.timescales}")
+        raise InputError(f"timescales must differ, but are {config.timescales}")
     check_choice("cumulant", config.cumulant, ("change", "reading"))
     check_count("tilings", config.tilings)
     check_number("step_size", config.step_size, low=1e-9, high=10)
@@ -76,4 +77,4 @@ def validate(config: NextingConfig) -> None:
     check_count("the number of channels to plot", len(config.plot), low=0, high=MAX_PLOTTED)
     check_number("checkpoint_seconds", config.checkpoint_seconds)
     if config.data is None and (config.time_column or config.date_format):
-        raise ValueError("time_column and date_format describe a file; give one with --data")
+        raise InputError("time_column and date_format describe a file; give one with --data")

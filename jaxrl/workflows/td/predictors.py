@@ -13,6 +13,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.algorithms import td
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.workflows.td.config import NextingConfig
 
@@ -64,13 +65,13 @@ class Predictors(struct.PyTreeNode):
 
     @classmethod
     def of(cls, config: NextingConfig, num_channels: int, num_samples: int) -> "Predictors":
-        """Raises `ValueError` if there would be too many weights, or too few samples."""
+        """Raises `InputError` if there would be too many weights, or too few samples."""
         tilings = td.Tilings(resolution=config.resolution, count=config.tilings, independent=True)
         coder = td.TileCoder.from_ranges(np.zeros(num_channels), np.ones(num_channels), tilings)
         gammas = [1 - 1 / timescale for timescale in config.timescales]
         num_demons = len(gammas) * num_channels
         if num_demons * coder.num_features > MAX_WEIGHTS:
-            raise ValueError(
+            raise InputError(
                 f"{num_demons:,} predictions from {coder.num_features:,} features exceed the limit "
                 f"of {MAX_WEIGHTS:,} weights; choose fewer --channels, --timescales or --tilings"
             )
@@ -78,7 +79,7 @@ class Predictors(struct.PyTreeNode):
         delay = max(verifier.num_steps for verifier in verifiers)
         first_scored, verified = int(config.warmup * num_samples), num_samples - delay
         if verified <= first_scored:
-            raise ValueError(
+            raise InputError(
                 f"{num_samples:,} samples are too few: a true return at a time scale of "
                 f"{max(config.timescales):g} takes {delay:,} samples, after a warm-up of "
                 f"{first_scored:,}; choose shorter --timescales or a smaller --warmup"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables.files import read_table
 from jaxrl.tables.table import Table
 from jaxrl.workflows.td.archive import read_archive
@@ -39,7 +40,7 @@ def read_log(
     time_column: str | None = None,
     date_format: str | None = None,
 ) -> SensorLog:
-    """A CSV, Parquet or npz file. Raises `ValueError` with the place and cause if it is unclear."""
+    """A CSV, Parquet or npz file. Raises `InputError` with the place and cause if it is unclear."""
     path = Path(path).expanduser()
     table = _tidied(read_archive(path) if path.suffix.lower() == ".npz" else read_table(path))
     clock = read_clock(table, time_column, date_format)
@@ -47,7 +48,7 @@ def read_log(
     texts = [name for name in others if not holds_numbers(table.frame[name])]
     names = _chosen(table, channels, clock) or [name for name in others if name not in texts]
     if not names:
-        raise ValueError(f"{path} has no column of numbers, apart from any times")
+        raise InputError(f"{path} has no column of numbers, apart from any times")
     values = table.numbers(names)
     values[~np.isfinite(values)] = np.nan
     order = _order(table, clock, texts)
@@ -65,16 +66,16 @@ def _tidied(table: Table) -> Table:
     """`table` without a row of units under its header, and with true and false as numbers."""
     frame = table.frame
     if len(frame.columns) > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{table.source} has {len(frame.columns):,} columns, and the limit is "
             f"{MAX_COLUMNS:,}; it needs a row per sample and a column per channel"
         )
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
-        raise ValueError(f"{table.source}: column {twice} appears twice")
+        raise InputError(f"{table.source}: column {twice} appears twice")
     for name, cells in frame.items():
         if cells.dtype.kind == "c":
-            raise ValueError(f"{table.source}: {name} is complex; save its two parts separately")
+            raise InputError(f"{table.source}: {name} is complex; save its two parts separately")
     if table.separator and len(frame) > 1 and _is_units(frame.iloc[0]):
         warnings.warn(f"{table.place(0)}: took this row for units, and left it out", stacklevel=3)
         frame = frame.iloc[1:]
@@ -96,7 +97,7 @@ def _chosen(table: Table, channels: Sequence[str], clock: Clock) -> list[str]:
         name = channel if channel in table.frame else table.find([channel])
         if name is None:
             known = [str(name) for name in table.frame if name not in clock.columns]
-            raise ValueError(f"{table.source} has no channel {channel!r}; it has {listing(known)}")
+            raise InputError(f"{table.source} has no channel {channel!r}; it has {listing(known)}")
         names.append(name)
     return list(dict.fromkeys(names))
 
@@ -110,7 +111,7 @@ def _order(table: Table, clock: Clock, texts: Sequence[str]) -> slice:
     for name in texts:
         labels = table.texts(name).to_numpy()
         if 3 * tied.sum() > len(tied) and (labels[1:] != labels[:-1])[tied].all():
-            raise ValueError(
+            raise InputError(
                 f"{table.source} seems to have a row for each {name} at each {column}; "
                 "pivot it to a row per sample and a column per channel"
             )

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.runs import Run
 from jaxrl.tables.layout import heading_key
 from jaxrl.workflows.td import robot
@@ -63,7 +64,7 @@ class Stream:
         places |= {name: place for place, name in enumerate(self.names)}
         for name in names:
             if name not in places and heading_key(name) not in places:
-                raise ValueError(
+                raise InputError(
                     f"{self.source} has no varying channel {name!r}; it has {listing(self.names)}"
                 )
         return list(dict.fromkeys(places[n if n in places else heading_key(n)] for n in names))
@@ -82,9 +83,9 @@ class Stream:
             fields["channels"] = tuple(Channel(**channel) for channel in fields["channels"])
             stream = cls(**fields)
         except (ValueError, TypeError, KeyError) as error:
-            raise ValueError(f"{run.path / 'stream.json'} is damaged: {error}") from None
+            raise InputError(f"{run.path / 'stream.json'} is damaged: {error}") from None
         if (run.path / "stream.f32").stat().st_size != stream.num_samples * stream._row_bytes:
-            raise ValueError(f"{run.path / 'stream.f32'} is damaged: it has the wrong size")
+            raise InputError(f"{run.path / 'stream.f32'} is damaged: it has the wrong size")
         return stream
 
     def read(self, run: Run, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,7 +122,7 @@ def cleaned(
     low, high = readings.min(), readings.max()
     varies = high > low
     if not varies.any():
-        raise ValueError(f"{source}: no channel ever changes, so there is nothing to predict")
+        raise InputError(f"{source}: no channel ever changes, so there is nothing to predict")
     intervals = _intervals(None if log.times is None else log.times[:num_samples], len(readings))
     breaks = intervals > max_gap + 1.5
     recorded = readings.loc[:, varies]

@@ -14,8 +14,8 @@ from hypothesis.extra.numpy import arrays
 import jaxrl
 from jaxrl.algorithms.ppo import PPO, Experience
 from jaxrl.algorithms.ppo.advantages import generalized_advantages
-from jaxrl.algorithms.ppo.moments import Moments
 from jaxrl.algorithms.ppo.optimize import _minibatches
+from jaxrl.core.moments import Moments
 from jaxrl.core.players import View
 from jaxrl.networks import MLP, Recurrent
 from tests import probes

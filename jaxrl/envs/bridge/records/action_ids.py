@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_ACTIONS, NUM_CARDS, PADDING, PASS, quoted
 from jaxrl.envs.bridge.records.record import Entries, Record
 from jaxrl.envs.bridge.records.referee import auction_of, check_distinct
@@ -29,7 +30,7 @@ def _action(word: str) -> int:
     with contextlib.suppress(ValueError):
         if (number := float(word)) in range(PADDING, NUM_ACTIONS):
             return int(number)
-    raise ValueError(f"{quoted(word)} is not an action from 0 to 89")
+    raise InputError(f"{quoted(word)} is not an action from 0 to 89")
 
 
 def _record(words: list[str]) -> Record:
@@ -37,10 +38,10 @@ def _record(words: list[str]) -> Record:
     while actions and actions[-1] == PADDING:
         actions.pop()
     if PADDING in actions:
-        raise ValueError("-1 pads the end of a line, but an action follows it")
+        raise InputError("-1 pads the end of a line, but an action follows it")
     deal, later = actions[:NUM_CARDS], actions[NUM_CARDS:]
     if len(deal) < NUM_CARDS or max(deal) >= NUM_CARDS:
-        raise ValueError("the line does not start with the 52 cards of a deal")
+        raise InputError("the line does not start with the 52 cards of a deal")
     check_distinct(deal)
     calls = list(itertools.takewhile(PASS.__le__, later))
     record = Record(deal, auction_of(calls, dealer=0))
@@ -52,5 +53,5 @@ def _record(words: list[str]) -> Record:
 def _only_cards(actions: list[int]) -> Iterator[int]:
     for action in actions:
         if action >= NUM_CARDS:
-            raise ValueError(f"the call {ACTION_NAMES[action]} stands among the cards played")
+            raise InputError(f"the call {ACTION_NAMES[action]} stands among the cards played")
         yield action

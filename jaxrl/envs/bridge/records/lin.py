@@ -7,6 +7,7 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import TextIO
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import CALLS, CARDS, quoted
 from jaxrl.envs.bridge.records.record import Entries, LineCounter, Record, whole_number
@@ -76,15 +77,15 @@ def _tables(text: str) -> Iterator[_Table]:
 
 def _record(table: _Table) -> Record:
     if "md" not in table.values:
-        raise ValueError("there is no deal")
+        raise InputError("there is no deal")
     value, number = table.values["md"], table.number
     written = value.lstrip("01234").rstrip(", ").split(",")
     if len(written) > 4:
-        raise ValueError(f"the deal {quoted(value)} has {len(written)} hands")
+        raise InputError(f"the deal {quoted(value)} has {len(written)} hands")
     south, west, north, east = map(notation.parse_hand, [*written, "", "", ""][:4])
     deal = deal_actions([north, east, south, west])
     if value[0] not in _SEAT_OF_DIGIT:
-        raise ValueError(f"the deal {quoted(value)} does not start with a dealer from 1 to 4")
+        raise InputError(f"the deal {quoted(value)} does not start with a dealer from 1 to 4")
 
     record = Record(deal, _auction(table.calls, _SEAT_OF_DIGIT[value[0]]), number=number)
     if record.auction.bid:
@@ -106,12 +107,12 @@ def _auction(values: list[str], dealer: int) -> Auction:
             elif word[0] in CALLS:
                 auction.add(CALLS[word[0]])
             else:
-                raise ValueError(f"call {len(auction.calls) + 1}, {quoted(value)}, is not a call")
+                raise InputError(f"call {len(auction.calls) + 1}, {quoted(value)}, is not a call")
     return auction
 
 
 def _card(value: str) -> int:
     card = CARDS.get(value.rstrip("!"))
     if card is None:
-        raise ValueError(f"{quoted(value)} is not a card")
+        raise InputError(f"{quoted(value)} is not a card")
     return card

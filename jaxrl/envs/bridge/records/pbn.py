@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import CALLS, CARDS, SEAT_NAMES, SEAT_SPELLINGS, quoted
 from jaxrl.envs.bridge.records import pbn_syntax
@@ -38,18 +39,18 @@ def read_auction(text: str, first_seat: int) -> Auction:
         elif word == "-" and not auction.calls:
             auction.dealer = (auction.dealer + 1) % 4
         else:
-            raise ValueError(f"call {len(auction.calls) + 1}, {quoted(word)}, is not a call")
+            raise InputError(f"call {len(auction.calls) + 1}, {quoted(word)}, is not a call")
     return auction
 
 
 def _record(game: Game) -> Record:
     if game.fault:
-        raise ValueError(game.fault)
+        raise InputError(game.fault)
     deal = _deal(game.value("DEAL"))
     if "AUCTION" not in game.tags:
-        raise ValueError("there is no auction")
+        raise InputError("there is no auction")
     if not (first := game.value("AUCTION") or game.value("DEALER")):
-        raise ValueError("neither the Auction tag nor a Dealer tag says who calls first")
+        raise InputError("neither the Auction tag nor a Dealer tag says who calls first")
     record = Record(
         deal,
         read_auction(" ".join(game.sections.get("AUCTION", ())), notation.parse_seat(first)),
@@ -73,10 +74,10 @@ def _record(game: Game) -> Record:
 @functools.lru_cache(maxsize=256)  # the next tables have the same deal
 def _deal(value: str) -> list[int]:
     if not value:
-        raise ValueError("there is no deal")
+        raise InputError("there is no deal")
     first, colon, rest = value.partition(":")
     if not colon or len(written := rest.split()) not in (3, 4):
-        raise ValueError(f"the deal {quoted(value)} is not a seat, a colon and four hands")
+        raise InputError(f"the deal {quoted(value)} is not a seat, a colon and four hands")
     seat = notation.parse_seat(first)
     hands = [notation.parse_hand(hand) for hand in [*written, "-"][:4]]
     return deal_actions([hands[(place - seat) % 4] for place in range(4)])
@@ -99,7 +100,7 @@ def _cards(text: str, first_column: str, play: Play) -> Iterator[int]:
         if place >= len(words) or not words[place].strip("-"):
             return
         if words[place] not in CARDS:
-            raise ValueError(f"in trick {place // 4 + 1}, {quoted(words[place])} is not a card")
+            raise InputError(f"in trick {place // 4 + 1}, {quoted(words[place])} is not a card")
         yield CARDS[words[place]]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.arguments import pad_rows
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, Boards, Problem
 from jaxrl.envs.bridge.records import action_ids, lin, pbn
@@ -27,7 +28,7 @@ def read_boards(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str
 
     Files may be PBN, LIN or action ids, gzipped or not, whatever their names. Other boards are
     listed in `errors`, and faults in those kept are listed in `warnings`; one warning counts both.
-    Raises `ValueError` if a file cannot be read, is in none of the formats, or exceeds 1 GB.
+    Raises `InputError` if a file cannot be read, is in none of the formats, or exceeds 1 GB.
     """
     rows: list[bytearray] = []
     columns = {name: array.array("i") for name in COLUMN_TYPES}
@@ -41,7 +42,7 @@ def read_boards(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str
                 errors.append(Problem(file, line, str(error)))
                 if len(errors) > MAX_ERRORS:
                     message = f"{errors[-1]}; that makes over {MAX_ERRORS:,} bad boards"
-                    raise ValueError(message) from None
+                    raise InputError(message) from None
                 continue
             rows.append(bytearray(record.deal + record.auction.calls + record.played))
             for name, column in columns.items():
@@ -64,7 +65,7 @@ def _entries(file: str) -> Entries:
         with Path(file).expanduser().open("rb") as raw:
             yield from _parse(gzip.GzipFile(fileobj=raw) if _is_gzip(raw) else raw, file)
     except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
+        raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _is_gzip(raw: io.BufferedReader) -> bool:
@@ -74,7 +75,7 @@ def _is_gzip(raw: io.BufferedReader) -> bool:
 def _parse(stream: Any, file: str) -> Entries:
     stream.seek(MAX_BYTES)
     if stream.read(1):
-        raise ValueError(f"{file} holds more than {MAX_BYTES:,} bytes; split it into several files")
+        raise InputError(f"{file} holds more than {MAX_BYTES:,} bytes; split it into several files")
     stream.seek(0)
     # The syntax of all three formats is ASCII. Other bytes, in names and comments, are never used.
     with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as text:
@@ -86,6 +87,6 @@ def _parse(stream: Any, file: str) -> Entries:
         }
         if not found:
             hint = "; if it is UTF-16, save it as UTF-8" if "\0" in head else ""
-            raise ValueError(f"{file} holds no boards in PBN, LIN or action ids{hint}")
+            raise InputError(f"{file} holds no boards in PBN, LIN or action ids{hint}")
         text.seek(0)
         yield from found[min(found)].entries(text)

@@ -61,7 +61,7 @@ class Record:
             self.tricks = play.declarer_tricks
 
 
-# For each board in a file: its first line, and a function that raises `ValueError` if it is bad.
+# For each board in a file: its first line, and a function that raises `InputError` if it is bad.
 Entries = Iterator[tuple[int, Callable[[], Record]]]
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.notation import (
     ACTION_NAMES,
     DOUBLE,
@@ -51,7 +52,7 @@ class Auction:
         return (self.declarer + 1) % 4
 
     def add(self, call: int) -> None:
-        """Raises `ValueError` if the call is illegal."""
+        """Raises `InputError` if the call is illegal."""
         if self.finished:
             raise self._refusal(call, "comes after the end of the auction")
         if call >= FIRST_BID:
@@ -74,13 +75,13 @@ class Auction:
 
     def check_finished(self) -> None:
         if not self.calls:
-            raise ValueError("there is no auction")
+            raise InputError("there is no auction")
         if not self.finished:
-            raise ValueError(f"the auction is unfinished after {len(self.calls)} calls")
+            raise InputError(f"the auction is unfinished after {len(self.calls)} calls")
 
-    def _refusal(self, call: int, cause: str) -> ValueError:
+    def _refusal(self, call: int, cause: str) -> InputError:
         place = f"call {len(self.calls) + 1}, {ACTION_NAMES[call]} by {SEAT_NAMES[self.turn]}"
-        return ValueError(f"{place}, {cause}")
+        return InputError(f"{place}, {cause}")
 
 
 _THREE_PASSES = [PASS] * 3
@@ -99,10 +100,10 @@ class Play:
         self._suit_led = self._best = self._winner = 0
 
     def add(self, card: int) -> None:
-        """Raises `ValueError` if the card is illegal."""
+        """Raises `InputError` if the card is illegal."""
         hand, suit, place = self._hands[self.turn], card % 4, len(self.cards) % 4
         if not self._auction.bid:
-            raise ValueError("cards are played on a board that was passed out")
+            raise InputError("cards are played on a board that was passed out")
         if card not in hand:
             raise self._refusal(card, "without holding it")
         if place and suit != self._suit_led and any(c % 4 == self._suit_led for c in hand):
@@ -116,9 +117,9 @@ class Play:
         self.turn = self._winner if place == 3 else (self.turn + 1) % 4
         self.declarer_tricks += place == 3 and (self._winner - self._auction.declarer) % 2 == 0
 
-    def _refusal(self, card: int, cause: str) -> ValueError:
+    def _refusal(self, card: int, cause: str) -> InputError:
         who, trick = SEAT_NAMES[self.turn], len(self.cards) // 4 + 1
-        return ValueError(f"in trick {trick}, {who} plays {ACTION_NAMES[card]} {cause}")
+        return InputError(f"in trick {trick}, {who} plays {ACTION_NAMES[card]} {cause}")
 
 
 def deal_actions(hands: list[list[int]]) -> list[int]:
@@ -129,7 +130,7 @@ def deal_actions(hands: list[list[int]]) -> list[int]:
     check_distinct([card for hand in hands for card in hand])
     for name, hand in zip(SEAT_NAMES, hands, strict=True):
         if len(hand) != HAND_SIZE:
-            raise ValueError(f"the deal gives {name} {len(hand)} cards")
+            raise InputError(f"the deal gives {name} {len(hand)} cards")
     deal = [0] * NUM_CARDS
     for seat, hand in enumerate(hands):
         deal[seat::4] = sorted(hand, reverse=True)
@@ -139,7 +140,7 @@ def deal_actions(hands: list[list[int]]) -> list[int]:
 def check_distinct(cards: Sequence[int]) -> None:
     if len(set(cards)) < len(cards):
         twice = next(card for place, card in enumerate(cards) if card in cards[:place])
-        raise ValueError(f"{ACTION_NAMES[twice]} is dealt twice")
+        raise InputError(f"{ACTION_NAMES[twice]} is dealt twice")
 
 
 def auction_of(calls: Iterable[int], dealer: int) -> Auction:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import MAX_BARS, Market
 from jaxrl.envs.saoe.readers import qlib, vendors
 from jaxrl.envs.saoe.readers.days import market_of
@@ -41,7 +42,7 @@ def load_bars(
 ) -> Market:
     """Read intraday bars from CSV, Parquet, a folder of instruments, or qlib's pickles or store.
 
-    One warning tells what was assumed, dropped or filled. Bad input raises `ValueError` with the
+    One warning tells what was assumed, dropped or filled. Bad input raises `InputError` with the
     file and line.
 
     Args:
@@ -76,17 +77,17 @@ def load_bars(
     for rows in _rows(path, options, notes):
         parts.append(of_instruments(rows, options))
         if (count := count + len(parts[-1])) > MAX_BARS:
-            raise ValueError(f"{path} exceeds the limit of {MAX_BARS:,} bars; choose instruments")
+            raise InputError(f"{path} exceeds the limit of {MAX_BARS:,} bars; choose instruments")
     if not count:
         chosen = f" for {', '.join(options.instruments)}" if options.instruments else ""
-        raise ValueError(f"{path} holds no bars{chosen}")
+        raise InputError(f"{path} holds no bars{chosen}")
     return _market(pd.concat(parts, ignore_index=True), options, notes, str(path), path.is_dir())
 
 
 def market_from_frame(frame: pd.DataFrame, **given: Any) -> Market:
     options, notes, table = Options.checked(**given), Notes(), Table.of(frame, "the frame")
     if not len(table):
-        raise ValueError("the frame has no rows")
+        raise InputError("the frame has no rows")
     return _market(
         of_instruments(bar_rows(table, "0", options, notes), options), options, notes, table.source
     )

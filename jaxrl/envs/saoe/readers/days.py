@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import Market, check_size, format_date
 from jaxrl.envs.saoe.readers.options import Notes, Options
 from jaxrl.envs.saoe.readers.rows import TODAY, YESTERDAY
@@ -16,9 +17,9 @@ def market_of(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -
     notes.add_count((~priced.any()).sum(), "dropped {} days with no price")
     rows = rows[priced.transform("any")]
     if not len(rows):
-        raise ValueError(f"{source} has no positive price")
+        raise InputError(f"{source} has no positive price")
     if not (rows["volume"] > 0).any():
-        raise ValueError(
+        raise InputError(
             f"{source}: every volume is 0; if another column holds it, name that with "
             "columns={'volume': NAME}, or with --columns volume NAME"
         )

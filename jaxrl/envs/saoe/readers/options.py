@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxrl.core.checks import check_choice, check_number
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import parse_span
 
 HEADINGS = {
@@ -54,7 +55,7 @@ class Options:
             if given.get(name) is not None:
                 given[name] = [str(each) for each in np.ravel(given[name])]
         if not isinstance(given.get("columns") or {}, Mapping):
-            raise ValueError("columns must map roles to headings, as in {'volume': 'count'}")
+            raise InputError("columns must map roles to headings, as in {'volume': 'count'}")
         options = cls(**given)
         check_choice("stamp", options.stamp, (None, "start", "end"))
         check_choice("missing", options.missing, ("fill", "skip"))
@@ -66,9 +67,9 @@ class Options:
         for name in ("timezone", "source_timezone"):
             zone = getattr(options, name)
             if zone is not None and str(zone) not in zoneinfo.available_timezones():
-                raise ValueError(f"{name} must be a zone such as 'America/New_York', not {zone!r}")
+                raise InputError(f"{name} must be a zone such as 'America/New_York', not {zone!r}")
         if options.source_timezone and not options.timezone:
-            raise ValueError("source_timezone needs timezone, the zone of the exchange")
+            raise InputError("source_timezone needs timezone, the zone of the exchange")
         return options
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import DAY, parse_clock, ticks_between
 from jaxrl.envs.saoe.market import Market, format_date
 from jaxrl.envs.saoe.orders import BUY, SELL, Order, as_batch, window_ticks
@@ -41,7 +42,7 @@ def load_orders(
 
     The columns are datetime (or date), instrument (unless the market has just one), amount in
     shares, direction (0 or sell, 1 or buy), and optionally start_time and end_time. A time of day
-    in datetime is the start. Raises `ValueError`, with the row, for an order outside the data.
+    in datetime is the start. Raises `InputError`, with the row, for an order outside the data.
 
     Args:
         path: A CSV, Parquet file or qlib pickle, or a folder of them.
@@ -57,7 +58,7 @@ def load_orders(
     parts = [_read(file, market, window, options, notes) for file in files]
     count = sum(len(part[0]) for part in parts)
     if not 0 < count <= MAX_ORDERS:
-        raise ValueError(f"{path} holds {count:,} orders; from 1 to {MAX_ORDERS:,} are needed")
+        raise InputError(f"{path} holds {count:,} orders; from 1 to {MAX_ORDERS:,} are needed")
     notes.tell(str(path))
     return as_batch(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -73,14 +74,14 @@ def _read(
     every = [heading for headings in _HEADINGS.values() for heading in headings]
     table = qlib.pickled_table(path) if is_pickle else read_table(path, every)
     if len(table) > MAX_ORDERS:
-        raise ValueError(f"{path} exceeds the limit of {MAX_ORDERS:,} orders")
+        raise InputError(f"{path} exceeds the limit of {MAX_ORDERS:,} orders")
     found = {role: name for role, names in _HEADINGS.items() if (name := table.find(names))}
     several = ["instrument"] if len(market.instrument_names) > 1 else []
     for role in ("date", "amount", "direction", *several):
         if role not in found:
-            raise ValueError(f"{path} needs a header with a column {' or '.join(_HEADINGS[role])}")
+            raise InputError(f"{path} needs a header with a column {' or '.join(_HEADINGS[role])}")
     if len(sizes := [name for each in _HEADINGS["amount"] if (name := table.find([each]))]) > 1:
-        raise ValueError(f"{path}: either {' or '.join(sizes)} may be the shares; keep only one")
+        raise InputError(f"{path}: either {' or '.join(sizes)} may be the shares; keep only one")
     if ignored := [name for name in table.frame.columns if name not in found.values()]:
         notes.append(f"ignored the columns {', '.join(ignored[:10])}")
     amount = table.numbers([found["amount"]])[:, 0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.readers.options import Notes
 from jaxrl.tables.files import read_bytes
 from jaxrl.tables.layout import heading_key
@@ -34,7 +35,7 @@ def pickled_table(path: Path) -> Table:
     ):
         held = getattr(record.state.get("handler"), "state", None)
         if not isinstance(held, dict) or not held.keys() & {"_infer", "_data"}:
-            raise ValueError(f"{path} is a qlib dataset saved without its data (dump_all=False)")
+            raise InputError(f"{path} is a qlib dataset saved without its data (dump_all=False)")
         record = held.get("_infer", held.get("_data"))
     return Table.of(rebuild_frame(record, str(path)), str(path))
 
@@ -56,10 +57,10 @@ def with_features(
     times = table.times("datetime")
     table.refuse(times.duplicated(), "datetime", "appears twice")
     if (column := bars.find(["datetime"])) is None:
-        raise ValueError(f"{bars.source} has no datetime to match with {path}")
+        raise InputError(f"{bars.source} has no datetime to match with {path}")
     rows = times.get_indexer(bars.times(column))
     if (rows < 0).all():
-        raise ValueError(f"{path} has features for none of the times in {bars.source}")
+        raise InputError(f"{path} has features for none of the times in {bars.source}")
     notes.add_count(np.sum(rows < 0), f"dropped {{}} bars of {path.stem} that have no features")
     bars, rows = bars.rows(rows >= 0), rows[rows >= 0]
     # A prefix keeps a normalised $close from being taken for the price.
@@ -72,7 +73,7 @@ def with_features(
 def _from_a_row_per_day(table: Table, bars: Table) -> Table:
     """The legacy layout: today's `[ticks, features]` row by row, then yesterday's."""
     if table.find(["date"]) is None or bars.find(["datetime"]) is None:
-        raise ValueError(f"{table.source} has neither a datetime nor a date to match with the bars")
+        raise InputError(f"{table.source} has neither a datetime nor a date to match with the bars")
     times = bars.times("datetime").sort_values()
     values = table.numbers(
         [str(name) for name in table.frame if name not in ("instrument", "date")]
@@ -84,7 +85,7 @@ def _from_a_row_per_day(table: Table, bars: Table) -> Table:
         or times.normalize().value_counts().nunique() > 1
         or values.shape[1] % (2 * ticks)
     ):
-        raise ValueError(
+        raise InputError(
             f"{table.source}: its rows do not hold two days of the {ticks} bars of {bars.source}"
         )
     both = (
@@ -102,7 +103,7 @@ def store_tables(root: Path, instruments: Sequence[str] | None) -> Iterator[tupl
         if (match := re.fullmatch(r"(\d+)min\.txt", path.name))
     }
     if not calendars:
-        raise ValueError(f"{root / 'calendars'} has no intraday calendar, such as 1min.txt")
+        raise InputError(f"{root / 'calendars'} has no intraday calendar, such as 1min.txt")
     path = calendars[min(calendars)]
     lines = pd.DataFrame({"time": read_bytes(path).decode("latin-1").strip().splitlines()})
     calendar = Table.of(lines, str(path)).times("time")
@@ -127,7 +128,7 @@ def _field(path: Path, calendar_length: int) -> pd.Series:
         or values[0] % 1
         or not 0 <= values[0] <= calendar_length - len(values) + 1
     ):
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged, or does not fit a calendar of {calendar_length} times"
         )
     return pd.Series(values[1:], int(values[0]) + np.arange(len(values) - 1))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.readers.options import HEADINGS, Notes, Options
 from jaxrl.tables.table import Table
 
@@ -63,12 +64,12 @@ def _column(table: Table, role: str, options: Options) -> str | None:
 
 def _named(table: Table, name: str) -> str:
     if (column := table.find([name])) is None:
-        raise ValueError(f"{table.source} has no column {name!r}; it has {_listed(table)}")
+        raise InputError(f"{table.source} has no column {name!r}; it has {_listed(table)}")
     return column
 
 
-def _lacking(table: Table, role: str) -> ValueError:
-    return ValueError(
+def _lacking(table: Table, role: str) -> InputError:
+    return InputError(
         f"{table.source} has no {role} column among {_listed(table)}; name it with "
         f"columns={{{role!r}: NAME}}, or with --columns {role} NAME"
     )
@@ -82,7 +83,7 @@ def _with_headings(table: Table) -> Table:
     width = len(table.frame.columns)
     has_clock = width == 7 and table.texts(table.frame.columns[1]).str.contains(":").all()
     if width != 6 and not has_clock:
-        raise ValueError(
+        raise InputError(
             f"{table.place(0)}: a file with no header must have the columns time, "
             f"{', '.join(_ORDER)}, but this has {width}; add a header"
         )
@@ -90,7 +91,7 @@ def _with_headings(table: Table) -> Table:
     table = Table(table.frame.set_axis(list(headings), axis=1), table.source, table.separator)
     high, low, close = table.numbers(["high", "low", "close"]).T
     if np.mean((close > high) | (close < low)) > 0.2:
-        raise ValueError(
+        raise InputError(
             f"{table.source} has no header, and its columns are not {', '.join(headings)}: "
             "many closes lie outside their high and low; add a header"
         )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import DAY, format_clock, parse_span
 from jaxrl.envs.saoe.readers.options import Notes, Options
 
@@ -19,7 +20,7 @@ def on_timeline(
     rows = rows.assign(instrument=rows["instrument"].astype("category"))
     for name in options.instruments or ():
         if name.lower() not in map(str.lower, rows["instrument"].cat.categories):
-            raise ValueError(f"{source} has no instrument {name!r}")
+            raise InputError(f"{source} has no instrument {name!r}")
     rows = _in_order(rows, notes)
     interval = _interval(rows, source)
     rows = _in_session(_on_the_clock(rows, interval, options, notes), options, notes, source)
@@ -47,7 +48,7 @@ def _in_order(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     later, earlier = (rows.iloc[at][content].to_numpy() for at in (again, again - 1))
     if (differs := ~np.isclose(later, earlier, 0, 0, equal_nan=True).all(1)).any():
         first, second = (rows.iloc[again[differs.argmax()] - back] for back in (1, 0))
-        raise ValueError(
+        raise InputError(
             f"{second['file']} {second['line']}: {second['instrument']} at {second['time']} "
             f"conflicts with {first['file']} {first['line']}, which has the same time"
         )
@@ -60,12 +61,12 @@ def _interval(rows: pd.DataFrame, source: str) -> int:
     gaps = rows["time"].diff().dt.total_seconds()[_same_instrument(rows)]
     gaps = gaps[gaps <= 4 * 3600]
     if not len(gaps):
-        raise ValueError(
+        raise InputError(
             f"{source} has no two bars within hours of each other; intraday bars are needed"
         )
     interval = gaps.mode().iloc[0]
     if interval < 1 or (gaps % interval > 0).mean() > 0.3:
-        raise ValueError(
+        raise InputError(
             f"{source}: the times are not regular bars of a second or more; resample them"
         )
     shortest = gaps.groupby(rows["instrument"], observed=True).agg(["min", "size"])
@@ -75,7 +76,7 @@ def _interval(rows: pd.DataFrame, source: str) -> int:
         & (shortest["min"] > interval)
     ]
     if len(coarse):
-        raise ValueError(
+        raise InputError(
             f"{source}: {coarse.index[0]} has longer bars than the others; load it apart"
         )
     return int(interval)
@@ -126,7 +127,7 @@ def _in_session(rows: pd.DataFrame, options: Options, notes: Notes, source: str)
     inside = is_open(rows["clock"].to_numpy(), options.session)
     if not inside.any():
         span = " to ".join(format_clock(int(end)) for end in rows["clock"].agg(["min", "max"]))
-        raise ValueError(
+        raise InputError(
             f"{source}: no bar is in the session; they run from {span}. Check timezone"
         )
     kept = rows[inside]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.errors import InputError
 from jaxrl.tables.files import read_bytes, read_table
 from jaxrl.tables.table import Table
 
@@ -24,7 +25,7 @@ def lean_table(path: Path) -> Table:
     if table.has_header:
         return table
     if len(table.frame.columns) != 6:
-        raise ValueError(f"{path}: a Lean trade file has 6 columns, not {len(table.frame.columns)}")
+        raise InputError(f"{path}: a Lean trade file has 6 columns, not {len(table.frame.columns)}")
     milliseconds, *prices, volume = table.numbers(list(table.frame.columns)).T
     table.refuse(~((milliseconds >= 0) & (milliseconds < 86_400_000)), "1", "is not a time of day")
     # Shares are quoted in whole ten-thousandths, and other assets as they are.
@@ -53,7 +54,7 @@ def tongdaxin_table(path: Path) -> Table:
     """TongDaXin's minute records, which are stamped at their end."""
     content = read_bytes(path)
     if not content or len(content) % _TONGDAXIN_RECORD.itemsize:
-        raise ValueError(f"{path} is not a whole number of TongDaXin's 32-byte records")
+        raise InputError(f"{path} is not a whole number of TongDaXin's 32-byte records")
     records = np.frombuffer(content, _TONGDAXIN_RECORD)
     year, month_and_day = np.divmod(records["date"].astype(int), 2048)
     dates = pd.to_datetime(
