@@ -9,6 +9,26 @@ from jaxrl.core.pytree import pad_rank
 CLIP = 10.0  # normalised values stay within this many standard deviations
 
 
+def pool(
+    mean: Array, variance: Array, count: Array, rows: Array, live: Bool[Array, "..."]
+) -> tuple[Array, Array, Array]:
+    """A mean, population variance and count, joined by `rows` where `live` (Chan et al., 1979).
+
+    `rows` is `[*batch, *mean.shape]`, and `live` has as many axes. `count` is one number, if `live`
+    is the same all over a row, or else one for each entry.
+    """
+    batch = tuple(range(rows.ndim - mean.ndim))
+    counted = jnp.broadcast_to(live, rows.shape[: len(batch)] + live.shape[len(batch) :])
+    size = counted.sum(batch).reshape(jnp.shape(count))
+    rows_mean = jnp.where(live, rows, 0).sum(batch) / jnp.maximum(size, 1)
+    rows_variance = jnp.where(live, (rows - rows_mean) ** 2, 0).sum(batch) / jnp.maximum(size, 1)
+    # As shares of the total, the update stays sound when a float32 count can grow no further.
+    total, shift = count + size, rows_mean - mean
+    old, new = (part / jnp.where(total > 0, total, 1) for part in (count, size))
+    pooled = variance + new * (rows_variance - variance + old * shift**2)
+    return mean + new * shift, jnp.maximum(pooled, 0), total
+
+
 class Moments(struct.PyTreeNode):
     """The mean and population variance of all rows so far."""
 
@@ -26,16 +46,7 @@ class Moments(struct.PyTreeNode):
 
     def absorb(self, rows: Array, live: Bool[Array, "..."]) -> "Moments":
         """Pool in `rows`, `[*batch, *shape]`, where `live`, which covers leading batch axes."""
-        batch = tuple(range(rows.ndim - self.mean.ndim))
-        live = pad_rank(live, rows)
-        size = jnp.broadcast_to(live, rows.shape[: len(batch)] + (1,) * self.mean.ndim).sum()
-        mean = jnp.where(live, rows, 0).sum(batch) / jnp.maximum(size, 1)
-        variance = jnp.where(live, (rows - mean) ** 2, 0).sum(batch) / jnp.maximum(size, 1)
-        # As shares of the total, the update stays sound when a float32 count can grow no further.
-        count, shift = self.count + size, mean - self.mean
-        old, new = self.count / count, size / count
-        pooled = self.variance + new * (variance - self.variance + old * shift**2)
-        return Moments(self.mean + new * shift, jnp.maximum(pooled, 0), count)
+        return Moments(*pool(self.mean, self.variance, self.count, rows, pad_rank(live, rows)))
 
     def standardize(self, values: Array) -> Array:
         return jnp.clip((values - self.mean) / self.std, -CLIP, CLIP)

@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float
 from jaxrl.algorithms.td.numerics import is_tame
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
+from jaxrl.core.moments import pool
 from jaxrl.core.pytree import jit
 
 PerInput = Float[Array, " inputs"]
@@ -50,16 +51,11 @@ class Scaler(struct.PyTreeNode):
         """Pool in one vector of inputs, or a batch `[..., inputs]`."""
         rows = self._checked(inputs).reshape(-1, len(self.mean))
         seen = is_tame(rows)
-        size = seen.sum(0)
-        mean = jnp.where(seen, rows, 0).sum(0) / jnp.maximum(size, 1)
-        variance = jnp.where(seen, (rows - mean) ** 2, 0).sum(0) / jnp.maximum(size, 1)
-        # As shares of the total, the update stays sound when a float32 count can grow no further.
-        count, shift = self.count + size, mean - self.mean
-        old, new = self.count / jnp.maximum(count, 1), size / jnp.maximum(count, 1)
+        mean, variance, count = pool(self.mean, self.variance, self.count, rows, seen)
         return Scaler(
             count=count,
-            mean=self.mean + new * shift,
-            variance=self.variance + new * (variance - self.variance + old * shift**2),
+            mean=mean,
+            variance=variance,
             low=jnp.minimum(self.low, rows.min(0, where=seen, initial=jnp.inf)),
             high=jnp.maximum(self.high, rows.max(0, where=seen, initial=-jnp.inf)),
         )
