@@ -9,7 +9,7 @@ from scipy.stats import norm
 import jaxrl
 from jaxrl.cli import main
 from jaxrl.envs import rice
-from jaxrl.tables.files import write_csv
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.workflows.rice import tally, to_frame
 from tests.probes import DATA
 

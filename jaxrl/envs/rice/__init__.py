@@ -1,7 +1,9 @@
 """RICE-N, the climate-economy game of Zhang et al. (2022)."""
 
+from typing import TYPE_CHECKING
+
+from jaxrl.core.lazy import lazy_names
 from jaxrl.envs.rice.calibration import Calibration
-from jaxrl.envs.rice.calibration_files import load_calibration, save_calibration
 from jaxrl.envs.rice.carbon import AR5Carbon, DFaIRCarbon, DiceCarbon, FaIRCarbon
 from jaxrl.envs.rice.costs import (
     DiceAbatement,
@@ -26,6 +28,9 @@ from jaxrl.envs.rice.scores import Scores, competition_indices, score
 from jaxrl.envs.rice.social_cost import social_cost_of_carbon
 from jaxrl.envs.rice.state import RiceState
 from jaxrl.envs.rice.temperature import DFaIRTemperature, DiceTemperature, FaIRTemperature
+
+if TYPE_CHECKING:
+    from jaxrl.readers.rice.calibration import load_calibration, save_calibration
 
 __all__ = [
     "AR5Carbon",
@@ -61,3 +66,15 @@ __all__ = [
     "score",
     "social_cost_of_carbon",
 ]
+
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "load_calibration": "jaxrl.readers.rice.calibration",
+        "save_calibration": "jaxrl.readers.rice.calibration",
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

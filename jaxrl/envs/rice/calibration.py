@@ -1,6 +1,7 @@
 """The numbers that define a RICE-N world, with their names in files and their limits."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -134,6 +135,16 @@ PARAMETERS: dict[str, Parameter] = {
     for field in dataclasses.fields(Calibration)
     if field.metadata.get("parameter")
 }
+
+
+def calibration_of(regions: Mapping[str, Mapping[str, Any]]) -> Calibration:
+    """NumPy leaves from each region's values by key. The first region speaks for the world."""
+    fields: dict[str, Any] = {"region_names": tuple(regions)}
+    for name, parameter in PARAMETERS.items():
+        values = [region[parameter.key] for region in regions.values()]
+        value = values if parameter.regional else values[0]
+        fields[name] = int(values[0]) if parameter.limits.whole else np.array(value, float)
+    return Calibration(**fields)
 
 
 def check_calibration(calibration: Calibration) -> None:

@@ -11,8 +11,8 @@ from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice import actions, economy, negotiation, observation, parts
+from jaxrl.envs.rice.built_in import built_in_calibration
 from jaxrl.envs.rice.calibration import Calibration, check_calibration
-from jaxrl.envs.rice.calibration_files import load_calibration
 from jaxrl.envs.rice.carbon import DiceCarbon
 from jaxrl.envs.rice.costs import DiceAbatement, DiceDamages
 from jaxrl.envs.rice.negotiation import Protocol
@@ -57,7 +57,7 @@ class Rice(Env[RiceState]):
         welfare: Turns utility into reward, as `TariffWelfare` does. None leaves it as it is.
     """
 
-    calibration: Calibration = struct.field(default_factory=load_calibration)
+    calibration: Calibration = struct.field(default_factory=built_in_calibration)
     levels: int = struct.field(pytree_node=False, default=10)
     negotiation: bool | Protocol = struct.field(pytree_node=False, default=False)
     observation: Literal["original", "split", "compact"] = struct.field(

@@ -1,8 +1,8 @@
 """Single-asset order execution, after Microsoft's qlib."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from jaxrl.core.lazy import lazy_names
 from jaxrl.envs.saoe.actions import Categorical, Volume
 from jaxrl.envs.saoe.backtests import Backtest, backtest
 from jaxrl.envs.saoe.env import Saoe
@@ -27,8 +27,8 @@ from jaxrl.envs.saoe.state import SaoeState
 from jaxrl.envs.saoe.synthetic import synthetic_market
 
 if TYPE_CHECKING:
-    from jaxrl.envs.saoe.readers.bars import load_bars
-    from jaxrl.envs.saoe.readers.order_files import load_orders
+    from jaxrl.readers.saoe.bars import load_bars
+    from jaxrl.readers.saoe.order_files import load_orders
 
 __all__ = [
     "BUY",
@@ -69,13 +69,10 @@ __all__ = [
 ]
 
 # Loaded on first use, so that the env needs no pandas.
-_READERS = {"load_bars": "bars", "load_orders": "order_files"}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _READERS:
-        return getattr(importlib.import_module(f"{__name__}.readers.{_READERS[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(
+    __name__,
+    {"load_bars": "jaxrl.readers.saoe.bars", "load_orders": "jaxrl.readers.saoe.order_files"},
+)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """Intraday bars of many instrument-days, stored once for all envs."""
 
+import pkgutil
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -196,9 +197,8 @@ class Market(struct.PyTreeNode):
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame", **options: Any) -> "Market":
         """A market from a row per bar. It takes the columns and keywords of `load_bars`."""
-        from jaxrl.envs.saoe.readers.bars import market_from_frame
-
-        return market_from_frame(frame, **options)
+        # A re-export by name, like `load_bars`, since the readers build on the envs.
+        return pkgutil.resolve_name("jaxrl.readers.saoe.bars:market_from_frame")(frame, **options)
 
 
 def date_numbers(date: Any) -> Any:

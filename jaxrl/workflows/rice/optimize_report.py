@@ -8,8 +8,8 @@ import pandas as pd
 
 from jaxrl.envs import rice
 from jaxrl.envs.rice.episodes import discounted_returns
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.tables.files import write_csv
 from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import panels, plot
 from jaxrl.workflows.rice import frames, report

@@ -11,8 +11,8 @@ from jaxtyping import Array
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.market import format_date
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.tables.files import write_csv
 from jaxrl.workflows.saoe import plots, results
 
 FILES = ("orders.csv", "comparison.csv", "comparison.png", "schedules.png")

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables.files import MAX_BYTES, open_zip
-from jaxrl.tables.table import Table
+from jaxrl.readers.tables.files import MAX_BYTES, open_zip
+from jaxrl.readers.tables.table import Table
 
 _NAME_KEYS = ("names", "channels", "columns")
 

@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from jaxrl.tables.numerals import parse_number
-from jaxrl.tables.table import MISSING
+from jaxrl.readers.tables.numerals import parse_number
+from jaxrl.readers.tables.table import MISSING
 
 _SAMPLE_SIZE = 200
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables.layout import heading_key
-from jaxrl.tables.table import Table
+from jaxrl.readers.tables.layout import heading_key
+from jaxrl.readers.tables.table import Table
 from jaxrl.workflows.td.cells import holds_numbers, mostly_match
 
 _UNIT = r"(?:_?[(\[]?(?:[mnuµμ]?s|secs?|seconds|mins?|minutes|h|hours|days|utc|local)[)\]]?)?"

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.tables.files import write_csv
 from jaxrl.workflows.td import figures
 from jaxrl.workflows.td.config import NextingConfig
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress

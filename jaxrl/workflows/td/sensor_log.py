@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables.files import read_table
-from jaxrl.tables.table import Table
+from jaxrl.readers.tables.files import read_table
+from jaxrl.readers.tables.table import Table
 from jaxrl.workflows.td.archive import read_archive
 from jaxrl.workflows.td.cells import holds_numbers, sample
 from jaxrl.workflows.td.clock import Clock, read_clock

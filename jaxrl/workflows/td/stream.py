@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.tables.layout import heading_key
 from jaxrl.runs import Run
-from jaxrl.tables.layout import heading_key
 from jaxrl.workflows.td import robot
 from jaxrl.workflows.td.sensor_log import SensorLog, listing
 

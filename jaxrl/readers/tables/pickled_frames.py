@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables.pickles import Record
+from jaxrl.readers.tables.pickles import Record
 
 _LIBRARIES = ("numpy", "pandas", "datetime", "builtins", "__builtin__", "_codecs")
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables.files import read_bytes, read_table
-from jaxrl.tables.table import Table
+from jaxrl.readers.tables.files import read_bytes, read_table
+from jaxrl.readers.tables.table import Table
 
 LEAN_NAME = re.compile(
     r"(\d{8})_(?:(.+)_(?:minute|second)_)?(trade|quote)\.(zip|csv)", re.IGNORECASE

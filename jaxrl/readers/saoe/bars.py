@@ -11,12 +11,12 @@ import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import MAX_BARS, Market
-from jaxrl.envs.saoe.readers import qlib, vendors
-from jaxrl.envs.saoe.readers.days import market_of
-from jaxrl.envs.saoe.readers.options import HEADINGS, Notes, Options
-from jaxrl.envs.saoe.readers.rows import bar_rows, of_instruments
-from jaxrl.tables.files import read_table
-from jaxrl.tables.table import Table
+from jaxrl.readers.saoe import qlib, vendors
+from jaxrl.readers.saoe.days import market_of
+from jaxrl.readers.saoe.options import HEADINGS, Notes, Options
+from jaxrl.readers.saoe.rows import bar_rows, of_instruments
+from jaxrl.readers.tables.files import read_table
+from jaxrl.readers.tables.table import Table
 
 _DATA_NAME = re.compile(
     r"(.+?)(\.(csv|tsv|txt|parquet|pq|lc1|lc5|pkl|pickle|zip|gz|bz2|xz))+(\.backtest)?",

@@ -19,8 +19,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables import layout
-from jaxrl.tables.table import Table
+from jaxrl.readers.tables import layout
+from jaxrl.readers.tables.table import Table
 
 MAX_BYTES = 1_000_000_000  # after decompression
 PARQUET_SUFFIXES = (".parquet", ".pq")

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables import dates, numerals
-from jaxrl.tables.layout import heading_key
+from jaxrl.readers.tables import dates, numerals
+from jaxrl.readers.tables.layout import heading_key
 
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 

@@ -10,11 +10,11 @@ from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import DAY, parse_clock, ticks_between
 from jaxrl.envs.saoe.market import Market, format_date
 from jaxrl.envs.saoe.orders import BUY, SELL, Order, as_batch, window_ticks
-from jaxrl.envs.saoe.readers import qlib
-from jaxrl.envs.saoe.readers.bars import data_files
-from jaxrl.envs.saoe.readers.options import HEADINGS, Notes, Options
-from jaxrl.tables.files import read_table
-from jaxrl.tables.table import Table
+from jaxrl.readers.saoe import qlib
+from jaxrl.readers.saoe.bars import data_files
+from jaxrl.readers.saoe.options import HEADINGS, Notes, Options
+from jaxrl.readers.tables.files import read_table
+from jaxrl.readers.tables.table import Table
 
 MAX_ORDERS = 2_000_000
 _HEADINGS = {

@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import DAY, format_clock, parse_span
-from jaxrl.envs.saoe.readers.options import Notes, Options
+from jaxrl.readers.saoe.options import Notes, Options
 
 QUARTER_HOUR = 900
 _PLACE = ("file", "line")

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.envs.saoe.readers.options import HEADINGS, Notes, Options
-from jaxrl.tables.table import Table
+from jaxrl.readers.saoe.options import HEADINGS, Notes, Options
+from jaxrl.readers.tables.table import Table
 
 TODAY, YESTERDAY = "today:", "yesterday:"  # before the names of feature columns
 _ORDER = ("open", "high", "low", "close", "volume")

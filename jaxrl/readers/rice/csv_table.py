@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection
 
 from jaxrl.core.errors import InputError
-from jaxrl.tables import layout
+from jaxrl.readers.tables import layout
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxrl.tables import files
-from jaxrl.tables.files import read_table, write_csv
+from jaxrl.readers.tables import files
+from jaxrl.readers.tables.files import read_table, write_csv
 
 CLEAN = "time,price,size\n2024-06-18 09:30,11.25,1200\n2024-06-19 09:35,1011.5,300\n"
 TIMES = pd.to_datetime(["2024-06-18 09:30", "2024-06-19 09:35"])

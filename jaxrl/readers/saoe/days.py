@@ -5,9 +5,9 @@ import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import Market, check_size, format_date
-from jaxrl.envs.saoe.readers.options import Notes, Options
-from jaxrl.envs.saoe.readers.rows import TODAY, YESTERDAY
-from jaxrl.envs.saoe.readers.timeline import QUARTER_HOUR, is_open, on_timeline, starts_day
+from jaxrl.readers.saoe.options import Notes, Options
+from jaxrl.readers.saoe.rows import TODAY, YESTERDAY
+from jaxrl.readers.saoe.timeline import QUARTER_HOUR, is_open, on_timeline, starts_day
 
 
 def market_of(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -> Market:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.envs.saoe.readers.options import Notes
-from jaxrl.tables.files import read_bytes
-from jaxrl.tables.layout import heading_key
-from jaxrl.tables.pickled_frames import rebuild_frame
-from jaxrl.tables.pickles import Record, read_records
-from jaxrl.tables.table import Table
+from jaxrl.readers.saoe.options import Notes
+from jaxrl.readers.tables.files import read_bytes
+from jaxrl.readers.tables.layout import heading_key
+from jaxrl.readers.tables.pickled_frames import rebuild_frame
+from jaxrl.readers.tables.pickles import Record, read_records
+from jaxrl.readers.tables.table import Table
 
 PICKLE_NAME = re.compile(r"(.*)\.(pkl|pickle)(\.\w+)?", re.IGNORECASE)
 FEATURE_FOLDERS = ("processed", "feature")

@@ -14,7 +14,7 @@ import numpy as np
 import yaml
 
 from jaxrl.core.errors import InputError
-from jaxrl.envs.rice import csv_table
+from jaxrl.envs.rice.built_in import BUILT_IN, STANDARD
 from jaxrl.envs.rice.calibration import (
     MAX_REGIONS,
     PARAMETERS,
@@ -22,13 +22,10 @@ from jaxrl.envs.rice.calibration import (
     Parameter,
     check_horizon,
 )
-from jaxrl.tables import numerals
+from jaxrl.readers.rice import csv_table
+from jaxrl.readers.tables import numerals
 
 MAX_FILE_BYTES = 2_000_000
-BUILT_IN = {
-    f"{count}-regions": Path(__file__).parent / "data" / f"regions_{count}.csv"
-    for count in (3, 7, 20, 27)
-}
 _BY_KEY = {parameter.key: parameter for parameter in PARAMETERS.values()}
 _NAME_COLUMNS = ("region", "name", "file")
 _WORLD_MAP, _REGION_MAP = "_DICE_CONSTANT", "_RICE_CONSTANT"
@@ -92,7 +89,7 @@ def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> 
 
 def _locate(given: str | os.PathLike[str] | None) -> Path:
     if given is None:
-        return BUILT_IN["27-regions"]
+        return BUILT_IN[STANDARD]
     path = Path(given if isinstance(given, os.PathLike) else str(given)).expanduser()
     if path.exists():
         return path

@@ -1,0 +1,1 @@
+"""Users' files, checked once on the host and turned into arrays."""
