@@ -11,7 +11,10 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from jaxrl.core import Box, Env, State
 from jaxrl.core.checks import check_choice, check_count
 from jaxrl.envs.locomotion.models import load_model
-from jaxrl.envs.locomotion.physics import BACK_ENDS, Fields, fields_at_rest
+from jaxrl.physics import c, mjx
+from jaxrl.physics.fields import Fields, fields_at_rest
+
+BACK_ENDS = {"c": c.advance, "mjx": mjx.advance}
 
 
 class LocomotionState(State):
@@ -77,7 +80,7 @@ class Locomotion(Env[LocomotionState]):
         return True
 
     def _reset(self, key: PRNGKeyArray) -> LocomotionState:
-        data = fields_at_rest(self._robot, self._derived)
+        data = fields_at_rest(self.model, self._derived)
         if self._reset_noise:
             for name, its_key in zip(("qpos", "qvel"), jax.random.split(key), strict=True):
                 noise = jax.random.uniform(its_key, data[name].shape, minval=-1)
@@ -100,7 +103,7 @@ class Locomotion(Env[LocomotionState]):
 
     def _advance(self, data: Fields, control: Array, substeps: int, wanted: ArrayLike) -> Fields:
         back_end = BACK_ENDS["c" if self.calls_host else "mjx"]
-        return back_end(self._robot, data, control, substeps, wanted)
+        return back_end(self.model, data, control, substeps, wanted)
 
     def _validate(self) -> None:
         check_choice("physics", self.physics, ("auto", *BACK_ENDS))

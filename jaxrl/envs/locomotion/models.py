@@ -42,13 +42,3 @@ def load_model(robot: str) -> Any:
     # One robot is one island, so the search for islands only takes time.
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
     return model
-
-
-@functools.cache
-def data_at_rest(robot: str) -> Any:
-    """The `mujoco.MjData` of `robot` in its first pose, with everything derived from that."""
-    mujoco, model = require("mujoco", "mujoco"), load_model(robot)
-    data = mujoco.MjData(model)
-    mujoco.mj_forward(model, data)
-    data.qacc_warmstart = 0
-    return data

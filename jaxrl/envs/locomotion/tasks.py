@@ -7,7 +7,7 @@ from flax import struct
 from jaxtyping import Array
 
 from jaxrl.envs.locomotion.env import Locomotion, LocomotionState
-from jaxrl.envs.locomotion.physics import Fields
+from jaxrl.physics.fields import Fields
 
 
 class HalfCheetah(Locomotion):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxrl
-from jaxrl.envs.locomotion.physics import CARRIED
+from jaxrl.physics.fields import CARRIED
 from tests.algorithms.pgmorl.scripted import recorded
 
 mujoco = pytest.importorskip("mujoco", reason='needs pip install ".[mujoco]"')
@@ -111,7 +111,14 @@ def test_beside_an_accelerator_c_mujoco_gives_the_same_result(monkeypatch):
     env, controls = jaxrl.make("mo-swimmer", physics="c"), np.linspace(-1, 1, 80).reshape(40, 2)
     start = env.reset(jax.random.key(0))
     expected = [env.step(start, control).reward for control in controls]
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert not jaxrl.make("mo-swimmer").calls_host
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda row, cpu, default: default(row))
     rewards = jax.vmap(env.replace(max_steps=9).step, (None, 0))(start, controls).reward
     np.testing.assert_allclose(rewards, expected, atol=1e-6)
+
+
+def test_c_mujoco_chooses_its_callback_by_where_the_program_runs(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert not jaxrl.make("mo-swimmer").calls_host
+    env = jaxrl.make("mo-swimmer", physics="c", max_steps=8)
+    program = jax.jit(env.step).lower(env.reset(jax.random.key(0)), np.zeros(2)).as_text()
+    assert "buffer_python_cpu_callback" in program and program.count("custom_call") == 1
