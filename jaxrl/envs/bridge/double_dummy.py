@@ -8,8 +8,7 @@ from jaxtyping import ArrayLike
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.core.extras import require
-from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS, RANKS, SEATS, STRAINS, SUITS
-from jaxrl.envs.bridge.records.pbn_writer import deal_text
+from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS, RANKS, SEATS, STRAINS, SUITS, deal_text
 
 _SOLVED_AT_ONCE = 200  # the solver's limit
 

@@ -100,6 +100,12 @@ def holdings(cards: Iterable[int]) -> list[str]:
     return ["".join(RANKS[c // 4] for c in ordered if c % 4 == suit) for suit in (3, 2, 1, 0)]
 
 
+def deal_text(hands: list[list[int]], first: int = 0) -> str:
+    """A deal as PBN writes it, starting at seat `first`. `hands` start at North."""
+    clockwise = hands[first:] + hands[:first]
+    return f"{SEATS[first]}:" + " ".join(".".join(holdings(hand)) for hand in clockwise)
+
+
 def parse_seat(text: str) -> int:
     seat = SEAT_SPELLINGS.get(text.strip().upper())
     if seat is None:

@@ -15,7 +15,7 @@ from jaxrl.envs import bridge
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.double_dummy import load_solver
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
-from jaxrl.envs.bridge.records import pbn, referee
+from jaxrl.readers.bridge import pbn, referee
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks

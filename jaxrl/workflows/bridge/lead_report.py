@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.envs.bridge.notation import ACTION_NAMES, SEAT_NAMES
-from jaxrl.envs.bridge.records.referee import Auction
+from jaxrl.readers.bridge.referee import Auction
 from jaxrl.runs import Run
 from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import plot

@@ -11,8 +11,9 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.core.errors import InputError
-from jaxrl.envs.bridge import Boards, read_boards
+from jaxrl.envs.bridge import Boards
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, held_out_deals
+from jaxrl.readers.bridge.reader import read_boards
 from jaxrl.runs import Run
 
 FILES = _BOARDS, _PROBLEMS = "boards.npz", "problems.txt"

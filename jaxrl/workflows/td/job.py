@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from jaxrl.readers.sensors.log import read_log
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.td import report, stream
 from jaxrl.workflows.td.config import NextingConfig, validate
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
-from jaxrl.workflows.td.sensor_log import read_log
 from jaxrl.workflows.td.stream import Stream
 from jaxrl.workflows.workflow import Workflow
 

@@ -8,12 +8,12 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.readers.sensors.log import listing
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
 from jaxrl.workflows.td import figures
 from jaxrl.workflows.td.config import NextingConfig
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
-from jaxrl.workflows.td.sensor_log import listing
 from jaxrl.workflows.td.stream import Stream
 
 FILES = ("results.csv", "channels.csv", *figures.FILES)

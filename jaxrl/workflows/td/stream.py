@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.sensors.log import SensorLog, listing
 from jaxrl.readers.tables.layout import heading_key
 from jaxrl.runs import Run
 from jaxrl.workflows.td import robot
-from jaxrl.workflows.td.sensor_log import SensorLog, listing
 
 FILES = ("stream.json", "stream.f32")
 _DTYPE = np.dtype("<f4")

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.boards import Boards
 from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_CARDS, PASS, SEATS
-from jaxrl.envs.bridge.records.referee import Play, auction_of
+from jaxrl.readers.bridge.referee import Play, auction_of
 
 
 def write_pbn(boards: Boards, path: str | os.PathLike[str]) -> None:
@@ -26,11 +26,6 @@ def write_pbn(boards: Boards, path: str | os.PathLike[str]) -> None:
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(target)) from None
-
-
-def deal_text(hands: list[list[int]]) -> str:
-    """The value of a Deal tag, from the hands of North, East, South and West."""
-    return "N:" + " ".join(".".join(notation.holdings(hand)) for hand in hands)
 
 
 def _game(boards: Boards, row: int) -> Iterator[str]:
@@ -53,7 +48,7 @@ def _game(boards: Boards, row: int) -> Iterator[str]:
         **dict.fromkeys(("West", "North", "East", "South"), "?"),
         "Dealer": SEATS[auction.dealer],
         "Vulnerable": notation.vulnerability_name(boards.vul_ns[row], boards.vul_ew[row]),
-        "Deal": deal_text([deal[seat::4] for seat in range(4)]),
+        "Deal": notation.deal_text([deal[seat::4] for seat in range(4)], auction.dealer),
         "Scoring": "?",
         "Declarer": SEATS[auction.declarer] if auction.finished and auction.bid else unknown,
         "Contract": auction.contract if auction.finished else "?",

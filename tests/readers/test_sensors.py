@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxrl.readers.sensors.log import SensorLog, read_log
 from jaxrl.workflows.td import stream
-from jaxrl.workflows.td.sensor_log import SensorLog, read_log
 
 VALUES = np.array([[1.5, 20], [np.nan, 21], [-0.25, 19], [3, 22]])
 SECONDS = np.array([0, 1, 2, 5])

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterator
 
-from jaxrl.envs.bridge.records.record import LineCounter
+from jaxrl.readers.bridge.record import LineCounter
 
 _TOKEN = re.compile(
     r"""

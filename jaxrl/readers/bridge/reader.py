@@ -14,8 +14,8 @@ import numpy as np
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.arguments import pad_rows
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, Boards, Problem
-from jaxrl.envs.bridge.records import action_ids, lin, pbn
-from jaxrl.envs.bridge.records.record import Entries
+from jaxrl.readers.bridge import action_ids, lin, pbn
+from jaxrl.readers.bridge.record import Entries
 
 MAX_BYTES = 10**9
 MAX_ERRORS = 10**6

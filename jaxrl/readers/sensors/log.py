@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.sensors.archive import read_archive
+from jaxrl.readers.sensors.cells import holds_numbers, sample
+from jaxrl.readers.sensors.clock import Clock, read_clock
 from jaxrl.readers.tables.files import read_table
 from jaxrl.readers.tables.table import Table
-from jaxrl.workflows.td.archive import read_archive
-from jaxrl.workflows.td.cells import holds_numbers, sample
-from jaxrl.workflows.td.clock import Clock, read_clock
 
 MAX_COLUMNS = 5000
 _SWITCHES = {"true": "1", "false": "0"}

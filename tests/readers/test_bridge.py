@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from jaxrl.envs import bridge
-from jaxrl.envs.bridge.records import reader
+from jaxrl.readers.bridge import reader
 from tests.envs.bridge import games
 
 HANDS = "AK32.Q54.J76.T98 QJ4.AKT.K98.7654 T98.J98.AQT5.AKQ 765.7632.432.J32"

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.sensors.cells import holds_numbers, mostly_match
 from jaxrl.readers.tables.layout import heading_key
 from jaxrl.readers.tables.table import Table
-from jaxrl.workflows.td.cells import holds_numbers, mostly_match
 
 _UNIT = r"(?:_?[(\[]?(?:[mnuµμ]?s|secs?|seconds|mins?|minutes|h|hours|days|utc|local)[)\]]?)?"
 _TIME = re.compile(rf"(?:(?:date|unix|elapsed)_?)?(?:time_?stamp|time|epoch|elapsed|t|ts){_UNIT}")

@@ -8,10 +8,10 @@ from typing import TextIO
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import CALLS, CARDS, SEAT_NAMES, SEAT_SPELLINGS, quoted
-from jaxrl.envs.bridge.records import pbn_syntax
-from jaxrl.envs.bridge.records.pbn_syntax import Game
-from jaxrl.envs.bridge.records.record import Entries, Record, whole_number
-from jaxrl.envs.bridge.records.referee import Auction, Play, deal_actions
+from jaxrl.readers.bridge import pbn_syntax
+from jaxrl.readers.bridge.pbn_syntax import Game
+from jaxrl.readers.bridge.record import Entries, Record, whole_number
+from jaxrl.readers.bridge.referee import Auction, Play, deal_actions
 
 SIGNATURE = re.compile(r'\[[ \t]*(?:event|board|dealer|deal|auction)\b[ \t]*["\w]', re.IGNORECASE)
 

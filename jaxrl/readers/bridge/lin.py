@@ -10,8 +10,8 @@ from typing import TextIO
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import CALLS, CARDS, quoted
-from jaxrl.envs.bridge.records.record import Entries, LineCounter, Record, whole_number
-from jaxrl.envs.bridge.records.referee import Auction, deal_actions
+from jaxrl.readers.bridge.record import Entries, LineCounter, Record, whole_number
+from jaxrl.readers.bridge.referee import Auction, deal_actions
 
 SIGNATURE = re.compile(r"(?:\b|%7C)(?:md|qx|vg|mb)(?:\||%7C)", re.IGNORECASE)
 

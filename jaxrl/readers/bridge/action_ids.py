@@ -9,8 +9,8 @@ from typing import TextIO
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_ACTIONS, NUM_CARDS, PADDING, PASS, quoted
-from jaxrl.envs.bridge.records.record import Entries, Record
-from jaxrl.envs.bridge.records.referee import auction_of, check_distinct
+from jaxrl.readers.bridge.record import Entries, Record
+from jaxrl.readers.bridge.referee import auction_of, check_distinct
 
 SIGNATURE = re.compile(r'^[\s\["]{0,9}(?:\d[\d.e+]*+[ \t,;|"]++){20}', re.MULTILINE | re.IGNORECASE)
 

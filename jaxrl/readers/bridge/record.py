@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 
 from jaxrl.envs.bridge.notation import NUM_CARDS, vulnerability_name
-from jaxrl.envs.bridge.records.referee import Auction, Play
+from jaxrl.readers.bridge.referee import Auction, Play
 
 # Duplicate boards 1 to 16: bit 0 for North-South and bit 1 for East-West.
 _VULNERABILITY_CYCLE = (0, 1, 2, 3, 1, 2, 3, 0, 2, 3, 0, 1, 3, 0, 1, 2)

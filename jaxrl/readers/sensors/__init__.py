@@ -1,0 +1,1 @@
+"""Sensor logs: a row per sample and a column per channel."""
