@@ -14,10 +14,10 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import bridge
 from jaxrl.runs import Run
 from jaxrl.workflows.bridge import load_belief_model, recorded
-from jaxrl.workflows.estimates import estimate_mean
 
 METHODS = ("beliefs", "uniform deals", "as played", "random card")
 

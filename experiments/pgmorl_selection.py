@@ -9,7 +9,7 @@ import numpy as np
 import jaxrl
 from jaxrl.algorithms.pgmorl import PGMORL
 from jaxrl.algorithms.pgmorl.selection import METHODS
-from jaxrl.workflows.estimates import estimate_mean
+from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.workflows.pgmorl import preset
 
 EXACT = 28631.01

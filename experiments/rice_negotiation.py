@@ -14,8 +14,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 import jaxrl
+from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import rice
-from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import panels
 from jaxrl.workflows.rice import TrainConfig
 

@@ -25,7 +25,17 @@ _HOMES = {
     "load_policy": "workflows.saved",
     "resume": "workflows.saved",
 }
-_SUBMODULES = ("adapters", "algorithms", "core", "envs", "networks", "runs", "testing", "workflows")
+_SUBMODULES = (
+    "adapters",
+    "algorithms",
+    "analysis",
+    "core",
+    "envs",
+    "networks",
+    "runs",
+    "testing",
+    "workflows",
+)
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:

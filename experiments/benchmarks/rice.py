@@ -12,9 +12,11 @@ from experiments.benchmarks import rice_numpy
 from experiments.benchmarks.floors import bytes_of, ppo_needs, weights
 from experiments.benchmarks.timing import Case, Needs, Work, compiled
 from jaxrl.algorithms.ppo import PPO
+from jaxrl.analysis import tally
+from jaxrl.analysis.rice import uncertainty
 from jaxrl.envs.rice import Rice, load_calibration
 from jaxrl.envs.rice.calibration import PARAMETERS
-from jaxrl.workflows.rice import EnsembleConfig, TrainConfig, ensemble_job, tally, uncertainty
+from jaxrl.workflows.rice import EnsembleConfig, TrainConfig, ensemble_job
 
 KEY = jax.random.key(0)
 

@@ -28,11 +28,24 @@ def ragged_scan(
     A count below `start` gives that carry back. Sequences of like length run together, and only as
     far as the longest of them needs. Gradients are reverse-mode only.
     """
+    arrays = parameters, carry, inputs, start, jnp.maximum(counts.max(0), start), counts
+    if len(carry) <= _CPU_GROUP:
+        return _scan_group(cell, *arrays)
+    grouped, whole = (functools.partial(form, cell) for form in (_scan_in_groups, _scan_group))
+    return jax.lax.platform_dependent(*arrays, cpu=grouped, default=whole)
+
+
+def _scan_in_groups(
+    cell: Cell,
+    parameters: Any,
+    carry: Array,
+    inputs: Array,
+    start: Array,
+    stop: Array,
+    counts: Array,
+) -> Array:
     batch = len(carry)
-    stop = jnp.maximum(counts.max(0), start)
-    groups = -(-batch // _CPU_GROUP) if jax.default_backend() == "cpu" else 1
-    if groups == 1:
-        return _scan_group(cell, parameters, carry, inputs, start, stop, counts)
+    groups = -(-batch // _CPU_GROUP)
     size = -(-batch // groups)
     order = jnp.argsort(jnp.where(stop > start, stop, 0))
     members = jnp.pad(order, (0, groups * size - batch), mode="edge").reshape(groups, size)

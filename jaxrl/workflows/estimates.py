@@ -1,36 +1,4 @@
-"""Means with confidence intervals."""
+"""A released path to `jaxrl.analysis.estimates`."""
 
-import math
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtrit
-
-
-class Estimate(NamedTuple):
-    """A mean and its 95% confidence interval, which is NaN with fewer than two clusters."""
-
-    mean: float
-    low: float
-    high: float
-
-
-def estimate_mean(values: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
-    """The mean of `values`, `[n]`, of which those that share a label in `clusters` may correlate.
-
-    The standard error is the cluster-robust one, with Student's t on one degree of freedom fewer
-    than there are clusters. With no labels, that is the usual t interval.
-    """
-    sample = np.asarray(values, float)
-    if not sample.size:
-        return Estimate(math.nan, math.nan, math.nan)
-    labels = np.arange(sample.size) if clusters is None else np.asarray(clusters)
-    mean = float(sample.mean())
-    residuals = np.bincount(np.unique(labels, return_inverse=True)[1], sample - mean)
-    count = len(residuals)
-    if count < 2:
-        return Estimate(mean, math.nan, math.nan)
-    error = math.sqrt(count / (count - 1) * (residuals**2).sum()) / sample.size
-    margin = float(stdtrit(count - 1, 0.975)) * error
-    return Estimate(mean, mean - margin, mean + margin)
+from jaxrl.analysis.estimates import Estimate as Estimate
+from jaxrl.analysis.estimates import estimate_mean as estimate_mean

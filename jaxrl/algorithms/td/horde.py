@@ -113,11 +113,14 @@ class Horde(Learner):
             return method(learner, state, data.replace(**signals))
 
         state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
-        if jax.default_backend() != "cpu" or state_bytes <= _SHARED_CACHE or self._takes_indices:
+        if state_bytes <= _SHARED_CACHE or self._takes_indices:
             return self._each(learn, state, signals)
         block_bytes = _SHARED_CACHE if timed else _CORE_CACHE
         size = max(self.num_demons * block_bytes // state_bytes, 1)
-        return _in_blocks(learn, self.learner, state, signals, size)
+        return jax.lax.platform_dependent(
+            cpu=lambda: _in_blocks(learn, self.learner, state, signals, size),
+            default=lambda: self._each(learn, state, signals),
+        )
 
     def _per_demon(self, name: str, value: ArrayLike, timed: bool) -> Array:
         """`[demons]`, or `[demons, time]` for a stream."""

@@ -17,8 +17,12 @@ def dot(features: Array, vector: Array) -> Array:
 
 @jax.custom_batching.custom_vmap
 def _dot_pair(pair: Array, vector: Array) -> Array:
-    if jax.__version_info__ < (0, 12) or jax.default_backend() != "cpu":
+    if jax.__version_info__ < (0, 12):
         return dot(pair, vector)
+    return jax.lax.platform_dependent(pair, vector, cpu=_folded_dots, default=dot)
+
+
+def _folded_dots(pair: Array, vector: Array) -> Array:
     return jnp.stack([_folded_sum(row * vector) for row in pair])
 
 
@@ -64,11 +68,15 @@ def with_exp(function: Callable[[Callable[[Array], Array]], Array], bound: Array
 
     On a CPU `exp` is half the cost of a step, and near 0 a few terms of its series are as exact.
     """
-    if jax.default_backend() != "cpu":  # where a branch would cost more than it saves
+
+    def exact() -> Array:
         return function(jnp.exp)
-    return jax.lax.cond(
-        jnp.abs(bound) <= _SERIES_RANGE, lambda: function(_exp_series), lambda: function(jnp.exp)
-    )
+
+    def by_series_if_near() -> Array:
+        return jax.lax.cond(jnp.abs(bound) <= _SERIES_RANGE, lambda: function(_exp_series), exact)
+
+    # Elsewhere a branch would cost more than it saves.
+    return jax.lax.platform_dependent(cpu=by_series_if_near, default=exact)
 
 
 def _exp_series(value: Array) -> Array:

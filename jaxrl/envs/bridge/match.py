@@ -9,14 +9,13 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl.core.checks import check_count
+from jaxrl.core.intervals import margin_of_error
 from jaxrl.core.players import View
 from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent, reset_batch
 from jaxrl.envs.bridge import scoring
 from jaxrl.envs.bridge.env import Bridge
 from jaxrl.envs.bridge.notation import PASS
 from jaxrl.envs.bridge.state import BridgeState
-
-_NORMAL_QUANTILE = 1.959964
 
 
 class Match(struct.PyTreeNode):
@@ -38,8 +37,8 @@ class Match(struct.PyTreeNode):
 
     @property
     def interval(self) -> tuple[Float[Array, ""], Float[Array, ""]]:
-        """The ends of a 95% confidence interval for `mean`, by the normal approximation."""
-        margin = _NORMAL_QUANTILE * self.imps.std(-1, ddof=1) / self.imps.shape[-1] ** 0.5
+        """The ends of a 95% confidence interval for `mean`, by Student's t."""
+        margin = margin_of_error(self.imps - self.mean[..., None], self.imps.shape[-1])
         return self.mean - margin, self.mean + margin
 
 

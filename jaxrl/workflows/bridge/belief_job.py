@@ -15,6 +15,8 @@ import optax
 import tyro
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxrl.algorithms.ascent import supervised
+from jaxrl.analysis.bridge.belief_model import BeliefModel, nats_per_card
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import BeliefData
@@ -23,8 +25,7 @@ from jaxrl.networks import BeliefNetwork
 from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.bridge import belief_report, recorded, supervised
-from jaxrl.workflows.bridge.belief_model import BeliefModel, nats_per_card
+from jaxrl.workflows.bridge import belief_report, recorded
 from jaxrl.workflows.workflow import RunConfig, Workflow
 
 _WATCHED_SAMPLES = 2048

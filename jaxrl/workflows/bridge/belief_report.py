@@ -7,11 +7,11 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from jaxrl.analysis.bridge.belief_model import BeliefModel, nats_per_card
+from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs.bridge import BeliefData
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
 from jaxrl.runs import Run
-from jaxrl.workflows.bridge.belief_model import BeliefModel, nats_per_card
-from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import plot
 
 FILES = _LEARNING, _CALIBRATION = "learning.png", "calibration.png"

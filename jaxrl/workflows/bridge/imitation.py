@@ -9,6 +9,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from jaxrl.algorithms.ascent import supervised
 from jaxrl.algorithms.ppo import Policy, PPOState
 from jaxrl.algorithms.ppo.policy import add_axis, encode, forward
 from jaxrl.core.distributions import Distribution
@@ -16,7 +17,6 @@ from jaxrl.core.players import View
 from jaxrl.core.pytree import select
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING, PASS
-from jaxrl.workflows.bridge import supervised
 
 ACCURACIES = "call_accuracy", "card_accuracy"
 

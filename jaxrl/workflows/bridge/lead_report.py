@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs.bridge.notation import ACTION_NAMES, SEAT_NAMES
 from jaxrl.readers.bridge.referee import Auction
 from jaxrl.runs import Run
-from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import plot
 
 FILES = _TABLE, _PLOT = "leads.csv", "leads.png"

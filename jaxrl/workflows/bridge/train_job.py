@@ -12,6 +12,7 @@ import tyro
 from jaxtyping import PRNGKeyArray
 
 from jaxrl import envs
+from jaxrl.algorithms.ascent import supervised
 from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
@@ -20,7 +21,7 @@ from jaxrl.networks import BridgeNetwork
 from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.bridge import imitation, recorded, supervised, train_report
+from jaxrl.workflows.bridge import imitation, recorded, train_report
 from jaxrl.workflows.training import Setup, ppo_chunk
 from jaxrl.workflows.workflow import RunConfig, Workflow
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrl.algorithms.pgmorl.weights import even_weights
-from jaxrl.workflows.rice import gradient_front
+from jaxrl.analysis.rice import gradient_front
 
 
 class Problem(NamedTuple):

@@ -1,13 +1,20 @@
 """The RICE-N commands, and the analyses behind them."""
 
-from jaxrl.workflows.rice.ensemble_job import EnsembleConfig, ensemble
-from jaxrl.workflows.rice.equilibrium import best_response_gains, nash_equilibrium
-from jaxrl.workflows.rice.frames import to_frame
-from jaxrl.workflows.rice.front import gradient_front
-from jaxrl.workflows.rice.job import TrainConfig, train
-from jaxrl.workflows.rice.optimize_job import OptimizeConfig, optimize
-from jaxrl.workflows.rice.planning import planner_optimum
-from jaxrl.workflows.training import NetworkConfig
+from typing import TYPE_CHECKING
+
+from jaxrl.analysis.rice import (
+    best_response_gains,
+    gradient_front,
+    nash_equilibrium,
+    planner_optimum,
+)
+from jaxrl.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from jaxrl.workflows.rice.ensemble_job import EnsembleConfig, ensemble
+    from jaxrl.workflows.rice.frames import to_frame
+    from jaxrl.workflows.rice.job import NetworkConfig, TrainConfig, train
+    from jaxrl.workflows.rice.optimize_job import OptimizeConfig, optimize
 
 __all__ = [
     "EnsembleConfig",
@@ -23,3 +30,14 @@ __all__ = [
     "to_frame",
     "train",
 ]
+
+# The commands load pandas and orbax, which the solvers do without.
+__getattr__ = lazy_names(
+    __name__,
+    {
+        **dict.fromkeys(("EnsembleConfig", "ensemble"), f"{__name__}.ensemble_job"),
+        **dict.fromkeys(("NetworkConfig", "TrainConfig", "train"), f"{__name__}.job"),
+        **dict.fromkeys(("OptimizeConfig", "optimize"), f"{__name__}.optimize_job"),
+        "to_frame": f"{__name__}.frames",
+    },
+)

@@ -10,15 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrl.analysis.rice import planning, uncertainty
+from jaxrl.analysis.tally import Tally
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.envs.rice.calibration import PARAMETERS
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.rice import ensemble_report, planning, uncertainty
+from jaxrl.workflows.rice import ensemble_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
-from jaxrl.workflows.rice.tally import Tally
 
 _DRAWS_FILE = "draws.csv"
 _MAX_SPREAD = 2.0

@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from jaxrl.analysis import tally
+from jaxrl.analysis.rice.uncertainty import COURSES, TOTALS, Ensemble
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import panels
-from jaxrl.workflows.rice import frames, report, tally
-from jaxrl.workflows.rice.uncertainty import COURSES, TOTALS, Ensemble
+from jaxrl.workflows.rice import frames, report
 
 FILES = ("quantiles.csv", "sensitivities.csv", "fans.png", "sensitivities.png")
 _LEVELS = {f"q{level:02}": level / 100 for level in (1, 5, 17, 25, 50, 75, 83, 95, 99)}

@@ -7,10 +7,11 @@ import flax.linen as nn
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.algorithms.ppo import PPO, Policy
+from jaxrl.analysis.rice import outcomes
 from jaxrl.core.checks import check_choice
 from jaxrl.envs.rice import BasicClub, Rice, save_calibration
 from jaxrl.runs import Run
-from jaxrl.workflows.rice import model, outcomes, report
+from jaxrl.workflows.rice import model, report
 from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, Setup, TrainingConfig
 
 _PROTOCOLS = {"bilateral": True, "basic-club": BasicClub()}

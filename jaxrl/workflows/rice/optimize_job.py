@@ -8,13 +8,15 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from jaxrl.algorithms import ascent
+from jaxrl.analysis.rice import deviation, equilibrium, planning
 from jaxrl.core.checks import check_count
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.episodes import constant_rates
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.rice import ascent, deviation, equilibrium, optimize_report, planning
+from jaxrl.workflows.rice import optimize_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
 
 Ascents = dict[str, ascent.Ascent]

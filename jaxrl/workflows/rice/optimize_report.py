@@ -6,15 +6,15 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.estimates import estimate_mean
+from jaxrl.analysis.rice.outcomes import Outcome, outcome_of
+from jaxrl.analysis.rice.planning import Plan
 from jaxrl.envs import rice
 from jaxrl.envs.rice.episodes import discounted_returns
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.workflows.estimates import estimate_mean
 from jaxrl.workflows.plots import panels, plot
 from jaxrl.workflows.rice import frames, report
-from jaxrl.workflows.rice.outcomes import Outcome, outcome_of
-from jaxrl.workflows.rice.planning import Plan
 
 FILES = (
     *("plans.npz", "results.csv", "episodes.csv", "social_cost.csv", "best_responses.csv"),

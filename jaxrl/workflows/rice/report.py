@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.rice.outcomes import Outcome
 from jaxrl.envs.rice import Rice
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import plot, plot_learning
 from jaxrl.workflows.rice import frames
-from jaxrl.workflows.rice.outcomes import Outcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.market import format_date
-from jaxrl.workflows.estimates import estimate_mean
 
 _BATCH = 4096
 

@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import stats
 
 import jaxrl
 from jaxrl.envs import bridge
@@ -27,8 +28,16 @@ def test_a_match_scores_the_same_boards_at_two_tables():
     assert_array_equal(bridge.contract(match.states).declarer % 2, [[0] * 50, [1] * 50])
     scores = bridge.score_ns(match.states)
     assert_array_equal(match.imps, bridge.imps(scores[0] - scores[1]))
-    margin = 1.96 * np.std(match.imps, ddof=1) / 50**0.5
-    np.testing.assert_allclose(match.interval, match.mean + np.array([-margin, margin]), atol=1e-3)
+
+
+def test_the_interval_is_students_even_at_two_boards():
+    # With one degree of freedom, t is Cauchy: the quantile is 12.706, and the standard error 2.
+    margin = 2 * np.tan(0.475 * np.pi)
+    intervals = jax.jit(lambda imps: bridge.Match(imps, None).interval)(np.array([[1, 5], [3, 3]]))
+    np.testing.assert_allclose(intervals, [[3 - margin, 3], [3 + margin, 3]], rtol=1e-6)
+    imps = np.random.default_rng(0).integers(-24, 25, 50)
+    expected = stats.ttest_1samp(imps, 0).confidence_interval()
+    np.testing.assert_allclose(bridge.Match(jnp.asarray(imps), None).interval, expected, rtol=1e-5)
 
 
 @pytest.mark.slow

@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.analysis.rice.planning import constant_levels
 from jaxrl.core import rollout
 from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice, RiceState, Scores, score
 from jaxrl.envs.rice.episodes import period_states
-from jaxrl.workflows.rice.planning import constant_levels
 
 
 class Outcome(NamedTuple):

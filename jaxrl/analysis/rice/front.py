@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxrl.algorithms.ascent import Search, solve
 from jaxrl.algorithms.pgmorl import pareto_front
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
@@ -12,7 +13,6 @@ from jaxrl.envs.rice import RicePlanner
 from jaxrl.envs.rice.actions import DomesticRates
 from jaxrl.envs.rice.episodes import simulate
 from jaxrl.envs.rice.scores import temperature_rise
-from jaxrl.workflows.rice.ascent import Search, solve
 
 _PENALTY = 100  # on the square of a missed climate target
 _OVERSHOOT = 0.05  # the penalty is soft, so the last target lies beyond reach

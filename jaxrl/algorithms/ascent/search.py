@@ -8,6 +8,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float
 
+from jaxrl.algorithms.ascent import loop
 from jaxrl.core.checks import check_count
 from jaxrl.core.pytree import Polymorphic, jit, select
 
@@ -56,22 +57,27 @@ def begin(search: Search) -> Ascent:
 def climb(search: Search, ascent: Ascent, total_steps: int) -> Ascent:
     """The next chunk of `total_steps` steps."""
 
-    def step(_: Array, ascent: Ascent) -> Ascent:
+    def step(ascent: Ascent, _: Array, size: Array) -> Ascent:
         payoffs, pull_back = jax.vjp(search.payoffs, ascent.point)
         (slopes,) = pull_back(jnp.ones_like(payoffs))
         direction, moments = _ADAM.update(slopes, ascent.moments)
-        size = search.step_size * (1 + jnp.cos(jnp.pi * ascent.steps / total_steps)) / 2
         moved = jax.tree.map(lambda x, dx: jnp.clip(x + size * dx, 0, 1), ascent.point, direction)
         better = payoffs > ascent.best_payoffs
         best = select(better, (ascent.point, payoffs), (ascent.best_point, ascent.best_payoffs))
         return Ascent(moved, payoffs, *best, moments, ascent.steps + 1)
 
-    count = jnp.minimum(STEPS_PER_CHUNK, total_steps - ascent.steps)
-    return jax.lax.fori_loop(0, count, step, ascent)
+    return loop.cosine_chunk(
+        step,
+        ascent,
+        first=ascent.steps,
+        size=STEPS_PER_CHUNK,
+        total_steps=total_steps,
+        peak_rate=search.step_size,
+    )
 
 
 def num_chunks(total_steps: int) -> int:
-    return -(-total_steps // STEPS_PER_CHUNK)
+    return loop.count_chunks(total_steps, STEPS_PER_CHUNK)
 
 
 def solve(search: Search, steps: int) -> Ascent:

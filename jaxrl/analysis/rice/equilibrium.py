@@ -7,15 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxrl.core.errors import InputError
-from jaxrl.core.pytree import jit, pad_rank
-from jaxrl.core.rollouts import Agent
-from jaxrl.envs.rice import Rice
-from jaxrl.envs.rice.actions import DomesticRates, Rates
-from jaxrl.envs.rice.episodes import constant_rates, discounted_returns, rates_in_force, simulate
-from jaxrl.workflows.rice import deviation
-from jaxrl.workflows.rice.ascent import Ascent, Search, solve
-from jaxrl.workflows.rice.planning import (
+from jaxrl.algorithms.ascent import Ascent, Search, solve
+from jaxrl.analysis.rice import deviation
+from jaxrl.analysis.rice.planning import (
     FIRST_GUESS,
     STEPS,
     Plan,
@@ -23,6 +17,12 @@ from jaxrl.workflows.rice.planning import (
     check_discount_rate,
     planning_env,
 )
+from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import jit, pad_rank
+from jaxrl.core.rollouts import Agent
+from jaxrl.envs.rice import Rice
+from jaxrl.envs.rice.actions import DomesticRates, Rates
+from jaxrl.envs.rice.episodes import constant_rates, discounted_returns, rates_in_force, simulate
 
 
 def nash_equilibrium(env: Rice, *, discount_rate: float = 0.0, steps: int = STEPS) -> Plan:

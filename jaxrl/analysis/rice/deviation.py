@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxrl.analysis.rice.planning import as_plan
 from jaxrl.core import MultiDiscrete, rollout
 from jaxrl.core.players import View
 from jaxrl.core.pytree import jit
@@ -14,7 +15,6 @@ from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.actions import Rates
 from jaxrl.envs.rice.episodes import discounted_returns, period_states, rates_in_force
-from jaxrl.workflows.rice.planning import as_plan
 
 EPISODES = 32  # behind each gain
 _SAMPLED = 2  # episodes against which a region plans

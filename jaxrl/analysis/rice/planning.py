@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxrl.algorithms.ascent import Search, solve
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.actions import DomesticRates, Rates, encode_rates
 from jaxrl.envs.rice.episodes import constant_rates, discounted_returns, simulate
-from jaxrl.workflows.rice.ascent import Search, solve
 
 Plan = Float[Array, "periods regions entries"]  # the actions of a continuous env without talks
 FIRST_GUESS = (0.25, 0.2)  # savings and mitigation

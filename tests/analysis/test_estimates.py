@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxrl.workflows.estimates import estimate_mean
+from jaxrl.analysis.estimates import estimate_mean
 
 VALUES = np.array([1.0, 4.0, 2.0, 8.0, 5.0])
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxrl.analysis import tally
 from jaxrl.core import rollout
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice, RiceState, replay, score
 from jaxrl.envs.rice.episodes import period_states
-from jaxrl.workflows.rice import tally
 
 # Where in the env each named uncertainty lies. Any other name is a field of the calibration.
 PLACES = {
