@@ -6,15 +6,17 @@ import pytest
 from flax import struct
 
 import jaxrl
+from jaxrl.envs import registry
 from jaxrl.testing import check_env
 from tests import probes
 
-ROBOTS = [name for name in jaxrl.available() if name.startswith("mo-") and name != "mo-mountaincar"]
+ROBOTS = [name for name, path in registry._BUILT_IN.items() if ".locomotion." in path]
+SLOW = set(ROBOTS) - {"hopper-v5"}
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=[pytest.mark.slow] * (n in ROBOTS)) for n in jaxrl.available()],
+    [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in jaxrl.available()],
 )
 def test_every_registered_env_keeps_the_contract(name):
     if name in ROBOTS:

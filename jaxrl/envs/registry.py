@@ -11,23 +11,33 @@ from jaxrl.core.errors import InputError
 
 # Built-in envs are named by import path, so that making one does not import the others.
 _BUILT_IN = {
+    "ant-v5": "jaxrl.envs.locomotion.v5:Ant",
     "bridge": "jaxrl.envs.bridge.env:Bridge",
     "cartpole": "jaxrl.envs.classic.cartpole:CartPole",
     "deep-sea-treasure": "jaxrl.envs.classic.deep_sea_treasure:DeepSeaTreasure",
+    "halfcheetah-v5": "jaxrl.envs.locomotion.v5:HalfCheetah",
+    "hopper-v5": "jaxrl.envs.locomotion.v5:Hopper",
     "lqg2": "jaxrl.envs.classic.lqg:LQG",
     "lqg3": "jaxrl.envs.classic.lqg:LQG3",
     "mo-ant": "jaxrl.envs.locomotion.tasks:Ant",
+    "mo-ant-v5": "jaxrl.envs.locomotion.v5:MOAnt",
     "mo-halfcheetah": "jaxrl.envs.locomotion.tasks:HalfCheetah",
+    "mo-halfcheetah-v5": "jaxrl.envs.locomotion.v5:MOHalfCheetah",
     "mo-hopper": "jaxrl.envs.locomotion.tasks:Hopper",
+    "mo-hopper-v5": "jaxrl.envs.locomotion.v5:MOHopper",
     "mo-hopper3": "jaxrl.envs.locomotion.tasks:Hopper3",
     "mo-humanoid": "jaxrl.envs.locomotion.tasks:Humanoid",
     "mo-mountaincar": "jaxrl.envs.classic.mountain_car:MountainCar",
     "mo-swimmer": "jaxrl.envs.locomotion.tasks:Swimmer",
+    "mo-swimmer-v5": "jaxrl.envs.locomotion.v5:MOSwimmer",
     "mo-walker2d": "jaxrl.envs.locomotion.tasks:Walker2d",
+    "mo-walker2d-v5": "jaxrl.envs.locomotion.v5:MOWalker2d",
     "rice": "jaxrl.envs.rice.env:Rice",
     "rice-planner": "jaxrl.envs.rice.planner:make_planner",
     "saoe": "jaxrl.envs.saoe.env:Saoe",
     "saoe-frontier": "jaxrl.envs.saoe.frontier:liquidation",
+    "swimmer-v5": "jaxrl.envs.locomotion.v5:Swimmer",
+    "walker2d-v5": "jaxrl.envs.locomotion.v5:Walker2d",
 }
 _registered: dict[str, Callable[..., Env]] = {}
 

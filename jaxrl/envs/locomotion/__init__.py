@@ -1,1 +1,1 @@
-"""PGMORL's seven MuJoCo tasks, for `jaxrl.make`. They need the extra `mujoco`."""
+"""The robots of PGMORL, Gymnasium and MO-Gymnasium, for `jaxrl.make`. They need `mujoco`."""

@@ -1,5 +1,6 @@
 """What the MuJoCo tasks share: their state, and a step over either back end."""
 
+import functools
 from typing import Any, ClassVar, Literal
 
 import jax
@@ -12,7 +13,7 @@ from jaxrl.core import Box, Env, State
 from jaxrl.core.checks import check_choice, check_count
 from jaxrl.envs.locomotion.models import load_model
 from jaxrl.physics import c, mjx
-from jaxrl.physics.fields import Fields, fields_at_rest
+from jaxrl.physics.fields import CARRIED, Fields, fields_at_rest
 
 BACK_ENDS = {"c": c.advance, "mjx": mjx.advance}
 
@@ -24,7 +25,7 @@ class LocomotionState(State):
 
 
 class Locomotion(Env[LocomotionState]):
-    """A robot with two or three objectives.
+    """A robot that is paid for moving.
 
     Action: one control per motor. One outside `action_space` is clipped.
     Ending: terminated when the robot falls; truncated at `max_steps`, even if it fell just then.
@@ -41,12 +42,17 @@ class Locomotion(Env[LocomotionState]):
     _substeps: ClassVar[int]
     _observation_size: ClassVar[int]
     _derived: ClassVar[tuple[str, ...]] = ()  # the fields needed beside the pose and velocities
-    _reset_noise: ClassVar[float] = 0.0
+    _objective_names: ClassVar[tuple[str, ...]] = ("speed", "energy saved")
 
     @property
     def model(self) -> Any:
         """The `mujoco.MjModel`, for rendering. It is shared, so change only a copy."""
         return load_model(self._robot)
+
+    @property
+    def dt(self) -> float:
+        """The length of a step, in s."""
+        return self._substeps * float(self.model.opt.timestep)
 
     @property
     def observation_space(self) -> Box:
@@ -57,11 +63,15 @@ class Locomotion(Env[LocomotionState]):
         return Box(*self.model.actuator_ctrlrange.T)
 
     @property
-    def num_objectives(self) -> int:
-        return 2
+    def objective_names(self) -> tuple[str, ...]:
+        return self._objective_names
 
     @property
-    def reference_point(self) -> np.ndarray:
+    def num_objectives(self) -> int:
+        return len(self.objective_names)
+
+    @property
+    def reference_point(self) -> np.ndarray | None:
         return np.zeros(self.num_objectives)
 
     @property
@@ -72,6 +82,10 @@ class Locomotion(Env[LocomotionState]):
         """The place whose velocity is rewarded, in m."""
         return data["qpos"][0]
 
+    def _reward(self, data: Fields, velocity: Array, action: Array) -> Array:
+        effort = (self.action_space.clip(action) ** 2).sum()
+        return jnp.stack(self._objectives(data["qpos"], velocity, effort))
+
     def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
         """The rewards, given the velocity in m/s and the sum of the squared controls."""
         raise NotImplementedError
@@ -80,23 +94,34 @@ class Locomotion(Env[LocomotionState]):
         return True
 
     def _reset(self, key: PRNGKeyArray) -> LocomotionState:
+        return LocomotionState(fields_at_rest(self.model, self._derived))
+
+    def _near_rest(
+        self, key: PRNGKeyArray, scale: float, normal_velocities: bool = False
+    ) -> LocomotionState:
+        """A start with noise in `qpos` and `qvel`: uniform within ±`scale`, unless normal."""
         data = fields_at_rest(self.model, self._derived)
-        if self._reset_noise:
-            for name, its_key in zip(("qpos", "qvel"), jax.random.split(key), strict=True):
-                noise = jax.random.uniform(its_key, data[name].shape, minval=-1)
-                data[name] += self._reset_noise * noise
-            pose = {name: data[name] for name in ("qpos", "qvel", "qacc_warmstart")}
-            data = self._advance(data, jnp.zeros(self.model.nu), 0, wanted=True) | pose
+        uniform = functools.partial(jax.random.uniform, minval=-1)
+        draws: dict[str, Any] = {
+            "qpos": uniform,
+            "qvel": jax.random.normal if normal_velocities else uniform,
+        }
+        for (name, draw), its_key in zip(draws.items(), jax.random.split(key), strict=True):
+            data[name] += scale * draw(its_key, data[name].shape)
+        # Contact forces stay zero until the first step.
+        if stale := [name for name in self._derived if name != "cfrc_ext"]:
+            given = {name: data[name] for name in (*CARRIED, *stale)}
+            placed = self._advance(given, jnp.zeros(self.model.nu), 0, wanted=True)
+            data |= {name: placed[name] for name in stale}
         return LocomotionState(data)
 
     def _step(self, state: LocomotionState, action: Array) -> LocomotionState:
         control = self.action_space.clip(action).astype(float)
         data = self._advance(state.data, control, self._substeps, wanted=~state.done)
-        seconds = self._substeps * float(self.model.opt.timestep)
-        velocity = (self._position(data) - self._position(state.data)) / seconds
+        velocity = (self._position(data) - self._position(state.data)) / self.dt
         return state.replace(
             data=data,
-            reward=jnp.stack(self._objectives(data["qpos"], velocity, (control**2).sum())),
+            reward=self._reward(data, velocity, action.astype(float)),
             terminated=jnp.logical_not(self._upright(data)),
             truncated=state.step_count >= self.max_steps,
         )
@@ -108,4 +133,4 @@ class Locomotion(Env[LocomotionState]):
     def _validate(self) -> None:
         check_choice("physics", self.physics, ("auto", *BACK_ENDS))
         check_count("max_steps", self.max_steps)
-        load_model(self._robot)
+        _ = self.model  # says at once if the extra is missing

@@ -1,4 +1,4 @@
-"""The robots: Gymnasium's model files, with the changes that PGMORL made to them."""
+"""The robots: Gymnasium's model files, as they are or with the changes that PGMORL made to them."""
 
 import functools
 import importlib.resources
@@ -25,12 +25,12 @@ _EDITS: dict[str, dict[str, dict[str, str]]] = {
 
 
 @functools.cache
-def load_model(robot: str) -> Any:
-    """The `mujoco.MjModel` of `robot`. It is shared, so change only a copy."""
+def load_model(robot: str, edited: bool = True) -> Any:
+    """The `mujoco.MjModel` of `robot`, PGMORL's if `edited`. It is shared: change only a copy."""
     mujoco = require("mujoco", "mujoco")
     assets = importlib.resources.files(require("gymnasium", "mujoco")) / "envs/mujoco/assets"
     root = ElementTree.fromstring((assets / f"{robot}.xml").read_bytes())
-    for path, attributes in _EDITS[robot].items():
+    for path, attributes in _EDITS[robot].items() if edited else ():
         for element in root.iterfind(path):
             element.attrib.update(attributes)
     # MuJoCo has deprecated this attribute, and would write a warning into the user's folder.

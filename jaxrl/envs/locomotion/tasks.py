@@ -1,10 +1,11 @@
 """The seven tasks of Xu et al. (2020): what each observes, pays and ends on."""
 
 import math
+from typing import ClassVar
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array
+from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.envs.locomotion.env import Locomotion, LocomotionState
 from jaxrl.physics.fields import Fields
@@ -29,6 +30,7 @@ class Hopper(Locomotion):
     """Speed against height. Observes `[11]`; 3 motors. Falls at 0.4 m, or any angle of 90°."""
 
     _robot, _substeps, _observation_size = "hopper", 5, 11
+    _objective_names: ClassVar[tuple[str, ...]] = ("speed", "height")
 
     def _observe(self, state: LocomotionState) -> Array:
         return _pose_and_limited_velocities(state.data)
@@ -43,9 +45,7 @@ class Hopper(Locomotion):
 class Hopper3(Hopper):
     """The hopper with three objectives: speed, height and energy."""
 
-    @property
-    def num_objectives(self) -> int:
-        return 3
+    _objective_names = ("speed", "height", "energy saved")
 
     def _objectives(self, qpos: Array, velocity: Array, effort: Array) -> list[Array]:
         return [*_speed_and_height(qpos, velocity), 5 - effort]
@@ -68,6 +68,7 @@ class Ant(Locomotion):
 
     _robot, _substeps, _observation_size = "ant", 5, 27
     _derived = ("xpos",)
+    _objective_names = ("speed along x", "speed along y")
 
     def _observe(self, state: LocomotionState) -> Array:
         return jnp.concatenate([state.data["qpos"][2:], state.data["qvel"]])
@@ -105,7 +106,9 @@ class Humanoid(Locomotion):
 
     _robot, _substeps, _observation_size = "humanoid", 5, 376
     _derived = ("xipos", "cinert", "cvel", "qfrc_actuator")
-    _reset_noise = 0.01
+
+    def _reset(self, key: PRNGKeyArray) -> LocomotionState:
+        return self._near_rest(key, 0.01)
 
     def _observe(self, state: LocomotionState) -> Array:
         rest = (state.data[name].ravel() for name in ("qvel", "cinert", "cvel", "qfrc_actuator"))
