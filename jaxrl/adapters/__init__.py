@@ -1,18 +1,53 @@
-"""jaxrl's envs for Gymnasium and PettingZoo, and gymnax's envs for jaxrl.
+"""jaxrl's envs for Gymnasium and PettingZoo, and Gymnasium's, gymnax's and Pgx's for jaxrl.
 
 Each function imports its library when it is called, so none needs the others installed.
 """
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jaxrl.adapters.gymnax_env import from_gymnax
+from jaxrl.adapters.pgx_env import from_pgx
 from jaxrl.core import Env, TurnBasedEnv
 from jaxrl.core.extras import require
 
 if TYPE_CHECKING:
     import gymnasium
 
-__all__ = ["from_gymnax", "to_gymnasium", "to_gymnasium_vector", "to_pettingzoo"]
+__all__ = [
+    "from_gymnasium",
+    "from_gymnax",
+    "from_pgx",
+    "to_gymnasium",
+    "to_gymnasium_vector",
+    "to_pettingzoo",
+]
+
+
+def from_gymnasium(
+    make_env: "str | Callable[[], gymnasium.Env]",
+    *,
+    max_steps: int | None = None,
+    reference_point: Sequence[float] | None = None,
+    objective_names: Sequence[str] | None = None,
+) -> Env:
+    """A Gymnasium or MO-Gymnasium env as a jaxrl env, which steps on the host.
+
+    It works under `jit`, `vmap` and `scan`, with one call to Python for each batch, but has no
+    gradient and cannot be exported. A state holds its episode's seed and actions, so any state can
+    be stepped again, in any process, if the env is reproducible. If not, that raises an error.
+
+    Args:
+        make_env: A function that makes a new env each time, or an id for `gymnasium.make`.
+        max_steps: Where an episode is truncated. By default, the env's `TimeLimit`, or else 1,000.
+        reference_point: The origin for hypervolume, `[objectives]`, in units of return. By default
+            it is 0 if the env's `reward_space` has no negative rewards.
+        objective_names: One for each objective, for tables and plots.
+    """
+    require("gymnasium", "adapters")
+    from jaxrl.adapters.host_env import adapt
+
+    return adapt(make_env, max_steps, reference_point, objective_names)
 
 
 def to_gymnasium(env: Env) -> "gymnasium.Env":

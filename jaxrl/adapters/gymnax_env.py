@@ -6,15 +6,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
+from jaxrl.adapters.foreign import action_box, checked_point, typed_like
 from jaxrl.core import Box, Discrete, Env, Space, State
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.extras import require
-from jaxrl.core.pytree import is_key
 
 RewardFunction = Callable[[Array, Array, Any], ArrayLike]
 
@@ -54,8 +53,12 @@ class GymnaxEnv(Env[GymnaxState]):
         observation, inner, reward, ended = self._transition(step_key, state.inner, action)
         if hasattr(self.source, "is_truncated"):
             truncated = self.source.is_truncated(inner, self.params) & ~ended
-        else:  # before gymnax 1.0, one flag served for both endings
-            truncated = ended & (state.step_count >= self.max_steps)
+        else:
+            # Before gymnax 1.0 one flag served for both endings. A termination is an ending that
+            # would also have come with more time. XLA shares the work of the two steps.
+            limit = self.params.max_steps_in_episode + 1
+            longer = self.replace(params=self.params.replace(max_steps_in_episode=limit))
+            truncated = ended & ~longer._transition(step_key, state.inner, action)[3]
         moved = state.replace(
             inner=inner,
             observation=observation,
@@ -63,8 +66,7 @@ class GymnaxEnv(Env[GymnaxState]):
             terminated=ended & ~truncated,
             truncated=truncated,
         )
-        # Many of gymnax's envs change a dtype or drop an axis of size 1 between reset and step.
-        return jax.tree.map(_like, moved, state).replace(key=key)
+        return typed_like(moved, state).replace(key=key)
 
     def _observe(self, state: GymnaxState) -> Any:
         def cast(leaf: Array, space: Space) -> Array:
@@ -116,12 +118,8 @@ def from_gymnax(
     rewards = jax.eval_shape(made._transition, key, inner, action)[2]
     if rewards.ndim > 1:
         raise InputError(f"a reward must be a number or a vector, not of shape {rewards.shape}")
-    if reference_point is not None:
-        if np.shape(reference_point) != (rewards.size,):
-            raise InputError(f"reference_point needs {rewards.size} numbers, one per objective")
-        check_number("each of reference_point", reference_point, low=-np.inf)
-        made = made.replace(reference_point=tuple(map(float, reference_point)))
-    return made.replace(num_objectives=rewards.size)
+    point = checked_point(reference_point, rewards.size)
+    return made.replace(num_objectives=rewards.size, reference_point=point)
 
 
 def _observed(declared: Any, example: Any) -> Any:
@@ -139,12 +137,4 @@ def _action_space(declared: Any) -> Space:
         return Discrete(int(declared.n))
     if not hasattr(declared, "low"):
         raise InputError(f"actions must be Discrete or Box, not {type(declared).__name__}")
-    low, high = (np.asarray(bound) for bound in (declared.low, declared.high))
-    if all((bound == bound.flat[0]).all() for bound in (low, high)):
-        low, high = low.flat[0], high.flat[0]
-    return Box(low, high, declared.shape)
-
-
-def _like(new: Any, old: Array) -> Array:
-    new = jnp.asarray(new).reshape(old.shape)
-    return new if is_key(old) else new.astype(old.dtype)
+    return action_box(declared.low, declared.high, declared.shape)

@@ -9,6 +9,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from jaxrl.core.errors import InputError
+from jaxrl.core.foreign import not_an_env
 from jaxrl.core.pytree import Polymorphic, jit, select
 from jaxrl.core.spaces import Space
 
@@ -127,6 +128,10 @@ class Env(Polymorphic, Generic[StateT]):
     def _validate(self) -> None:
         """Raise `InputError` for a bad option. `make` calls it once, and may pass tracers."""
 
+    def _restart(self, state: StateT, key: PRNGKeyArray) -> StateT:
+        """A new episode if `state` is finished. An env with a costly reset can skip the others."""
+        return select(state.done, self.reset(key), state)
+
     def _begin(self, state: StateT) -> StateT:
         """`state` with the shapes and strong types that `step` returns, so loops compile once."""
         return jax.tree.map(_strongly_typed, state.replace(reward=jnp.zeros(reward_shape(self))))
@@ -148,6 +153,11 @@ class TurnBasedEnv(Env[TurnBasedStateT]):
     no player axis.
     """
 
+    @property
+    def teams(self) -> tuple[int, ...]:
+        """Each player's side, counted from 0, for play against an opponent. By default, its own."""
+        return tuple(range(self.num_players))
+
     @jit
     def observe(self, state: TurnBasedStateT, player: ArrayLike | None = None) -> PyTree[Array]:
         """What `player` sees; by default, the player to move."""
@@ -160,7 +170,9 @@ class TurnBasedEnv(Env[TurnBasedStateT]):
 
 
 def check_static(env: Env) -> None:
-    """Raise `InputError` if a part of the contract that sets shapes would be traced under `jit`."""
+    """Raise `InputError` unless `env` is ours, and all that sets its shapes is static."""
+    if not isinstance(env, Env):
+        raise InputError(not_an_env(env))
     sizes = ("max_steps", "num_players", "num_objectives", "observation_space", "action_space")
     for field in dataclasses.fields(env):
         if field.name in sizes and field.metadata.get("pytree_node", True):

@@ -13,7 +13,7 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.env import Env, check_static
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import Seating, View
-from jaxrl.core.pytree import Polymorphic, select
+from jaxrl.core.pytree import Polymorphic
 
 PolicyFunction = Callable[[Any, Any, PRNGKeyArray], Array]
 
@@ -125,7 +125,7 @@ def _rollout(
     memory = agent.initial_memory(num_envs) if memory is None else memory
 
     def restart_finished(state: Any, keys: PRNGKeyArray) -> Any:
-        return select(state.done, jax.vmap(env.reset)(keys), state)
+        return jax.vmap(env._restart)(state, keys)
 
     def step(carry: tuple[Any, Any], inputs: tuple[Array, Array]) -> tuple[Any, Trajectory]:
         (state, memory), (noise, keys) = carry, inputs
