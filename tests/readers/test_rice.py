@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import chex
 import numpy as np
 import pytest
@@ -73,9 +76,19 @@ def test_regions_go_in_text_order_and_the_last_duplicate_key_wins(folder):
     (folder / "notes.txt").write_text("not a region")
     (folder / "._1.yml").write_bytes(b"\xff\x00")
     edit(folder / "2.yml", "  xl_g", "  XK_0: 1e1\n  xl_g")
-    calibration = rice.load_calibration(folder)
+    with pytest.warns(UserWarning, match="10.yml before 2.yml.*region_order='numeric'"):
+        calibration = rice.load_calibration(folder)
     assert calibration.region_names == ("1", "10", "2")
     assert calibration.initial_capital[2] == 10
+    assert rice.load_calibration(folder, region_order="numeric").region_names == ("1", "2", "10")
+
+
+def test_a_folder_may_share_its_parents_defaults(folder):
+    (folder / "two").mkdir()
+    for name in ("1.yml", "2.yml"):
+        (folder / name).rename(folder / "two" / name)
+    with pytest.warns(UserWarning, match=r"took the defaults from .*default\.yml"):
+        assert rice.load_calibration(folder / "two").region_names == ("1", "2")
 
 
 def test_yaml_merge_keys_apply(folder):
@@ -139,6 +152,8 @@ SPELLINGS = {
     "grouped": CSV.replace("5743.89274", '"5,743.89274"'),
     "tabs": CSV.replace(",", "\t"),
     "spaces": CSV.replace(",", " , "),
+    "UTF-16": CSV.encode("utf-16"),
+    "a spare separator": CSV.replace(ROWS[1], ROWS[1] + ",,"),
     "upper case": CSV.upper(),
     "byte-order mark and CRLF": "\ufeff" + CSV.replace("\n", "\r\n"),
     "title and empty rows": "Regions, 2015\n\n" + CSV.replace("\n", "\n,,,\n"),
@@ -152,9 +167,49 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*(took|left out)")
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_a_csv_as_people_save_it(load_csv, clean, name):
     chex.assert_trees_all_equal(load_csv(SPELLINGS[name]), clean)
+
+
+PAIR = (
+    f"{HEADER}\nnorth,9,0.06,0.2,45,1000,1100,0.04,0.25\nsouth,3,0.07,0.1,40,5700,8600,0.03,0.6\n"
+)
+
+
+@pytest.mark.parametrize("label", ["", "Total:", "World total", "GRAND TOTAL"])
+def test_a_row_of_totals_is_no_region(load_csv, label):
+    with pytest.warns(UserWarning, match="left out 1 row of totals or notes, such as line 4"):
+        calibration = load_csv(f"{PAIR}{label},12,0.13,0.3,85,6700,9700,0.07,0.85")
+    assert calibration.region_names == ("north", "south")
+
+
+def test_a_region_that_adds_up_the_others_is_named(load_csv):
+    with pytest.warns(UserWarning, match=r"kept region 'World' \(.*line 4\), though its capital"):
+        load_csv(f"{PAIR}World,4,0.06,0.1,85,6700,9700,0.03,0.5")
+
+
+def test_a_runaway_population_is_named(load_csv):
+    with pytest.warns(UserWarning, match=r"'boom' \(.*line 4\), .* 3,000 to 223,\d+ million"):
+        load_csv(f"{PAIR}boom,4,0.1,0.1,25,3000,2950,-0.32,0.5")
+
+
+def test_the_first_change_in_mitigation_is_from_the_starting_rate(load_csv):
+    calibration = load_csv(f"{HEADER},xmitigation_0\na,5,0.1,0.1,20,800,900,0.1,0.5,0.4")
+    env = rice.Rice(calibration, continuous=True, abatement=rice.PathDependentAbatement())
+    states = rice.replay(env, env.action(savings=0.2, mitigation=0.4))
+    assert states.abatement_cost[states.period == 1].item() == pytest.approx(0.004883, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_built_in_world_needs_no_pandas():
+    code = (
+        "import sys, jaxrl; from jaxrl.envs import rice;"
+        "jaxrl.make('rice', calibration=rice.load_calibration('3-regions'));"
+        "sys.exit('pandas' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_csv_can_set_the_worlds_constants(load_csv):
@@ -172,26 +227,26 @@ BAD_CSVS = {
     "missing column xK_0": CSV.replace("xK_0", "capital"),
     "line 3: xL_0 has no value": CSV.replace("913.765681", ""),
     "line 3: xL_0 must be a number, not 'n/a'": CSV.replace("913.765681", "n/a"),
-    "line 3: xL_0 must be a number, not '913,765681'": SEMICOLONS.replace("913.", "913,"),
+    "line 3: xL_0 '913,765681' is not a number with the decimal mark": SEMICOLONS.replace(
+        "913.", "913,"
+    ),
     "line 3: xL_0 must be above 0": CSV.replace("913.765681", "0"),
-    "line 3: 10 cells under a header of 9": CSV.replace("913.", "913,"),
+    "line 3: 10 cells where the table has 9": CSV.replace("913.", "913,"),
     "line 3: 8 cells": CSV.replace("913.765681,", ""),
     "line 4: xN belongs to the whole world": with_column("xN", 20, 20, 30),
     "column xK_0 appears twice": with_column("xk_0", 1, 1, 1),
     "line 5: region '1' appears twice": CSV + ROWS[0],
-    "line 5: region 'Total' looks like a sum": CSV + "Total" + ROWS[0][1:],
     "line 5: is '#1' a region": CSV + "#" + ROWS[0],
     "column set names 2 calibrations": with_column("set", 1, 1, 2),
-    "line 3: index must be a number that no other": with_column("index", 0, 0, 1),
+    "line 3: index '0' must be a number that no other": with_column("index", 0, 0, 1),
     "'1,234' may be 1234.0 or 1.234": HEADER.replace(",", ";") + "\nA;1;0;0;1;1,234;1;0;1",
     "'16.184' may be 16.184 or 16184.0": SEMICOLONS.replace(".", ",").replace(
         "16,184649819271257", "16.184"
     ),
     "with its xl_g, region '2' grows or shrinks without bound": with_column("xN", 200, "", ""),
-    "0 regions": HEADER,
+    "has no rows": HEADER,
     "1001 regions": "\n".join([HEADER, *[ROWS[0]] * 1001]),
     "no line looks like the header": "\n".join(ROWS),
-    "not UTF-8": CSV.encode("utf-16"),
     "larger than the limit": "x" * 2_000_001,
 }
 

@@ -46,6 +46,7 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*(took|left out)")
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
 def test_spellings_give_the_clean_log(text, tmp_path):
     assert_clean(read(tmp_path, text))
@@ -54,7 +55,7 @@ def test_spellings_give_the_clean_log(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        (CLEAN.replace("heat\n", "heat\ns,lux,°C\n"), "line 2: took this row for units"),
+        (CLEAN.replace("heat\n", "heat\ns,lux,°C\n"), "1 line of units or notes, such as line 2"),
         ("time,light,heat\n" + "\n".join(CLEAN.splitlines()[:0:-1]), "newest row is first"),
         (with_times("time,mode", "0,a", "1,a", "2,b", "5,a"), "left out columns of text: mode"),
     ],
@@ -82,6 +83,7 @@ def test_other_formats_give_the_clean_log(tmp_path):
         assert_clean(read_log(path))
 
 
+@pytest.mark.filterwarnings("ignore:.*found no header")
 def test_logs_without_times_or_headings(tmp_path):
     log = read(tmp_path, "1,5\n2,4\n3,6\n")
     assert (log.names, log.times, log.values.tolist()) == (

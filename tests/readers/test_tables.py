@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxrl.readers.tables import files
+from jaxrl.readers.tables import streams
 from jaxrl.readers.tables.files import read_table, write_csv
 
 CLEAN = "time,price,size\n2024-06-18 09:30,11.25,1200\n2024-06-19 09:35,1011.5,300\n"
@@ -107,7 +107,7 @@ def test_day_and_month_are_never_guessed(tmp_path):
         ("time,price,size\n", "no rows"),
         ("Title\n\n" + CLEAN + " \n2024-06-20,1,2,3\n" + CLEAN, "line 7: 4 cells"),
         (CLEAN + " \n\n2024-06-20,about 3,2\n", "line 6: price 'about 3' is not a number"),
-        (CLEAN + "Total,1,2\n", "line 4: time 'Total' is not a date"),
+        (CLEAN + "soon,1,2\n", "line 4: time 'soon' is not a date"),
         (CLEAN + "2024-06-20 09:30Z,1,2\n", "line 4: time .* like those of the other rows"),
         ('time,price,size\n2024-06-20,"1,200",3\n', "may be 1200.0 or 1.2"),
     ],
@@ -124,13 +124,13 @@ def test_missing_cells_are_nan(tmp_path):
     np.testing.assert_array_equal(table.numbers(["a", "b"]), [[1, np.nan], [np.nan, 2]])
 
 
-def test_points_that_may_group_thousands_are_reported(tmp_path):
-    with pytest.warns(UserWarning, match="'1.200' for a decimal mark"):
+def test_points_that_may_group_thousands_are_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"line 2: a '1.200' may be 1.2 or 1200.0; give decimal="):
         table_of(tmp_path, "a;b\n1.200;3\n").numbers(["a", "b"])
 
 
 def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    monkeypatch.setattr(streams, "MAX_BYTES", 1000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode() * 100))
     with pytest.raises(ValueError, match="limit of 1,000 bytes"):
         read_table(tmp_path / "a.csv.gz")
@@ -146,4 +146,4 @@ def test_a_zip_with_a_password_is_named_as_such(tmp_path):
         archive.writestr("a.csv", CLEAN)
         archive.filelist[0].flag_bits |= 1
     with pytest.raises(ValueError, match=r"a\.zip has a password"):
-        files.read_table(tmp_path / "a.zip")
+        read_table(tmp_path / "a.zip")

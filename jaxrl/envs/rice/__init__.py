@@ -30,7 +30,8 @@ from jaxrl.envs.rice.state import RiceState
 from jaxrl.envs.rice.temperature import DFaIRTemperature, DiceTemperature, FaIRTemperature
 
 if TYPE_CHECKING:
-    from jaxrl.readers.rice.calibration import load_calibration, save_calibration
+    from jaxrl.readers.rice.calibration import load_calibration
+    from jaxrl.readers.rice.table import save_calibration
 
 __all__ = [
     "AR5Carbon",
@@ -71,7 +72,7 @@ __getattr__ = lazy_names(
     __name__,
     {
         "load_calibration": "jaxrl.readers.rice.calibration",
-        "save_calibration": "jaxrl.readers.rice.calibration",
+        "save_calibration": "jaxrl.readers.rice.table",
     },
 )
 

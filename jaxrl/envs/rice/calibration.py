@@ -124,6 +124,9 @@ class Calibration(struct.PyTreeNode):
     abatement_exponent: PerRegion = _regional("xtheta_2", _POSITIVE, 2.6)
     utility_elasticity: PerRegion = _regional("xalpha", _NOT_NEGATIVE, 1.45)
     time_preference: PerRegion = _regional("xrho", _GROWTH, 0.015)
+    initial_mitigation: PerRegion = struct.field(
+        default=0.0, metadata={"parameter": Parameter("xmitigation_0", _SHARE, 0, regional=True)}
+    )
 
     @property
     def num_regions(self) -> int:
@@ -162,16 +165,23 @@ def check_calibration(calibration: Calibration) -> None:
         check_horizon(calibration)
 
 
+def labor_path(calibration: Calibration) -> np.ndarray:
+    """`[periods, regions]`: the labour after each period, in millions, on the host."""
+    numbers = jax.tree.map(lambda leaf: np.asarray(leaf, float), calibration)
+    path = [numbers.initial_labor * np.ones(calibration.num_regions)]
+    with np.errstate(all="ignore"):
+        for _ in range(calibration.num_periods):
+            gap = (1 + numbers.long_run_labor) / (1 + path[-1])
+            path.append(path[-1] * gap**numbers.labor_convergence)
+    return np.array(path[1:])
+
+
 def check_horizon(calibration: Calibration) -> None:
     """Raise `InputError` if labour or productivity, which no action affects, would run away."""
     numbers = jax.tree.map(lambda leaf: np.asarray(leaf, float), calibration)
-    ones = np.ones(calibration.num_regions)
-    labor, productivity = numbers.initial_labor * ones, numbers.initial_productivity * ones
-    for period in range(calibration.num_periods):
+    productivity = numbers.initial_productivity * np.ones(calibration.num_regions)
+    for period, labor in enumerate(labor_path(calibration)):
         with np.errstate(all="ignore"):
-            labor = (
-                labor * ((1 + numbers.long_run_labor) / (1 + labor)) ** numbers.labor_convergence
-            )
             fading = np.exp(-numbers.productivity_growth_decline * numbers.period_years * period)
             productivity *= np.exp(BASE_PRODUCTIVITY_GROWTH) + numbers.productivity_growth * fading
         for keys, values in (("xl_g", labor), ("xg_A and xdelta_A", productivity)):

@@ -78,7 +78,7 @@ def initial_state(
         intensity=zeros + calibration.initial_intensity,
         balance=zeros,
         savings=zeros,
-        mitigation=zeros,
+        mitigation=zeros + calibration.initial_mitigation,
         export_limit=zeros,
         tariffs=pairs,
         imports=pairs,

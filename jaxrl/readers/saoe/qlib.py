@@ -9,10 +9,10 @@ import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.saoe.options import Notes
-from jaxrl.readers.tables.files import read_bytes
 from jaxrl.readers.tables.layout import heading_key
 from jaxrl.readers.tables.pickled_frames import rebuild_frame
 from jaxrl.readers.tables.pickles import Record, read_records
+from jaxrl.readers.tables.streams import read_bytes
 from jaxrl.readers.tables.table import Table
 
 PICKLE_NAME = re.compile(r"(.*)\.(pkl|pickle)(\.\w+)?", re.IGNORECASE)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.tables.files import open_zip
 from jaxrl.readers.tables.pickles import Record, read_records
+from jaxrl.readers.tables.streams import open_zip
 
 MAX_BYTES = 500_000_000  # after decompression
 _STORAGES = {"torch.FloatStorage": "<f4", "torch.DoubleStorage": "<f8", "torch.HalfStorage": "<f2"}

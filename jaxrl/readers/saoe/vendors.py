@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.tables.files import read_bytes, read_table
+from jaxrl.readers.tables.files import read_table
+from jaxrl.readers.tables.streams import read_bytes
 from jaxrl.readers.tables.table import Table
 
 LEAN_NAME = re.compile(
@@ -39,15 +40,15 @@ def lean_table(path: Path) -> Table:
 
 def without_ticker_rows(table: Table) -> Table:
     """yfinance's CSV has two more rows of headings: each column's ticker, and the index's name."""
-    frame = table.frame
-    if len(frame) < 3 or frame.iloc[0, 0] != "Ticker":
+    rows = table.frame
+    lines = (cells for cells in table.margins if cells[0] == "Ticker")
+    if len(tickers := np.array(next(lines, ()))) != len(rows.columns):
         return table
-    tickers, rows = frame.iloc[0].to_numpy(), frame.iloc[2:]
     parts = (
         rows.loc[:, tickers == ticker].assign(datetime=rows.iloc[:, 0], instrument=ticker)
         for ticker in dict.fromkeys(tickers[1:])
     )
-    return Table(pd.concat(parts), table.source, table.separator)
+    return table.with_frame(pd.concat(parts))
 
 
 def tongdaxin_table(path: Path) -> Table:

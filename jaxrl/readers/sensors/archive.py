@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.tables.files import MAX_BYTES, open_zip
+from jaxrl.readers.tables.streams import MAX_BYTES, open_zip
 from jaxrl.readers.tables.table import Table
 
 _NAME_KEYS = ("names", "channels", "columns")

@@ -4,8 +4,7 @@ import re
 
 import pandas as pd
 
-from jaxrl.readers.tables.numerals import parse_number
-from jaxrl.readers.tables.table import MISSING
+from jaxrl.readers.tables.numerals import MISSING, parse_number
 
 _SAMPLE_SIZE = 200
 

@@ -52,6 +52,7 @@ def read_log(
     values = table.numbers(names)
     values[~np.isfinite(values)] = np.nan
     order = _order(table, clock, texts)
+    table.report.tell(path)
     if texts and not channels:
         warnings.warn(f"{path}: left out columns of text: {listing(texts)}", stacklevel=2)
     return SensorLog(names, values[order], None if clock.times is None else clock.times[order])

@@ -1,1 +1,5 @@
-"""Tables as people save them. `layout` and `numerals` need no pandas, so an env may use them."""
+"""Tables as people save them, and the rules that all readers share: see docs/files.md.
+
+A reader makes a `Report`, gets a `Table` from `files.read_table`, asks that for numbers, times and
+text, has it `account` for the columns left over, and ends with `Report.tell`.
+"""

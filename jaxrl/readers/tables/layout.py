@@ -1,15 +1,24 @@
-"""Which separator a CSV uses, and where its header is."""
+"""Which separator a table of text uses, and where its header is, judged from its first lines."""
 
 import csv
 import dataclasses
 import io
+import itertools
 import re
 import statistics
 from collections.abc import Collection
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.tables import numerals
+from jaxrl.readers.tables.dialect import Dialect
+from jaxrl.readers.tables.report import Report
 
-SEPARATORS = ",;\t|"
+# Commas and spaces come last, since they also occur inside cells.
+_SEPARATORS = "\t;|, "
+_NO_SEPARATOR = "\x1f"
+_SAMPLE_LINES = 200
+_TIME = re.compile(r"\d+[-/.:年]\w+(?:[-/.:\s,].*)?|\d+\s\w+\s\d+.*|\d{6,}[\sT].*")
+_SPACE_IN_TIME = re.compile(r"(?<=\d) (?=\d\d?:\d\d|[AP]M\b)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,15 +27,67 @@ class Line:
 
     number: int
     cells: list[str]
+    text: str = ""
+
+    @property
+    def filled(self) -> int:
+        """The number of cells, less any empty ones at the end."""
+        return max((i + 1 for i, cell in enumerate(self.cells) if cell.strip(",;")), default=0)
 
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """`lines` starts with the header, or with the first row of data if there is none."""
+    """Where a table lies in its text.
+
+    Attributes:
+        separator: One character. A space stands for any run of spaces and tabs.
+        header: None if there is none.
+        margins: The other lines before the data: titles, comments, units and more headings.
+        rows: The first rows of data.
+    """
 
     separator: str
-    lines: list[Line]
-    has_header: bool
+    header: Line | None
+    margins: list[Line]
+    rows: list[Line]
+
+    @property
+    def width(self) -> int:
+        """The cells in a row of `tidy` text."""
+        named = self.header.filled if self.header else 0
+        if not self.rows or self._is_ragged:
+            return named
+        usual = statistics.mode(len(row.cells) for row in self.rows)
+        only_separators = all(row.filled <= named <= len(row.cells) for row in self.rows)
+        return len(self.header.cells) if self.header and not only_separators else usual
+
+    def tidy(self, text: str) -> str:
+        """Whole lines of the file, with one separator between cells and none to spare."""
+        if self.separator == " ":
+            text = _single_spaced(text)
+            if self.header and self.rows and len(self.rows[0].cells) > len(self.header.cells):
+                text = _SPACE_IN_TIME.sub("\xa0", text)
+        elif self._is_ragged:
+            cell, mark = f"[^{self.separator}\n]*", re.escape(self.separator)
+            named = f"(?:{cell}{mark}){{{self.width - 1}}}{cell}"
+            text = re.sub(f"(?m)^({named}){mark}[{mark},; ]*$", r"\1", text)
+        return text
+
+    def check_quotes(self, row: str, place: str) -> None:
+        """A row may span lines, unless its quotes do not pair or it has swallowed another row."""
+        has_two = row.count(self.separator) >= 2 * (self.width - 1)
+        if "\n" in row and (row.count('"') % 2 or has_two):
+            raise InputError(
+                f"{place}: a quote opens and is not closed on this line, so the rows below "
+                "would be read as one cell; close or remove it"
+            )
+
+    @property
+    def _is_ragged(self) -> bool:
+        """Whether rows end in spare separators that cannot be those of shifted cells."""
+        named = self.header.filled if self.header else 0
+        endings = {tuple(row.cells[named:]) for row in self.rows}
+        return len(endings) > 1 and all(row.filled == named for row in self.rows)
 
 
 def heading_key(heading: object) -> str:
@@ -34,62 +95,152 @@ def heading_key(heading: object) -> str:
     return re.sub(r"[\s_]+", "_", str(heading).strip().strip("<>$#").strip().casefold())
 
 
-def by_headings(text: str, headings: Collection[str], source: str) -> Layout | None:
-    """The layout whose header holds the most of `headings`, so a title may stand above it."""
-    keys = set(map(heading_key, headings))
-    readings = {separator: _split(text, separator, source) for separator in SEPARATORS}
-    found, separator, start = max(
-        (
-            (sum(heading_key(cell) in keys for cell in line.cells), separator, position)
-            for separator, lines in readings.items()
-            for position, line in enumerate(lines)
-        ),
-        key=lambda candidate: candidate[0],
-        default=(0, ",", 0),
-    )
-    return Layout(separator, readings[separator][start:], has_header=True) if found else None
+def is_comment(cell: str) -> bool:
+    return re.match(r"#(\s|$)", cell) is not None
 
 
-def by_shape(text: str, source: str) -> Layout:
-    """The layout of a table of mostly numbers whose headings, if it has any, are unknown."""
-    readings = {separator: _split(text, separator, source) for separator in SEPARATORS}
+def is_value(cell: str) -> bool:
+    """Whether `cell` is a number or a time, as headings seldom are."""
+    return numerals.is_number(cell) or _TIME.fullmatch(cell) is not None
+
+
+def find_layout(
+    text: str, headings: Collection[str], dialect: Dialect, source: str, report: Report
+) -> Layout:
+    """The header is the line with the most of `headings` if two occur, and else found by shape."""
+    count = _SAMPLE_LINES + (dialect.header_line or 0)
+    sample = "".join(itertools.islice(io.StringIO(text), count))
+    readings = {each: _split(sample, each) for each in _SEPARATORS + _NO_SEPARATOR}
     if not readings[","]:
         raise InputError(f"{source} is empty")
-    widths = {
-        separator: statistics.mode(len(line.cells) for line in reversed(lines))
-        for separator, lines in readings.items()
-        if lines
-    }
-    # Commas come last, since they also occur inside numbers.
-    separator = next((each for each in "\t;|" if widths.get(each, 0) > 1), ",")
+    keys, by_shape = set(map(heading_key, headings)), _separator(readings, dialect)
+    known, separator, header = max(
+        (
+            (len(keys.intersection(map(heading_key, line.cells))) if keys else 0, each, line)
+            for each, lines in readings.items()
+            for line in lines
+            if len(line.cells) > 1 and dialect.header_line in (None, line.number)
+            if (each != " " or by_shape == " ") and not any(map(is_value, line.cells))
+        ),
+        key=lambda candidate: candidate[0],
+        default=(0, "", None),
+    )
+    if known < 2:
+        separator = by_shape
+        header = _header(readings[separator], dialect, source, report)
     lines = readings[separator]
-    # The rows may end in a separator that the header lacks.
-    width = widths[separator]
-    sizes = width, width - (lines[-1].cells[-1] == "")
-    fitting = [i for i, line in enumerate(lines) if len(line.cells) in sizes]
-    data = next((i for i in fitting if _is_data(lines[i])), len(lines))
-    # Of a title, group names, headings and units, the headings are the most varied.
-    variety = {i: len(set(lines[i].cells) - {""}) for i in fitting if i < data}
-    header = max(variety, key=variety.__getitem__, default=None)
-    if header is None or 2 * variety[header] < width:
-        return Layout(separator, lines[data:] or lines, has_header=False)
-    return Layout(separator, lines[header:], has_header=True)
+    below = [line for line in lines if header is None or line.number > header.number]
+    rows = [line for line in below if not is_comment(line.cells[0])]
+    rows = rows[_first_row(rows, header is not None) :]
+    start = rows[0].number if rows else count + 1
+    margins = [line for line in lines if line.number < start and line is not header]
+    if header and is_comment(header.cells[0]):  # as NumPy writes it
+        cells = [header.cells[0][1:].strip(), *header.cells[1:]]
+        header = Line(header.number, cells[cells[0] == "" and separator == " " :])
+    layout = Layout(separator, header, margins, rows)
+    for line in lines[: max(len(lines) - 1, 1)]:  # the sample's end may cut the last one short
+        layout.check_quotes(line.text, f"{source}, line {line.number}")
+    return layout
 
 
-def is_comment(cell: str) -> bool:
-    return re.match(r"#\s", cell) is not None
+def _separator(readings: dict[str, list[Line]], dialect: Dialect) -> str:
+    whole = [line.cells[0] for line in readings[_NO_SEPARATOR]]
+    # A lone column of numbers may have decimal commas, as its lone heading shows.
+    if (
+        all(map(numerals.is_number, whole[1:]))
+        and (dialect.decimal == "," or (dialect.decimal is None and "," not in whole[0]))
+        and not any(" " in line for line in whole[1:])
+    ):
+        return _NO_SEPARATOR
+    for separator in _SEPARATORS:
+        lines = readings[separator]
+        if lines and statistics.mode(len(line.cells) for line in reversed(lines)) > 1:
+            return separator
+    return ","
 
 
-def _is_data(line: Line) -> bool:
-    filled = [cell for cell in line.cells if cell]
-    numeric = sum(re.match(r"[-+\N{MINUS SIGN}]?[.,]?\d", cell) is not None for cell in filled)
-    return 2 * numeric > len(filled)
+def _header(lines: list[Line], dialect: Dialect, source: str, report: Report) -> Line | None:
+    if dialect.header_line is not None:
+        chosen = [line for line in lines if line.number == dialect.header_line]
+        if dialect.header_line and not chosen:
+            raise InputError(f"{source} has nothing on line {dialect.header_line}, the header_line")
+        return chosen[0] if chosen else None
+    data = [line for line in lines if not is_comment(line.cells[0])] or lines
+    first = data[_first_row(data, has_header=False)]
+    if _are_default_headings(first, source, report):
+        report.guess(f"took line {first.number} for pandas' default headings", "header_line", 0)
+        return first
+    if not any(is_value(cell) for line in data for cell in line.cells):
+        return next(line for line in data if len(line.cells) == len(data[-1].cells))
+
+    def variety(line: Line) -> int:
+        """Of a title, group names, headings and units, the headings are the most varied."""
+        cells = line.cells[line.cells[0] == "#" :]
+        fits = first.filled <= len(cells) <= len(first.cells) or line.filled == first.filled
+        # With spaces between cells, a time's one heading stands over two of them.
+        fits |= len(cells) + sum(":" in cell for cell in first.cells[1:]) == len(first.cells)
+        return fits * (2 * len(set(cells) - {""}) - any(map(is_value, cells)))
+
+    header = max((line for line in lines if line.number < first.number), key=variety, default=None)
+    if header is None or variety(header) < max(first.filled, 1):
+        report.guess("found no header", "header_line", header.number if header else first.number)
+        return None
+    if any(map(is_value, header.cells)):
+        report.guess(f"took line {header.number} for the header", "header_line", 0)
+    return header
 
 
-def _split(text: str, separator: str, source: str) -> list[Line]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+def _first_row(lines: list[Line], has_header: bool) -> int:
+    """The position of the first line that is like those below it: values over values."""
+    if not lines:
+        return 0
+    width = statistics.mode(len(line.cells) for line in reversed(lines))
+    body = [line.cells for line in lines if len(line.cells) == width]
+    body = body[-max(len(body) // 2, 1) :]
+    valued = [i for i in range(width) if 2 * sum(is_value(cells[i]) for cells in body) >= len(body)]
+    for position, line in enumerate(lines):
+        cells = [line.cells[i] for i in valued if i < len(line.cells)]
+        values = [is_value(cell) for cell in cells]
+        words = [not is_value(cell) and cell.lower() not in numerals.MISSING for cell in cells]
+        if has_header:
+            # Units have no time in them, and a short or damaged row must not pass for units.
+            is_row = 2 * sum(values) >= sum(words) + (sum(words) > 0) or any(values[:1])
+        else:
+            is_title = 2 * len(line.cells) <= width
+            is_row = not is_title and not any(words[:1]) and sum(values) > sum(words)
+        if is_row or not valued:
+            return position
+    return 0
+
+
+def _are_default_headings(line: Line, source: str, report: Report) -> bool:
+    """0, 1, 2 and so on, perhaps after the empty heading of an index."""
+    has_index = line.cells[0] == ""
+    numbers = line.cells[has_index:]
+    if numbers != [str(number) for number in range(len(numbers))]:
+        return False
+    if line.cells == ["0", "1"]:
+        raise InputError(
+            f"{source}, line {line.number}: 0 and 1 may be headings or data; give "
+            f"{report.option('header_line', line.number)} for headings, and "
+            f"{report.option('header_line', 0)} for data"
+        )
+    return len(line.cells) > 1
+
+
+def _single_spaced(text: str) -> str:
+    return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+
+
+def _split(text: str, separator: str) -> list[Line]:
+    text = _single_spaced(text) if separator == " " else text
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != " ")
+    lines, start, texts = [], 1, text.split("\n")
     try:
-        lines = [Line(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{source}, line {reader.line_num}: {error}") from None
-    return [line for line in lines if any(line.cells)]
+        for cells in reader:
+            written = "\n".join(texts[start - 1 : reader.line_num])
+            lines.append(Line(start, [" ".join(cell.split()) for cell in cells], written))
+            start = reader.line_num + 1
+    except csv.Error:  # a cell too long to be one, as with the wrong separator
+        pass
+    return [line for line in lines if line.filled]

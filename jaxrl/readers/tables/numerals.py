@@ -1,26 +1,28 @@
 """Numbers written with either decimal mark, and perhaps with groups of thousands."""
 
 import re
-import unicodedata
-from collections.abc import Iterable
 
-from jaxrl.core.errors import InputError
+MISSING = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "?")
+MINUS = "\N{MINUS SIGN}"
+AMBIGUOUS = rf"[+{MINUS}-]?[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"  # 1.234 and 1,234 read either way
+_SPACES = " \xa0\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 
 
-def decimal_mark(cells: Iterable[str], source: str, typed_in: bool = False) -> str:
-    """Whichever of "." and "," reads more of `cells` as numbers.
+def grouping(mark: str) -> str:
+    """A regular expression for what may stand between groups of digits, beside this mark."""
+    return f"[{',' if mark == '.' else '.'}{_SPACES}]"
 
-    In a file that is `typed_in`, one cell's mark is no evidence of another's.
-    """
-    readings = [(cell, parse_number(cell, "."), parse_number(cell, ",")) for cell in cells]
-    lead = sum((point is not None) - (comma is not None) for _, point, comma in readings)
-    mark, group = (".", ",") if lead >= 0 else (",", ".")
-    grouped = [reading for reading in readings if group in reading[0] and any(reading[1:])]
-    # Only a cell such as 1,234.5 shows that this file groups thousands.
-    if grouped and (typed_in or lead == 0) and all(None not in reading for reading in grouped):
-        cell, point, comma = grouped[0]
-        raise InputError(f"{source}: {cell!r} may be {point} or {comma}; use one decimal mark")
-    return mark
+
+def pattern(mark: str) -> str:
+    """A regular expression, for Python or Arrow, that matches a number with this decimal mark."""
+    group, digits = grouping(mark), "[0-9]"
+    in_threes = f"[1-9]{digits}{{0,2}}(?:{group}{digits}{{3}})+"
+    in_lakhs = f"[1-9]{digits}?(?:{group}{digits}{{2}})+{group}{digits}{{3}}"
+    number = f"(?:{digits}+|{in_threes}|{in_lakhs})(?:[{mark}]{digits}*)?|[{mark}]{digits}+"
+    return f"[+{MINUS}-]?(?:{number})(?:[eE][+{MINUS}-]?{digits}+)?"
+
+
+_NUMBER = {mark: re.compile(pattern(mark)) for mark in ".,"}
 
 
 def parse_number(text: str, mark: str | None) -> float | None:
@@ -30,9 +32,15 @@ def parse_number(text: str, mark: str | None) -> float | None:
     """
     if mark is None:
         return None if "," in text else parse_number(text, ".")
-    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
-    group = f"[{',' if mark == '.' else '.'} ']"
-    whole = rf"\d+|[1-9]\d{{0,2}}({group}\d{{3}})+"
-    if not re.fullmatch(rf"[+-]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", text):
+    if not _NUMBER[mark].fullmatch(text := text.strip()):
         return None
-    return float(re.sub(group, "", text).replace(mark, "."))
+    return float(re.sub(grouping(mark), "", text).replace(mark, ".").replace(MINUS, "-"))
+
+
+def is_number(text: str) -> bool:
+    """Whether `text` is a number with either mark."""
+    return any(number.fullmatch(text) for number in _NUMBER.values())
+
+
+def is_ambiguous(text: str) -> bool:
+    return re.fullmatch(AMBIGUOUS, text) is not None

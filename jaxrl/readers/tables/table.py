@@ -2,8 +2,7 @@
 
 import dataclasses
 import re
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.tables import dates, numerals
+from jaxrl.readers.tables import dates, decimals
 from jaxrl.readers.tables.layout import heading_key
-
-MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
+from jaxrl.readers.tables.numerals import MISSING, is_number
+from jaxrl.readers.tables.report import Report, listing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,16 +24,28 @@ class Table:
         frame: The cells. Its index holds each row's number in the source, from 1.
         source: The file, for messages.
         separator: That of a CSV, whose rows are called lines. None for other sources.
-        has_header: If not, the columns are named "1", "2" and so on.
+        has_header: If not, the columns are named "1", "2" and so on, as is one with no heading.
+        report: Where all that is guessed or left out is noted.
+        decimal: The decimal mark, if the user gave one.
+        margins: The cells of the lines around the header, such as a title or units.
     """
 
     frame: pd.DataFrame
     source: str
     separator: str | None = None
     has_header: bool = True
+    report: Report = dataclasses.field(default_factory=Report)
+    decimal: str | None = None
+    margins: Sequence[Sequence[str]] = ()
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, source: str) -> "Table":
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        source: str,
+        report: Report | None = None,
+        decimal: str | None = None,
+    ) -> "Table":
         """A DataFrame as a table. Named index levels, and an index of times, become columns."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"{source} must be a pandas DataFrame, not {type(frame).__name__}")
@@ -51,18 +62,25 @@ class Table:
         cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).set_axis(
             [str(name) for name in cells.columns], axis=1
         )
-        return cls(cells, source)
+        return cls(cells, source, report=report or Report(), decimal=decimal)
 
     def __len__(self) -> int:
         return len(self.frame)
 
-    def rows(self, kept: np.ndarray) -> "Table":
+    def with_frame(self, frame: pd.DataFrame) -> "Table":
+        """Other cells from the same source."""
+        return dataclasses.replace(self, frame=frame)
+
+    def rows(self, kept: np.ndarray | slice) -> "Table":
         """The rows that are `kept`, with their numbers."""
-        return dataclasses.replace(self, frame=self.frame[kept])
+        return self.with_frame(self.frame.iloc[kept])
+
+    def row_name(self, position: int) -> str:
+        return f"{'line' if self.separator else 'row'} {self.frame.index[position]}"
 
     def place(self, position: int) -> str:
         """The file and line of the row at `position`."""
-        return f"{self.source}, {'line' if self.separator else 'row'} {self.frame.index[position]}"
+        return f"{self.source}, {self.row_name(position)}"
 
     def refuse(self, bad: np.ndarray, column: str, cause: str) -> None:
         """Raise `InputError` for the first row that is `bad`, if any, quoting its cell."""
@@ -72,54 +90,67 @@ class Table:
             cell = str(self.frame[column].iloc[first])[:80]
             raise InputError(f"{self.place(first)}: {column} {cell!r} {cause}{others}")
 
+    def account(self, used: Collection[str | None], reason: str = "have no role") -> None:
+        """Note in the report every column that is not `used`."""
+        if unused := [name for name in self.frame.columns if name not in used]:
+            self.report.add(f"ignored the columns that {reason}: {listing(unused, 30)}")
+
     def find(self, headings: Iterable[str]) -> str | None:
         """The column that has the first of `headings`, in any letter case, or None."""
+        keys = [heading_key(name) for name in self.frame.columns]
         for heading in headings:
-            found = [name for name in self.frame if heading_key(name) == heading_key(heading)]
-            if len(found) > 1:
-                raise InputError(f"{self.source}: column {heading} appears twice")
-            if found:
-                return str(found[0])
+            if (count := keys.count(key := heading_key(heading))) > 1:
+                raise InputError(f"{self.source}: column {heading} appears twice; rename one")
+            if count:
+                return str(self.frame.columns[keys.index(key)])
         return None
 
-    def texts(self, column: str) -> pd.Series:
+    def labels(self, column: str) -> pd.Categorical:
         """The cells as text in composed Unicode form, with "" for a missing one."""
         codes, distinct = pd.factorize(self.frame[column])
         names = pd.Index([*distinct, ""]).map(str).str.strip().str.normalize("NFC")
-        return pd.Series(names.take(codes))
+        merged, categories = pd.factorize(names)
+        return pd.Categorical.from_codes(merged.astype(np.int32)[codes], categories)
 
-    def numbers(self, columns: Sequence[str]) -> np.ndarray:
-        """`[rows, columns]` as float64, with NaN for an empty cell, "NaN", "n/a" or "null".
+    def texts(self, column: str) -> pd.Series:
+        """`labels` as plain text."""
+        return pd.Series(self.labels(column)).astype(str)
 
-        The columns settle the decimal mark together. Raises `InputError` for any other text.
+    def numbers(
+        self,
+        columns: Sequence[str],
+        *,
+        counts: Collection[str] = (),
+        missing: Collection[str] = (),
+        typed_in: bool = False,
+    ) -> np.ndarray:
+        """`[rows, columns]` as float64, with NaN for an empty cell, "NaN", "n/a", "null" or "?".
+
+        The columns settle the decimal mark together. Raises `InputError` for any other text, and
+        where a cell such as 1.234 could be read in two ways.
+
+        Args:
+            columns: Their names.
+            counts: Those that tend to be whole, in which 1.234 is never simply taken as it stands.
+            missing: More cells that stand for a missing value, as they are written.
+            typed_in: Whether a person wrote the file, so one cell's mark says little of another's.
         """
-        values = np.empty((len(self), len(columns)))
+        values = np.empty((len(columns), len(self)))
         written = {}
-        for position, column in enumerate(columns):
-            if pd.api.types.is_numeric_dtype(self.frame[column]):
-                values[:, position] = self.frame[column].to_numpy(float, na_value=np.nan)
+        for row, name in zip(values, columns, strict=True):
+            if pd.api.types.is_numeric_dtype(self.frame[name]):
+                row[:] = self.frame[name].to_numpy(float, na_value=np.nan)
             else:
-                cells = pc.utf8_trim_whitespace(pa.array(self.frame[column].astype("string")))
-                is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
-                written[position] = pc.if_else(is_missing, None, cells)
-        try:
-            for position, cells in written.items():
-                values[:, position] = cells.cast(pa.float64())
-            # Semicolons go with decimal commas, and so with points between thousands.
-            if self.separator == ";" and written:
-                self._warn_of_thousands(pd.concat(cells.to_pandas() for cells in written.values()))
-        except pa.ArrowInvalid:
-            coded = {
-                position: pd.factorize(cells.to_pandas()) for position, cells in written.items()
-            }
-            every = (cell for _, distinct in coded.values() for cell in distinct)
-            mark = numerals.decimal_mark(every, self.source)
-            for position, (codes, distinct) in coded.items():
-                read = [numerals.parse_number(cell, mark) for cell in distinct]
-                values[:, position] = np.array([*read, None], float)[codes]
-                unread = np.isnan(values[:, position]) & (codes >= 0)
-                self.refuse(unread, columns[position], "is not a number")
-        return values
+                written[name] = as_text(self.frame[name], missing)
+        mark = self.decimal or decimals.decimal_mark(self, written, counts, typed_in)
+        for row, name in zip(values, columns, strict=True):
+            if name in written:
+                row[:] = decimals.as_floats(written[name], mark)
+                unread = np.isnan(row) & written[name].is_valid().to_numpy()
+                fits_other = unread.any() and is_number(written[name][unread.argmax()].as_py())
+                hint = f" with the decimal mark {mark!r}" if fits_other else ""
+                self.refuse(unread, name, f"is not a number{hint}")
+        return values.T
 
     def times(
         self,
@@ -134,37 +165,46 @@ class Table:
             column: Dates, or dates with times.
             clock: A second column, with the times of day.
             date_format: A `strptime` format, needed where day and month could change places.
-            as_written: Keep the clock time of text with an offset, unless all of it is in UTC.
+            as_written: Keep the clock time of text with a zone, unless all of it is in UTC.
         """
-        cells = self.frame[column]
-        if clock is None and pd.api.types.is_datetime64_any_dtype(cells):
-            times = cells
-        else:
-            text = self.texts(column)
+        times = self.frame[column]
+        if clock is not None or not pd.api.types.is_datetime64_any_dtype(times):
+            text = _filled(self.frame[column])
             if clock is not None and date_format and not re.search("%[HI]", date_format):
                 days, date_format = self.times(column, date_format=date_format), None
-                text = pd.Series(days.strftime("%Y-%m-%d"))
+                text = _filled(pd.Series(days.tz_localize(None).to_numpy("M8[D]").astype(str)))
             if clock is not None:
-                hours = self.texts(clock)
-                if hours.str.isdecimal().all():
-                    hours = hours.str.zfill(4 if hours.str.len().max() <= 4 else 6)
-                text = text.str.removesuffix(" 00:00:00") + " " + hours
+                text = dates.joined(text, _filled(self.frame[clock]))
             codes, distinct = pd.factorize(text)
             spelt = pd.Series(distinct)
-            if as_written and date_format is None and not spelt.str.endswith("+00:00").all():
-                spelt = spelt.str.replace(r"(:\d\d(?:\.\d+)?)\s?[+-]\d\d:?\d\d$", r"\1", regex=True)
-            times = dates.parse_times(spelt, date_format, self.source).take(codes)
-        cause = "is not a date or time" + (f" in the format {date_format}" if date_format else "")
-        if times.notna().any():
-            cause += " like those of the other rows"
-        self.refuse(times.isna().to_numpy(), column, cause)
+            times = dates.parse_times(spelt, date_format, as_written, self.source, self.report)
+            times = pd.Series(times.array.take(codes))
+        if (unread := times.isna().to_numpy()).any():
+            if date_format:
+                cause = f"in the format {date_format}"
+            elif unread.all():
+                example = self.report.option("date_format", "%d%m%Y %H%M")
+                cause = f"in any known spelling; give its own, as in {example}"
+            else:
+                cause = "like those of the other rows"
+            beside = f", with its {clock}," if clock else ""
+            self.refuse(unread, column, f"is not{beside} a date or time {cause}")
         return pd.DatetimeIndex(times)
 
-    def _warn_of_thousands(self, cells: pd.Series) -> None:
-        dotted = cells[cells.str.contains(".", regex=False, na=False)]
-        if len(dotted) and dotted.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():
-            warnings.warn(
-                f"{self.source}: took the point in {dotted.iloc[0]!r} for a decimal mark; if it "
-                "groups thousands, save the file without grouping",
-                stacklevel=2,
-            )
+
+def as_text(cells: pd.Series, missing: Collection[str] = ()) -> pa.ChunkedArray:
+    """Trimmed text, with null for a missing value. Text that is so already is not copied."""
+    text = pa.chunked_array(pa.array(cells.astype("string[pyarrow]")))
+    codes = pa.array([*MISSING, *(code.lower() for code in missing)])
+
+    def cleaned(chunk: pa.Array) -> pa.Array:
+        trimmed = pc.utf8_trim_whitespace(chunk)
+        is_missing = pc.is_in(pc.utf8_lower(trimmed), codes)
+        is_clean = not is_missing.true_count and trimmed.equals(chunk)
+        return chunk if is_clean else pc.if_else(is_missing, None, trimmed)
+
+    return pa.chunked_array(map(cleaned, text.chunks), text.type)
+
+
+def _filled(cells: pd.Series) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(as_text(cells))).fillna("")
