@@ -49,5 +49,9 @@ COMMANDS = {
         "train a Pareto front of policies, on any env with several objectives",
         "jaxrl.workflows.pgmorl.job:WORKFLOW",
     ),
+    "robot draw": Command(
+        "draw a run's robot, as an animation and a strip of frames",
+        "jaxrl.workflows.robot.job:WORKFLOW",
+    ),
     "ppo train": Command("train PPO on any registered env", "jaxrl.workflows.ppo:WORKFLOW"),
 }
