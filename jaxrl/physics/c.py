@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, ArrayLike
 
+from jaxrl.core.callbacks import call_host
 from jaxrl.core.extras import require
 from jaxrl.core.host import usable_cores
 from jaxrl.physics.fields import CARRIED, Fields
@@ -23,23 +23,12 @@ def advance(model: Any, fields: Fields, control: Array, substeps: int, wanted: A
     sizes = [fields[name].size for name in names]
     row = jnp.hstack([*(fields[name] for name in CARRIED), control, wanted])
     result = jax.ShapeDtypeStruct((sum(sizes),), row.dtype)
-    simulate = functools.partial(_simulate, model, names, substeps)
-
-    def fill(_: Any, out: Any, rows: Any) -> None:
-        np.asarray(out)[...] = simulate(rows)
-
-    row = jax.lax.platform_dependent(
-        row,
-        # Working on XLA's own buffers, this takes a twentieth of the time of `pure_callback`.
-        cpu=buffer_callback(fill, result, vmap_method="broadcast_all"),
-        default=lambda row: jax.pure_callback(simulate, result, row, vmap_method="broadcast_all"),
-    )
+    row = call_host(functools.partial(_simulate, model, names, substeps), result, row)
     parts = zip(names, jnp.split(row, np.cumsum(sizes)[:-1]), strict=True)
     return {name: part.reshape(fields[name].shape) for name, part in parts}
 
 
-def _simulate(model: Any, names: tuple[str, ...], substeps: int, buffer: Any) -> np.ndarray:
-    given = np.asarray(buffer)
+def _simulate(model: Any, names: tuple[str, ...], substeps: int, given: np.ndarray) -> np.ndarray:
     rows = given.reshape(-1, given.shape[-1])
     batch, inputs, outputs = _simulator(model, names, len(rows), threading.get_ident())
     start = 0
