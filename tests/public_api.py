@@ -17,7 +17,7 @@ RECORD = Path(__file__).parent / "data/public_api.txt"
 MODULES = """
     adapters algorithms.pgmorl algorithms.ppo algorithms.td core envs envs.bridge envs.classic
     envs.rice envs.saoe networks runs testing workflows.bridge workflows.pgmorl
-    workflows.ppo workflows.rice workflows.saoe workflows.td
+    workflows.ppo workflows.rice workflows.robot workflows.saoe workflows.td
 """
 
 

@@ -20,8 +20,8 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-SLOW_PAGES = ("pgmorl.md",)
-EXTRAS = {"adapters.md": ("gymnasium", "pettingzoo")}
+SLOW_PAGES = ("pgmorl.md", "robots.md")
+EXTRAS = {"adapters.md": ("gymnasium", "pettingzoo"), "robots.md": ("mujoco",)}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
     for page in PAGES
@@ -32,7 +32,7 @@ EXAMPLES = [
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_python_examples(page, tmp_path, monkeypatch):
     for module in EXTRAS.get(page.name, ()):
-        pytest.importorskip(module, reason=f"needs {module}: pip install '.[adapters]'")
+        pytest.importorskip(module, reason=f"needs {module}: pip install '.[dev]'")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
