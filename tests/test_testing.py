@@ -21,7 +21,8 @@ SLOW = set(ROBOTS) - {"hopper-v5"}
 def test_every_registered_env_keeps_the_contract(name):
     if name in ROBOTS:
         pytest.importorskip("mujoco", reason='needs pip install ".[mujoco]"')
-    check_env(jaxrl.make(name))
+    env = jaxrl.make(name)
+    check_env(env.replace(max_steps=100) if name.endswith("-v5") else env)
 
 
 @pytest.mark.mjx

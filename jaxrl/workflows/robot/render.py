@@ -23,7 +23,8 @@ def font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def render(scene: Scene, step: int, window: Window) -> Image.Image:
-    window = Window(*(_FINE * n for n in window[:2]), window.top, _FINE * window.pixels_per_meter)
+    width, height, top, scale = window
+    window = Window(_FINE * width, _FINE * height, top, _FINE * scale)
     canvas = np.array(_floor(scene, step, window))
     _cast_shadow(canvas, scene, step, window)
     _paint_robot(canvas, scene, step, window)
