@@ -167,7 +167,8 @@ def _header(lines: list[Line], dialect: Dialect, source: str, report: Report) ->
         return chosen[0] if chosen else None
     data = [line for line in lines if not is_comment(line.cells[0])] or lines
     first = data[_first_row(data, has_header=False)]
-    if _are_default_headings(first, source, report):
+    is_top = all(len(line.cells) != len(first.cells) for line in data[: data.index(first)])
+    if is_top and _are_default_headings(first, source, report):
         report.guess(f"took line {first.number} for pandas' default headings", "header_line", 0)
         return first
     if not any(is_value(cell) for line in data for cell in line.cells):

@@ -41,6 +41,7 @@ class Report:
     def option(self, name: str, value: Any) -> str:
         """How to give an option, as a keyword and as a flag."""
         words = [*sum(value.items(), ())] if isinstance(value, dict) else [value]
+        words = [*value] if isinstance(value, tuple) else words
         flag = f"--{self._flag_prefix}{name.replace('_', '-')}"
         return f"{name}={value!r} or {flag} {shlex.join(map(str, words))}"
 

@@ -21,21 +21,16 @@ BLOCK = 4_000_000  # bytes, or characters
 # Among all encodings, a few accented letters are too little to tell which.
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _ENCODINGS = ("ascii", *_UNICODE, "cp1252", "gb18030")
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _ENCRYPTED = 1  # among the flags of a zip's member
 
 
 @contextlib.contextmanager
 def open_bytes(path: Path, max_bytes: int | None = None) -> Iterator[IO[bytes]]:
     """A file, plain or as .gz, .bz2, .xz or a .zip of one. A fault is an `InputError`."""
-    openers: dict[str, Callable[..., Any]] = {
-        ".gz": gzip.open,
-        ".bz2": bz2.open,
-        ".xz": lzma.open,
-        ".zip": _only_member,
-    }
     with _reading(path):
         check_size(path, path.stat().st_size, max_bytes)
-        with openers.get(path.suffix.lower(), open)(path, "rb") as file:
+        with _opener(path)(path, "rb") as file:
             yield file
 
 
@@ -56,7 +51,9 @@ def read_text(
 
 
 @contextlib.contextmanager
-def decoded(file: IO[bytes], path: Path, report: Report, encoding: str | None) -> Iterator[IO[str]]:
+def decoded(
+    file: IO[bytes], path: Path, report: Report, encoding: str | None
+) -> Iterator[io.TextIOWrapper]:
     """`file` as text with plain newlines. Without an `encoding`, chardet judges its first block."""
     if encoding is None:
         start = file.read(BLOCK) + file.readline(BLOCK)
@@ -96,6 +93,14 @@ def is_hidden(path: PurePath) -> bool:
 def check_size(path: object, size: int, limit: int | None = None) -> None:
     if size > (limit := limit or MAX_BYTES):
         raise InputError(f"{path}: larger than the limit of {limit:,} bytes; split it")
+
+
+def _opener(path: Path) -> Callable[..., Any]:
+    """By the first bytes, since names mislead. A zip goes by name, as workbooks are zips too."""
+    with path.open("rb") as file:
+        start = file.read(6)
+    plain: Any = _only_member if path.suffix.lower() == ".zip" else open
+    return next((each for magic, each in _PACKERS.items() if start.startswith(magic)), plain)
 
 
 @contextlib.contextmanager
