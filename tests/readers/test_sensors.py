@@ -1,10 +1,14 @@
 import gzip
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from jaxrl.readers.sensors.log import SensorLog, read_log
+from jaxrl import InputError
+from jaxrl.readers.sensors import log as reader
+from jaxrl.readers.tables.dialect import Dialect
+from jaxrl.readers.tables.report import Report
 from jaxrl.workflows.td import stream
 
 VALUES = np.array([[1.5, 20], [np.nan, 21], [-0.25, 19], [3, 22]])
@@ -17,7 +21,20 @@ def with_times(heading, *times):
     return "".join(f"{time},{row}\n" for time, row in zip((heading, *times), rows, strict=True))
 
 
+def read_log(path, **options):
+    """The log, and what is said of it."""
+    report = Report()
+    log = reader.read_log(path, report, **options)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        report.tell("log")
+    return log, "".join(str(warning.message) for warning in caught)
+
+
 def read(tmp_path, text, **options):
+    return read_and_hear(tmp_path, text, **options)[0]
+
+
+def read_and_hear(tmp_path, text, **options):
     (tmp_path / "log.csv").write_text(text, encoding="utf-8")
     return read_log(tmp_path / "log.csv", **options)
 
@@ -43,6 +60,26 @@ SPELLINGS = {
     "compact": with_times("date", "20240228", "20240229", "20240301", "20240304"),
     "midnight": with_times("time", "23:59:58", "23:59:59", "00:00:00", "00:00:03"),
     "date and time": with_times("date,time", *(f"2024-03-0{s + 1},9:30" for s in SECONDS)),
+    "ros": with_times(
+        "%time,field.header.seq", *(f"17000000{s:02}000000000,{i}" for i, s in enumerate(SECONDS))
+    ),
+    "one day": with_times("date", *(f"01/02/2024 10:0{s}" for s in SECONDS)),
+    "hours run together": with_times("date", *(2020013123, 2020020100, 2020020101, 2020020104)),
+    "durations": with_times("time", *(f"{s} days 00:00:01" for s in SECONDS)),
+    "t": CLEAN.replace("time", "t [s]"),
+    "dotted": with_times("Time", "23.00.00", "00.00.00", "01.00.00", "04.00.00"),
+    "am and pm": with_times("at", "11:00 AM", "12:00 PM", "1:00 PM", "4:00 PM"),
+    "over a day": with_times("elapsed", "0:00:00", "13:00:00", "26:00:00", "65:00:00"),
+    "minutes and seconds": with_times("time", "59:59.0", "59:59.5", "00:00.0", "00:01.5"),
+    "packed": with_times("date,time", *(f"20240301,{t}" for t in (958, 959, 1000, 1003))),
+    "date and hour": with_times("date,hour", "2024-03-01,23", *(f"2024-03-02,{h}" for h in "014")),
+    "date and seconds": with_times("date,time_s", *(f"2024-03-01,{s / 8}" for s in SECONDS)),
+    "parts": with_times("year,month,day,hour", "2020,1,31,23", *(f"2020,2,1,{h}" for h in "014")),
+    "short parts": with_times(
+        "YY,MM,DD,hh,mm", "99,12,31,23,59", *(f"00,1,1,0,{m}" for m in "014")
+    ),
+    "day of year": with_times("Year,DOY", "2020,366", "2021,1", "2021,2", "2021,5"),
+    "hour and minute": with_times("hour,min", "23,59", "0,0", "0,1", "0,4"),
 }
 
 
@@ -55,14 +92,78 @@ def test_spellings_give_the_clean_log(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        (CLEAN.replace("heat\n", "heat\ns,lux,°C\n"), "1 line of units or notes, such as line 2"),
+        (CLEAN.replace("heat\n", "heat\ns,lux,°C\n,Avg,Min\n"), "2 lines of units or notes"),
+        (with_times("time,fw,pace", *(f"{s},1.2.3,{9 - s}:30" for s in SECONDS)), "text: fw, pace"),
+        (CLEAN + "Total,4.25,82\n", "line 6, 'Total 4.25 82'"),
+        (SPELLINGS["counter"], "took Sample for the clock (if not, give time_column='none'"),
+        (SPELLINGS["ros"], "repeat the clock, unless --channels names them: field.header.seq"),
+        (with_times("time,millis", "0,7", "1,9", "2,14", "5,15"), "--time-column millis"),
         ("time,light,heat\n" + "\n".join(CLEAN.splitlines()[:0:-1]), "newest row is first"),
-        (with_times("time,mode", "0,a", "1,a", "2,b", "5,a"), "left out columns of text: mode"),
+        (with_times("time,mode", "0,a", "1,a", "2,b", "5,a"), "hold text: mode"),
     ],
 )
 def test_what_is_dropped_or_turned_round_is_reported(text, warning, tmp_path):
-    with pytest.warns(UserWarning, match=warning):
-        assert_clean(read(tmp_path, text))
+    log, said = read_and_hear(tmp_path, text)
+    assert_clean(log)
+    assert warning in said
+
+
+def test_nothing_is_said_of_a_clean_log(tmp_path):
+    assert read_and_hear(tmp_path, CLEAN)[1] == ""
+
+
+@pytest.mark.parametrize(
+    "heading", ["tmin", "TS", "t", "t_min", "Step", "mm", "day", "Duration time"]
+)
+@pytest.mark.parametrize("clock", ["", "date", "time", "year,month"])
+def test_a_channel_is_not_taken_for_a_clock(heading, clock, tmp_path):
+    times = {"": "", "date": "2024-03-0{},", "time": "{},", "year,month": "2024,{},"}[clock]
+    rows = [
+        times.format(row + 1) + f"{level},{row % 2}" for row, level in enumerate([4, 6, 3, 5, 9])
+    ]
+    log = read(tmp_path, "\n".join([f"{clock},{heading},x".lstrip(","), *rows]))
+    assert (log.names, ",".join(log.clock)) == ([heading, "x"], clock)
+    assert log.values[:, 0].tolist() == [4, 6, 3, 5, 9]
+
+
+def test_a_falling_temperature_does_not_turn_the_log_round(tmp_path):
+    log = read(tmp_path, "t,x\n90,1\n70,2\n55,1\n44,3\n")
+    assert log.times is None and log.values[:, 0].tolist() == [90, 70, 55, 44]
+
+
+def test_a_first_row_that_counts_up_is_no_header(tmp_path):
+    assert read(tmp_path, "time,a,b\n0,1,2\n1,5,3\n").values.tolist() == [[1, 2], [5, 3]]
+
+
+def test_pandas_default_headings_and_index(tmp_path):
+    log = read(tmp_path, pd.DataFrame(VALUES).to_csv())
+    np.testing.assert_array_equal(log.values, VALUES)
+
+
+def test_codes_for_missing_readings(tmp_path):
+    text = (
+        "time;temp;co\n0;13,5;2,1\n1;13,1;2,4\n2;-200,0;-200\n3;12,2;1,9\n4;?;-9999\n5;11,6;1,7\n"
+    )
+    log, said = read_and_hear(tmp_path, text)
+    assert log.values.min(initial=0, where=~np.isnan(log.values)) == -9999
+    assert (
+        "-200 and -9999 for real in 3 of the readings of temp, co" in said
+        and "--missing -200 -9999" in said
+    )
+
+    log, said = read_and_hear(
+        tmp_path, text.replace("?", "Err"), missing=["-200", "-9999.0", "ERR"]
+    )
+    assert np.argwhere(np.isnan(log.values)).tolist() == [[2, 0], [2, 1], [4, 0], [4, 1]]
+    assert "took 2 readings of -200 as missing" in said and "far from" not in said
+
+    np.savez(tmp_path / "log.npz", level=np.float32([1, 2, -999.9, 3]))
+    assert np.isnan(read_log(tmp_path / "log.npz", missing=["-999.9"])[0].values[2])
+    assert "--missing -999.9)" in read_log(tmp_path / "log.npz")[1]
+
+
+def test_a_round_reading_among_its_like_is_no_code(tmp_path):
+    assert read_and_hear(tmp_path, "x,y\n-200,999\n-150,950\n-90,870\n-170,990\n")[1] == ""
 
 
 def test_other_formats_give_the_clean_log(tmp_path):
@@ -80,7 +181,7 @@ def test_other_formats_give_the_clean_log(tmp_path):
     np.savez(tmp_path / "columns.npz", t=SECONDS, light=VALUES[:, 0], heat=VALUES[:, 1])
     np.savez(tmp_path / "records.npz", frame.rename_axis("at").to_records())
     for path in tmp_path.iterdir():
-        assert_clean(read_log(path))
+        assert_clean(read_log(path)[0])
 
 
 @pytest.mark.filterwarnings("ignore:.*found no header")
@@ -101,26 +202,36 @@ def test_options_choose_the_columns(tmp_path):
     assert_clean(read(tmp_path, text, time_column="TICK", channels=["Light", "heat", "light"]))
     text = with_times("date", "01/02/2024", "02/02/2024", "03/02/2024", "06/02/2024")
     assert_clean(read(tmp_path, text, date_format="%d/%m/%Y"))
-    with pytest.raises(ValueError, match="give date_format"):
+    with pytest.raises(InputError, match="give date_format"):
         read(tmp_path, text)
-    with pytest.raises(ValueError, match="has no channel 'sound'; it has light, heat"):
+    assert read(tmp_path, CLEAN, time_column="none").names == ["time", "light", "heat"]
+    (tmp_path / "log.csv").write_bytes("свет\n1,250\n2,500\n".encode("cp1251"))
+    log, _ = read_log(tmp_path / "log.csv", dialect=Dialect(encoding="cp1251", decimal=","))
+    assert (log.names, log.values.tolist()) == (["свет"], [[1.25], [2.5]])
+    with pytest.raises(InputError, match="has no channel 'sound'; it has light, heat"):
         read(tmp_path, CLEAN, channels=["sound"])
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("21", "ERR"), "line 3: heat 'ERR' is not a number"),
+        (CLEAN.replace("21", "ERR"), "line 3: heat 'ERR' is not a number.*--missing"),
         (CLEAN.replace("\n2,", "\n0.5,"), "line 4: time '0.5' is earlier than in the row above"),
         (CLEAN.replace("\n2,", "\n,"), "line 4: time '' is not a time"),
-        (CLEAN.replace("\n0,", "\nsoon,"), "line 2: time 'soon' is not a number$"),
+        (CLEAN.replace("\n0,", "\nsoon,"), "line 2: time 'soon' is not a number"),
         (CLEAN.replace("heat", "light"), "column light appears twice"),
         ("time,sensor,value\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n", "a row for each sensor at each time"),
+        ("time,node,x\n0,1,1\n0,2,2\n1,1,3\n1,2,4\n", "a row for each node at each time"),
+        (
+            SPELLINGS["parts"].replace("2020,2,1,1", "2020,13,1,1"),
+            "month '13' is not a valid month",
+        ),
+        (with_times("time", *"abcd"), "is not a date or time in any known spelling"),
         ("time\n1\n2\n", "no column of numbers"),
     ],
 )
 def test_an_unclear_file_is_refused(text, message, tmp_path):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read(tmp_path, text)
 
 
@@ -137,7 +248,7 @@ def test_an_unclear_file_is_refused(text, message, tmp_path):
 )
 def test_an_unclear_archive_is_refused(arrays, message, tmp_path):
     np.savez(tmp_path / "log.npz", **arrays)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read_log(tmp_path / "log.npz")
 
 
@@ -145,10 +256,14 @@ def test_short_gaps_are_bridged_and_long_ones_marked():
     gap = np.nan
     level = [1e9, gap, gap, gap, 1e9 + 4, gap, 1e9 + 1, 1e9 + 2]
     values = np.column_stack([level, np.full(8, 7), np.full(8, gap)])
-    log = SensorLog(["level", "still", "dead"], values, np.array([0, 1, 2, 3, 4, 20, 23, 24]))
-    with pytest.warns(UserWarning) as notes:
-        source, blocks = stream.cleaned(log, "log", None, max_gap=2)
-    assert len(notes) == 5
+    log = reader.SensorLog(
+        ["level", "still", "dead"], values, np.array([0, 1, 2, 3, 4, 20, 23, 24])
+    )
+    source, blocks = stream.cleaned(log, "log", None, 2, report := Report())
+    with pytest.warns(
+        UserWarning, match="constant.*no reading.*missing in.*breaks.*twice the usual"
+    ):
+        report.tell("log")
     assert source.channels == (stream.Channel("level", 1e9, 1e9 + 4, held=2, missing=2),)
     assert (source.constant, source.empty, source.num_breaks, source.num_late) == (
         ("still",),
@@ -159,3 +274,21 @@ def test_short_gaps_are_bridged_and_long_ones_marked():
     readings, breaks = next(blocks).T
     np.testing.assert_array_equal(readings, [0, 0, 0, gap, 1, gap, 0.25, 0.5])
     assert np.flatnonzero(breaks) == [5]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "shape", "clock", "interval", "said"),
+    [
+        ("ETTh1", (6000, 7), "date", 3600, ""),
+        ("AirQualityUCI", (9357, 13), "Date Time", 3600, "--missing -200)"),
+        ("euroc_imu", (4000, 6), "#timestamp [ns]", 5e6, ""),
+        ("beijing_pm25", (3000, 7), "year month day hour", 3600, "hold text: cbwd"),
+        ("bangalore_meteostat", (3000, 5), "time", 86400, "%d-%m-%Y"),
+    ],
+)
+def test_published_logs(published_data, name, shape, clock, interval, said):
+    log, notes = read_log(published_data / "td" / "logs" / f"{name}.csv.gz")
+    assert (log.values.shape, " ".join(log.clock)) == (shape, clock)
+    np.testing.assert_allclose(np.diff(log.times), interval, rtol=0.01)
+    assert said in notes and bool(said) == bool(notes)

@@ -1,19 +1,19 @@
 """A NumPy `.npz` archive as a table."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.tables.streams import MAX_BYTES, open_zip
+from jaxrl.readers.tables.report import Report, listing
+from jaxrl.readers.tables.streams import open_zip
 from jaxrl.readers.tables.table import Table
 
 _NAME_KEYS = ("names", "channels", "columns")
 
 
-def read_archive(path: Path) -> Table:
+def read_archive(path: Path, report: Report) -> Table:
     """A column for each `[samples]` array, and for each column of a `[samples, channels]` array.
 
     An array `names` may name the columns of the only array that has any.
@@ -29,10 +29,7 @@ def read_archive(path: Path) -> Table:
         if array.ndim == 2 and key not in timed and array.shape[1] == length:
             raise InputError(f"{path}: {key} has shape {array.shape}; samples must come first")
     if others := [key for key in arrays if key not in timed]:
-        warnings.warn(
-            f"{path}: left out arrays that do not have {length:,} rows: {', '.join(others)}",
-            stacklevel=2,
-        )
+        report.add(f"left out arrays that do not have {length:,} rows: {listing(others)}")
     widths = [array.shape[1] for array in timed.values() if array.ndim == 2]
     if names is not None and widths != [len(names)]:
         raise InputError(
@@ -42,11 +39,11 @@ def read_archive(path: Path) -> Table:
     if max(widths, default=0) > length:
         raise InputError(f"{path} has more channels than samples; samples must come first")
     frames = [_frame(key, array, names) for key, array in timed.items()]
-    return Table.of(pd.concat(frames, axis=1), str(path))
+    return Table.of(pd.concat(frames, axis=1), str(path), report)
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
-    with open_zip(path, MAX_BYTES):
+    with open_zip(path):
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return {key: np.asarray(array) for key, array in arrays.items()}

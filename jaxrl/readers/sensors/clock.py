@@ -1,96 +1,123 @@
-"""Which columns of a sensor log tell the time, and what they say."""
-
-import contextlib
-import re
-from typing import NamedTuple
+"""Which columns of a sensor log tell the time. A column that may be a channel stays one."""
 
 import numpy as np
-import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.sensors.cells import holds_numbers, mostly_match
-from jaxrl.readers.tables.layout import heading_key
+from jaxrl.readers.sensors.cells import holds_numbers, rough_numbers
+from jaxrl.readers.sensors.headings import COUNTER, MAYBE_TIME, TIME, is_headed
+from jaxrl.readers.sensors.times import (
+    Clock,
+    from_dates,
+    from_parts,
+    from_times_of_day,
+    holds_dates,
+    holds_times_of_day,
+)
+from jaxrl.readers.tables.report import listing
 from jaxrl.readers.tables.table import Table
 
-_UNIT = r"(?:_?[(\[]?(?:[mnuµμ]?s|secs?|seconds|mins?|minutes|h|hours|days|utc|local)[)\]]?)?"
-_TIME = re.compile(rf"(?:(?:date|unix|elapsed)_?)?(?:time_?stamp|time|epoch|elapsed|t|ts){_UNIT}")
-_DATE = re.compile(r"date|day")
-_COUNTER = re.compile(r"index|sample|step|frame|row|seq|unnamed:_0")
-_TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
-_DATED = r"\d+[-/.]\w+[-/.]\d+(?:[ T,].*)?"
-_COMPACT_DATE = r"(?:19|20)\d{6}(?:\d{4}|\d{6})?"
-_DAY = 86_400.0
+NO_CLOCK = "none"
 
 
-class Clock(NamedTuple):
-    """`times`, `[rows]` in any one unit, are from `columns[0]`. No column listed is a channel."""
+def read_clock(
+    table: Table, chosen: str | None, date_format: str | None
+) -> tuple[Clock | None, list[str]]:
+    """The times in the column `chosen`, or else the likeliest ones; and any spare clocks.
 
-    columns: list[str]
-    times: np.ndarray | None
+    The likeliest are dates, then times of day, then numbers headed "time" or the like, then a date
+    in parts. A heading such as "t" or "step" counts last, and only over numbers that advance.
+    """
+    column = None if chosen is None else chosen if chosen in table.frame else table.find([chosen])
+    if chosen is not None and column is None:
+        if chosen.lower() == NO_CLOCK:
+            return None, []
+        raise InputError(
+            f"{table.source} has no column {chosen!r} to take the times from; it has "
+            + listing(list(table.frame))
+        )
+    names = sorted(map(str, table.frame), key=lambda name: not is_headed(name, TIME))
+    timers = [n for n in names if is_headed(n, TIME) and holds_numbers(table.frame[n])]
+    running = [name for name in timers if _runs_one_way(rough_numbers(table, name))]
+    counters = [name for name in names if _is_counter(table, name) and _advances(table, name)]
+    dates = [name for name in names if holds_dates(table, name)]
 
-
-def read_clock(table: Table, chosen: str | None, date_format: str | None) -> Clock:
-    """The times in the column `chosen` or else in the likeliest one, if any."""
-    stamps = _headed(table, _TIME) or [
-        name for name in table.frame.columns if _holds_times(table, name)
+    clock: Clock | None
+    if column is not None:
+        clock = _read(table, column, dates, date_format)
+    elif (clock := _likeliest(table, names, dates, running + timers, date_format)) is None:
+        maybe = [name for name in names if is_headed(name, MAYBE_TIME) and _advances(table, name)]
+        if not (doubtful := maybe + counters):
+            _note_missing_clock(table)
+            return None, []
+        clock = _read(table, doubtful[0], [], date_format)
+        table.report.guess(f"took {doubtful[0]} for the clock", "time_column", NO_CLOCK)
+    spare = [
+        name for name in dict.fromkeys(dates + running + counters) if name not in clock.columns
     ]
-    dates, counters = _headed(table, _DATE), _headed(table, _COUNTER)
+    if column is None and (rivals := [name for name in spare if name not in counters]):
+        table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", rivals[0])
+    elif column is None and len(clock.columns) > 2:
+        table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", NO_CLOCK)
+    return clock, spare
+
+
+def _likeliest(
+    table: Table, names: list[str], dates: list[str], timers: list[str], date_format: str | None
+) -> Clock | None:
+    timers = [name for name in timers if name not in dates and table.frame[name].ne("").any()]
+    # Under another heading, 6:30 may be a sunrise or a pace.
+    leading = [
+        n for n in names if is_headed(n, TIME) or (n == table.frame.columns[0] and not timers)
+    ]
+    written = dates or [name for name in leading if holds_times_of_day(table, name)]
+    # Text under such a heading is a time in an unknown spelling, which must not go unnoticed.
+    written = written or [
+        n for n in names if is_headed(n, TIME) and not holds_numbers(table.frame[n])
+    ]
+    if not written:
+        return _read(table, timers[0], [], date_format) if timers else from_parts(table)
+    clock = _read(table, written[0], dates, date_format)
+    if clock.has_ties:
+        for name in timers:
+            if name not in clock.columns and (np.diff(rough_numbers(table, name)) > 0).all():
+                return _read(table, name, [], None)
+    return clock
+
+
+def _read(table: Table, name: str, dates: list[str], date_format: str | None) -> Clock:
+    if holds_times_of_day(table, name) and (dates or not date_format):
+        if dates and name in (clock := from_dates(table, dates[0], date_format, name)).columns:
+            return clock
+        return from_times_of_day(table, name)
+    if date_format or name in dates or not holds_numbers(table.frame[name]):
+        return from_dates(table, name, date_format)
+    times = table.numbers([name])[:, 0]
+    table.refuse(~np.isfinite(times), name, "is not a time")
+    return Clock([name], times)
+
+
+def _is_counter(table: Table, name: str) -> bool:
+    is_unnamed_index = table.has_header and name == "1" == table.frame.columns[0]
+    return is_unnamed_index or is_headed(name, COUNTER)
+
+
+def _runs_one_way(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool(max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps))
+
+
+def _advances(table: Table, name: str) -> bool:
+    """Whether most steps are the same or, in the first column, nearly all are upward."""
+    steps = np.diff(rough_numbers(table, name))
+    usual = np.median(np.nan_to_num(steps)) if len(steps) else 0
+    is_steady = usual != 0 and 2 * np.isclose(steps, usual, 0.01, 0).sum() > len(steps)
+    rises = usual > 0 and (steps >= 0).mean() >= 0.9
+    return bool(is_steady or (rises and name == table.frame.columns[0]))
+
+
+def _note_missing_clock(table: Table) -> None:
     first = str(table.frame.columns[0])
-    if table.has_header and first == "1" and _counts_rows(table, first):  # an unnamed index
-        counters.append(first)
-    columns = list(dict.fromkeys(stamps + dates + counters))
-    if chosen is not None:
-        if (column := table.find([chosen])) is None:
-            raise InputError(f"{table.source} has no column {chosen!r} to take the times from")
-        # The user knows best: beside their choice, a heading such as "t" may be a channel's.
-        columns = list(dict.fromkeys([column, *dates, *counters]))
-    if not columns:
-        return Clock([], None)
-    if not mostly_match(table.frame[columns[0]], _TIME_OF_DAY):
-        return Clock(columns, _times(table, columns[0], date_format))
-    if dates := [name for name in dates if name != columns[0]]:
-        return Clock(columns, _seconds(table.times(dates[0], columns[0], date_format)))
-    return Clock(columns, _times_of_day(table, columns[0]))
-
-
-def _headed(table: Table, pattern: re.Pattern[str]) -> list[str]:
-    # A lone capital T is a temperature.
-    names = (str(name) for name in table.frame if name != "T")
-    return [name for name in names if pattern.fullmatch(heading_key(name))]
-
-
-def _holds_times(table: Table, column: str) -> bool:
-    cells = table.frame[column]
-    return cells.dtype.kind in "mM" or (mostly_match(cells, _DATED) and not holds_numbers(cells))
-
-
-def _counts_rows(table: Table, column: str) -> bool:
-    cells = pd.to_numeric(table.frame[column], errors="coerce")
-    return bool((cells % 1 == 0).all() and (cells.diff().iloc[1:] > 0).all())
-
-
-def _times(table: Table, column: str, date_format: str | None) -> np.ndarray:
-    cells = table.frame[column]
-    if cells.dtype.kind == "m":
-        times = cells.dt.total_seconds().to_numpy()
-    elif date_format or not holds_numbers(cells):
-        return _seconds(table.times(column, date_format=date_format))
-    else:
-        times = table.numbers([column])[:, 0]
-        if mostly_match(cells, _COMPACT_DATE):
-            with contextlib.suppress(ValueError):  # a count, unless every row spells a date
-                return _seconds(table.times(column))
-    table.refuse(~np.isfinite(times), column, "is not a time")
-    return times
-
-
-def _times_of_day(table: Table, column: str) -> np.ndarray:
-    text = "2000-01-01 " + table.texts(column).str.replace(",", ".")
-    times = pd.to_datetime(text, format="mixed", errors="coerce")
-    table.refuse(times.isna().to_numpy(), column, "is not a time of day")
-    seconds = _seconds(pd.DatetimeIndex(times))
-    return np.unwrap(seconds, period=_DAY)  # across midnight
-
-
-def _seconds(times: pd.DatetimeIndex) -> np.ndarray:
-    return (times - times[0]).total_seconds().to_numpy()
+    if len(table) > 2 and (np.diff(rough_numbers(table, first)) > 0).all():
+        table.report.guess(
+            f"took column {first}, which only rises, for a channel", "time_column", first
+        )

@@ -1,20 +1,25 @@
 """Sensor logs as people save them: a row per sample and a column per channel."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.sensors.archive import read_archive
 from jaxrl.readers.sensors.cells import holds_numbers, sample
-from jaxrl.readers.sensors.clock import Clock, read_clock
+from jaxrl.readers.sensors.clock import NO_CLOCK, read_clock
+from jaxrl.readers.sensors.headings import LABEL, is_headed
+from jaxrl.readers.sensors.missing import blank_codes, note_likely_codes
+from jaxrl.readers.sensors.times import Clock
+from jaxrl.readers.tables.decimals import decimal_mark
+from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.files import read_table
-from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.numerals import is_number
+from jaxrl.readers.tables.report import Report, listing
+from jaxrl.readers.tables.table import Table, as_text
 
 MAX_COLUMNS = 5000
 _SWITCHES = {"true": "1", "false": "0"}
@@ -27,45 +32,66 @@ class SensorLog(NamedTuple):
         names: The channels.
         values: `[samples, channels]`, with NaN for a reading that is missing or not finite.
         times: `[samples]`, in any one unit, or None if the log has none.
+        clock: The columns that the times are from.
     """
 
     names: list[str]
     values: np.ndarray
     times: np.ndarray | None
+    clock: tuple[str, ...] = ()
 
 
 def read_log(
     path: Path,
+    report: Report,
+    *,
     channels: Sequence[str] = (),
     time_column: str | None = None,
     date_format: str | None = None,
+    missing: Sequence[str] = (),
+    dialect: Dialect | None = None,
 ) -> SensorLog:
-    """A CSV, Parquet or npz file. Raises `InputError` with the place and cause if it is unclear."""
+    """Any table, or an npz file. All that is guessed or left out is noted in `report`.
+
+    Raises `InputError` with the place and cause if the file is unclear.
+    """
     path = Path(path).expanduser()
-    table = _tidied(read_archive(path) if path.suffix.lower() == ".npz" else read_table(path))
-    clock = read_clock(table, time_column, date_format)
-    others = [str(name) for name in table.frame if name not in clock.columns]
-    texts = [name for name in others if not holds_numbers(table.frame[name])]
-    names = _chosen(table, channels, clock) or [name for name in others if name not in texts]
+    is_archive = path.suffix.lower() == ".npz"
+    table = read_archive(path, report) if is_archive else read_table(path, (), dialect, report)
+    table = _tidied(table, missing)
+    numeric = [str(name) for name, cells in table.frame.items() if holds_numbers(cells)]
+    table = _with_decimal_mark(table, numeric)
+    clock, spare = read_clock(table, time_column, date_format)
+    timing = [*(clock.columns if clock else ()), *spare]
+    names = _chosen(table, channels, timing) or [name for name in numeric if name not in timing]
     if not names:
         raise InputError(f"{path} has no column of numbers, apart from any times")
-    values = table.numbers(names)
+    if not channels:
+        table.account(
+            set(table.frame.columns) - set(spare),
+            "count rows or repeat the clock, unless --channels names them",
+        )
+        table.account({*names, *timing}, "hold text")
+
+    try:
+        values = table.numbers(names)
+    except InputError as error:
+        raise InputError(
+            f"{error}; if it stands for a missing reading, name it with --missing"
+        ) from None
     values[~np.isfinite(values)] = np.nan
-    order = _order(table, clock, texts)
-    table.report.tell(path)
-    if texts and not channels:
-        warnings.warn(f"{path}: left out columns of text: {listing(texts)}", stacklevel=2)
-    return SensorLog(names, values[order], None if clock.times is None else clock.times[order])
+    blank_codes(values, missing, table.decimal, report)
+    note_likely_codes(values, names, missing, report)
+    if clock is None:
+        return SensorLog(names, values, None)
+    _refuse_stacked_sensors(table, clock, numeric)
+    order = _order(table, clock)
+    return SensorLog(names, values[order], clock.times[order], tuple(clock.columns))
 
 
-def listing(names: Sequence[str]) -> str:
-    """Some of `names`, for a message."""
-    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
-
-
-def _tidied(table: Table) -> Table:
-    """`table` without a row of units under its header, and with true and false as numbers."""
-    frame = table.frame
+def _tidied(table: Table, missing: Sequence[str]) -> Table:
+    """`table` with true and false as numbers, and without the words that stand for missing."""
+    frame = table.frame.copy(deep=False)
     if len(frame.columns) > MAX_COLUMNS:
         raise InputError(
             f"{table.source} has {len(frame.columns):,} columns, and the limit is "
@@ -73,56 +99,62 @@ def _tidied(table: Table) -> Table:
         )
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
-        raise InputError(f"{table.source}: column {twice} appears twice")
+        raise InputError(f"{table.source}: column {twice} appears twice; rename one")
+    words = {code.lower(): "" for code in missing if not is_number(code)}
     for name, cells in frame.items():
         if cells.dtype.kind == "c":
             raise InputError(f"{table.source}: {name} is complex; save its two parts separately")
-    if table.separator and len(frame) > 1 and _is_units(frame.iloc[0]):
-        warnings.warn(f"{table.place(0)}: took this row for units, and left it out", stacklevel=3)
-        frame = frame.iloc[1:]
-    frame = frame.copy(deep=False)
-    for name, cells in frame.items():
-        if cells.dtype.kind == "O" and any(cell.lower() in _SWITCHES for cell in sample(cells)):
-            frame[name] = cells.astype("string").str.lower().replace(_SWITCHES)
-    return dataclasses.replace(table, frame=frame)
+        if cells.dtype.kind == "O" and (
+            words or any(c.lower() in _SWITCHES for c in sample(cells))
+        ):
+            text = cells.astype("string")
+            frame[name] = text.str.lower().map(_SWITCHES | words).astype("string").fillna(text)
+    return table.with_frame(frame)
 
 
-def _is_units(row: pd.Series) -> bool:
-    words = [cell for cell in sample(row) if cell.lower() not in _SWITCHES]
-    return bool(words) and not any(cell.lstrip("+-.")[:1].isdigit() for cell in words)
+def _with_decimal_mark(table: Table, numeric: Sequence[str]) -> Table:
+    """Settled once, so that the channels' cells also show how to read the clock's."""
+    written = {n: as_text(table.frame[n]) for n in numeric if table.frame[n].dtype.kind == "O"}
+    mark = table.decimal or decimal_mark(table, written, counts=(), typed_in=False)
+    return dataclasses.replace(table, decimal=mark)
 
 
-def _chosen(table: Table, channels: Sequence[str], clock: Clock) -> list[str]:
+def _chosen(table: Table, channels: Sequence[str], timing: Sequence[str]) -> list[str]:
     names = []
     for channel in channels:
         name = channel if channel in table.frame else table.find([channel])
         if name is None:
-            known = [str(name) for name in table.frame if name not in clock.columns]
+            known = [str(name) for name in table.frame if name not in timing]
             raise InputError(f"{table.source} has no channel {channel!r}; it has {listing(known)}")
         names.append(name)
     return list(dict.fromkeys(names))
 
 
-def _order(table: Table, clock: Clock, texts: Sequence[str]) -> slice:
+def _refuse_stacked_sensors(table: Table, clock: Clock, numeric: Sequence[str]) -> None:
+    tied = np.diff(clock.times) == 0
+    if 3 * tied.sum() <= len(tied):
+        return
+    for name in table.frame.columns:
+        if name not in numeric or is_headed(name, LABEL):
+            labels = table.labels(name).codes
+            if 2 * len(np.unique(labels)) <= len(labels) and np.diff(labels)[tied].all():
+                raise InputError(
+                    f"{table.source} seems to have a row for each {name} at each "
+                    f"{clock.columns[-1]}; pivot it to a row per sample and a column per channel"
+                )
+
+
+def _order(table: Table, clock: Clock) -> slice:
     """The rows from first to last. Sorting could interleave two recordings, so it is refused."""
-    if clock.times is None:
-        return slice(None)
-    column, steps = clock.columns[0], np.diff(clock.times, prepend=clock.times[0])
-    tied = steps[1:] == 0
-    for name in texts:
-        labels = table.texts(name).to_numpy()
-        if 3 * tied.sum() > len(tied) and (labels[1:] != labels[:-1])[tied].all():
-            raise InputError(
-                f"{table.source} seems to have a row for each {name} at each {column}; "
-                "pivot it to a row per sample and a column per channel"
-            )
+    steps = np.diff(clock.times, prepend=clock.times[0])
+    table.report.count((steps[1:] == 0).sum(), "took {} repeated time(s) as further steps")
     if (steps <= 0).all() and steps.any():
-        warnings.warn(f"{table.source}: the newest row is first; read it backwards", stacklevel=3)
+        table.report.add("the newest row is first, so read it backwards")
         return slice(None, None, -1)
     table.refuse(
         steps < 0,
-        column,
-        "is earlier than in the row above; sort the rows, split the file where its clock "
-        "restarts, or name the right --time-column",
+        clock.columns[-1],
+        "is earlier than in the row above; sort the rows, split the file where its clock restarts, "
+        f"or name the right column or none, as in {table.report.option('time_column', NO_CLOCK)}",
     )
     return slice(None)

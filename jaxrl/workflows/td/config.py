@@ -6,12 +6,22 @@ from typing import Literal
 
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
+from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.workflows.workflow import RunConfig
 
 MAX_SAMPLES = 10**8
 MAX_TIMESCALE = 10_000
 MAX_TIMESCALES = 8
 MAX_PLOTTED = 12
+_FILE_OPTIONS = (
+    "time_column",
+    "date_format",
+    "missing",
+    "encoding",
+    "decimal",
+    "header_line",
+    "sheet",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -19,11 +29,16 @@ class NextingConfig(RunConfig):
     """Predict every channel of a sensor log at several time scales, learning online.
 
     Attributes:
-        data: A CSV, Parquet or npz file with a row per sample; by default, a simulated robot.
+        data: A table or an npz file, with a row per sample; by default, a simulated robot.
         samples: Use only this many samples; by default the whole log, or 100,000 simulated ones.
         channels: The channels to read and predict; by default, all that hold numbers.
-        time_column: The column of times; by default it is found by its heading.
+        time_column: The column of times; by default it is found, and "none" says there is none.
         date_format: A strptime format, needed where day and month could change places.
+        missing: Codes that stand for a missing reading, such as -9999 or ERR.
+        encoding: That of the file's text, such as cp1251; by default it is judged from the file.
+        decimal: The decimal mark, needed where the cells leave it open.
+        header_line: The line of the headings, from 1, or 0 if there are none.
+        sheet: The sheet of a workbook; by default, the first with anything in it.
         max_gap: A missing reading is bridged by the last one for up to this many samples.
         timescales: How far ahead to look, in samples. Each gives a discount of 1 - 1 / timescale.
         cumulant: Learn each channel's changes and add its current reading, or learn its readings.
@@ -43,6 +58,11 @@ class NextingConfig(RunConfig):
     channels: tuple[str, ...] = ()
     time_column: str | None = None
     date_format: str | None = None
+    missing: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header_line: int | None = None
+    sheet: str | None = None
     max_gap: int = 10
     timescales: tuple[float, ...] = (5.0, 20.0, 80.0)
     cumulant: Literal["change", "reading"] = "change"
@@ -57,9 +77,15 @@ class NextingConfig(RunConfig):
     checkpoint_seconds: float = 15.0
 
 
+def dialect_of(config: NextingConfig) -> Dialect:
+    return Dialect(
+        **{field.name: getattr(config, field.name) for field in dataclasses.fields(Dialect)}
+    )
+
+
 def validate(config: NextingConfig) -> None:
     """Raise `InputError` for a bad setting that the learners and the tile coder do not check."""
-    for name in ("channels", "timescales", "plot"):
+    for name in ("channels", "missing", "timescales", "plot"):
         if not isinstance(value := getattr(config, name), tuple | list):
             raise InputError(f"{name} must be a tuple, not {value!r}")
     if config.samples is not None:
@@ -76,5 +102,6 @@ def validate(config: NextingConfig) -> None:
     check_number("warmup", config.warmup, high=1)
     check_count("the number of channels to plot", len(config.plot), low=0, high=MAX_PLOTTED)
     check_number("checkpoint_seconds", config.checkpoint_seconds)
-    if config.data is None and (config.time_column or config.date_format):
-        raise InputError("time_column and date_format describe a file; give one with --data")
+    given = [name for name in _FILE_OPTIONS if getattr(config, name) not in (None, (), [])]
+    if config.data is None and given:
+        raise InputError(f"{given[0]} describes a file; give one with --data")

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.readers.sensors.log import read_log
+from jaxrl.readers.tables.report import Report
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.td import report, stream
-from jaxrl.workflows.td.config import NextingConfig, validate
+from jaxrl.workflows.td.config import NextingConfig, dialect_of, validate
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
 from jaxrl.workflows.td.stream import Stream
 from jaxrl.workflows.workflow import Workflow
@@ -88,8 +89,20 @@ class _Workflow(Workflow[NextingConfig]):
 def _new_stream(config: NextingConfig) -> tuple[Stream, Iterator[np.ndarray]]:
     if config.data is None:
         return stream.simulated(config.seed, config.samples or _SIMULATED_SAMPLES, config.channels)
-    log = read_log(config.data, config.channels, config.time_column, config.date_format)
-    return stream.cleaned(log, Path(config.data).name, config.samples, config.max_gap)
+    notes = Report()
+    log = read_log(
+        config.data,
+        notes,
+        channels=config.channels,
+        time_column=config.time_column,
+        date_format=config.date_format,
+        missing=[str(code) for code in config.missing],
+        dialect=dialect_of(config),
+    )
+    try:
+        return stream.cleaned(log, Path(config.data).name, config.samples, config.max_gap, notes)
+    finally:  # what was left out may be why nothing is left to predict
+        notes.tell(config.data)
 
 
 def _chunk_steps(source: Stream, predictors: Predictors) -> int:

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxrl.readers.sensors.log import listing
 from jaxrl.readers.tables.files import write_csv
+from jaxrl.readers.tables.report import listing
 from jaxrl.runs import Run
 from jaxrl.workflows.td import figures
 from jaxrl.workflows.td.config import NextingConfig
@@ -102,7 +102,8 @@ def _print(
     shown["Autostep beats it on"] = by_scale["beats_repeat"].map("{:.0%} of channels".format)
     print(
         f"Nexting on {stream.source} (samples: {stream.num_samples:,}, channels: "
-        f"{len(stream.channels)}, features: {predictors.coder.num_features:,})"
+        f"{len(stream.channels)}, features: {predictors.coder.num_features:,}"
+        + (f", clock: {' + '.join(stream.clock)})" if stream.clock else ")")
     )
     print(pd.DataFrame(shown).to_string(index=False))
     print(

@@ -2,15 +2,15 @@
 
 import dataclasses
 import json
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.sensors.log import SensorLog, listing
+from jaxrl.readers.sensors.log import SensorLog
 from jaxrl.readers.tables.layout import heading_key
+from jaxrl.readers.tables.report import Report, listing
 from jaxrl.runs import Run
 from jaxrl.workflows.td import robot
 
@@ -44,6 +44,7 @@ class Stream:
         empty: The names of those with no reading.
         num_breaks: The jumps in time that are too long to bridge.
         num_late: The shorter ones, of over twice the usual interval. They count as one step.
+        clock: The file's columns that gave the times, if any.
     """
 
     source: str
@@ -53,6 +54,7 @@ class Stream:
     empty: tuple[str, ...] = ()
     num_breaks: int = 0
     num_late: int = 0
+    clock: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -115,9 +117,9 @@ def simulated(
 
 
 def cleaned(
-    log: SensorLog, source: str, num_samples: int | None, max_gap: int
+    log: SensorLog, source: str, num_samples: int | None, max_gap: int, report: Report
 ) -> tuple[Stream, Iterator[np.ndarray]]:
-    """The first samples of `log`, scaled and with short gaps bridged. Warns of what it finds."""
+    """The first samples of `log`, scaled and with short gaps bridged. Reports what it finds."""
     readings = pd.DataFrame(log.values[:num_samples], columns=log.names)
     low, high = readings.min(), readings.max()
     varies = high > low
@@ -137,8 +139,9 @@ def cleaned(
         empty=tuple(readings.columns[low.isna()]),
         num_breaks=int(breaks.sum()),
         num_late=int(((intervals > 2) & ~breaks).sum()),
+        clock=log.clock,
     )
-    _warn(stream, max_gap)
+    _note_gaps(stream, max_gap, report)
     # Halved, since the difference of two finite numbers may overflow.
     scaled = (bridged / 2 - low[varies] / 2) / (high[varies] / 2 - low[varies] / 2)
     return stream, iter([np.column_stack([scaled.to_numpy(_DTYPE), breaks])])
@@ -150,7 +153,7 @@ def _intervals(times: np.ndarray | None, length: int) -> np.ndarray:
     return steps / np.median(steps[steps > 0]) if steps.any() else steps
 
 
-def _warn(stream: Stream, max_gap: int) -> None:
+def _note_gaps(stream: Stream, max_gap: int, report: Report) -> None:
     held = sum(channel.held for channel in stream.channels)
     missing = sum(channel.missing for channel in stream.channels)
     gappy = [channel.name for channel in stream.channels if channel.held or channel.missing]
@@ -168,4 +171,4 @@ def _warn(stream: Stream, max_gap: int) -> None:
     }
     for note, applies in notes.items():
         if applies:
-            warnings.warn(f"{stream.source}: {note}", stacklevel=3)
+            report.add(note)

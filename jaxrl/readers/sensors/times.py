@@ -1,0 +1,197 @@
+"""Times that are written as dates and times of day, in one column or several, as seconds."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxrl.readers.sensors.cells import holds_numbers, mostly_match, rough_numbers
+from jaxrl.readers.sensors.headings import PARTS, TIME, is_headed
+from jaxrl.readers.tables.table import Table
+
+_DATED = (
+    r"(?:\d{4}[-/.年]\w+?[-/.月]\d\d?|\d\d?[-/.]\w+[-/.]\d{2,4}"
+    r"|\d+ [A-Za-z]+ \d+|[A-Za-z]+ \d+,? \d+|\d{8}(?=[ T]))(?:[ T,日].*)?"
+)
+_COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\d\d){0,3}"
+# Spellings that logs have, and other tables do not.
+_FORMATS = {
+    r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d": "%Y%m%d%H",
+    r"\d{4}-[01]\d": "%Y-%m",
+    r"\w{3} \w{3} +\d+ [\d:]{8} \d{4}": "%a %b %d %H:%M:%S %Y",
+}
+_TIME_OF_DAY = (
+    r"(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
+    r"(?:[.,:](?P<fraction>\d+))? ?(?:(?P<half>[AaPp])[Mm])?"
+)
+_DOTTED_TIME = r"\d\d?\.[0-5]\d\.[0-5]\d"
+_PACKED_TIME = r"(?:[01]?\d|2[0-3])(?:\.?[0-5]\d){1,2}|[0-5]?\d"  # 930 or 9.30, beside a date
+_DAY = 86_400.0
+# For each part of a date: its least and greatest value, and its length in seconds.
+_RANGES = {
+    "year": (0, 2200, 0.0),
+    "month": (1, 12, 0.0),
+    "day": (1, 31, _DAY),
+    "day of year": (1, 366, _DAY),
+    "hour": (0, 24, 3600.0),
+    "minute": (0, 59, 60.0),
+    "second": (0, 60, 1.0),
+}
+
+
+class Clock(NamedTuple):
+    """`times`, `[rows]` in any one unit, and the columns that they are from."""
+
+    columns: list[str]
+    times: np.ndarray
+
+    @property
+    def has_ties(self) -> bool:
+        return bool((np.diff(self.times) == 0).any())
+
+
+def holds_dates(table: Table, name: str) -> bool:
+    cells = table.frame[name]
+    if cells.dtype.kind == "M":
+        return True
+    if holds_numbers(cells):
+        short = r"|\d{6}" if "date" in name.lower() else ""
+        return is_headed(name, TIME) and mostly_match(cells, _COMPACT_DATE + short)
+    return mostly_match(cells, _DATED) and not holds_times_of_day(table, name)
+
+
+def holds_times_of_day(table: Table, name: str) -> bool:
+    cells = table.frame[name]
+    if mostly_match(cells, _DOTTED_TIME):  # a time and not a date if its middle is no month
+        return not cells.astype(str).str.contains(r"\.(?:0[1-9]|1[0-2])\.").all()
+    return cells.dtype.kind == "m" or mostly_match(cells, _TIME_OF_DAY)
+
+
+def from_dates(table: Table, name: str, date_format: str | None, hours: str | None = None) -> Clock:
+    """Whole days are joined by the column `hours`, or else by any that gives the time of day."""
+    fitting = (each for spelt, each in _FORMATS.items() if mostly_match(table.frame[name], spelt))
+    date_format = date_format or next(fitting, None)
+    if date_format and re.search("%[HI]", date_format) and not _has_hours(table, name):
+        hours = hours or _partner(table, name)  # the format covers both columns
+        return Clock(
+            [name, *filter(None, [hours])], _seconds(table.times(name, hours, date_format))
+        )
+    table = table if date_format else _on_any_day(table, name)
+    dates = table.times(name, date_format=date_format)
+    clock = Clock([name], _seconds(dates))
+    if (dates != dates.normalize()).any():
+        return clock
+    if (hours := hours or _partner(table, name)) is None:
+        return _refined(table, clock, ["hour", "minute", "second"])
+    if holds_times_of_day(table, hours):
+        return Clock([name, hours], clock.times + _sexagesimal(table, hours))
+    if (count := rough_numbers(table, hours)).max() <= 24 and (count % 1 == 0).all():
+        return Clock([name, hours], clock.times + 3600 * count)
+    return Clock([name, hours], _seconds(table.times(name, hours, date_format)))
+
+
+def from_times_of_day(table: Table, name: str) -> Clock:
+    return Clock([name], _unwrapped(_sexagesimal(table, name)))
+
+
+def from_parts(table: Table) -> Clock | None:
+    """From columns such as year, month, day and hour, if there are at least two."""
+    year, month = _part(table, "year", []), _part(table, "month", [])
+    clock, finer = Clock([], np.zeros(len(table))), ["hour", "minute", "second"]
+    if year and (month or _part(table, "day of year", [])):
+        years = _part_values(table, year, "year")
+        years = years + np.where(years < 70, 2000, np.where(years < 100, 1900, 0))
+        months = 12 * (years - 1970) + (_part_values(table, month, "month") - 1 if month else 0)
+        starts = months.astype(int).astype("M8[M]").astype("M8[s]").astype(float)
+        clock = Clock([year, *filter(None, [month])], starts)
+        finer.insert(0, "day" if month else "day of year")
+    elif month is None and _part(table, "day", []):
+        finer.insert(0, "day")
+    clock = _refined(table, clock, finer)
+    if len(clock.columns) < 2:
+        return None
+    return clock if len(finer) > 3 else clock._replace(times=_unwrapped(clock.times))
+
+
+def _refined(table: Table, clock: Clock, parts: list[str]) -> Clock:
+    """With ever finer parts, while rows share a time. Any later "min" or "mm" is a channel."""
+    for part in parts:
+        if not clock.has_ties or (name := _part(table, part, clock.columns)) is None:
+            break
+        seconds = _RANGES[part][2] * _part_values(table, name, part)
+        clock = Clock([*clock.columns, name], clock.times + seconds)
+    return clock
+
+
+def _part(table: Table, part: str, taken: list[str]) -> str | None:
+    headed = (n for n in table.frame.columns if n not in taken and is_headed(n, PARTS[part]))
+    return next((n for n in headed if _fits(rough_numbers(table, n), part).mean() > 0.5), None)
+
+
+def _part_values(table: Table, name: str, part: str) -> np.ndarray:
+    values = rough_numbers(table, name)
+    table.refuse(~_fits(values, part), name, f"is not a valid {part}")
+    return values
+
+
+def _fits(values: np.ndarray, part: str) -> np.ndarray:
+    low, high, _ = _RANGES[part]
+    return (values >= low) & (values <= high) & ((values % 1 == 0) | (part == "second"))
+
+
+def _on_any_day(table: Table, name: str) -> Table:
+    """Within one day, it does not matter whether 01/02 is in January or February."""
+    cells = table.frame[name]
+    day = re.match(r"\d\d?[-/.]\d\d?[-/.]\d+", str(cells.iloc[0]))
+    if day and cells.astype(str).str.match(rf"{re.escape(day[0])}(?:\D|$)").all():
+        return table.with_frame(table.frame.assign(**{name: "2000-01-01" + cells.str[day.end() :]}))
+    return table
+
+
+def _has_hours(table: Table, name: str) -> bool:
+    return mostly_match(table.frame[name], r".*(?:\d:\d|\d[ T_]\d+[-.\d]\d|\d{10}).*")
+
+
+def _partner(table: Table, date: str) -> str | None:
+    """The column with the times of day on the days of `date`."""
+    others = [str(name) for name in table.frame if name != date]
+    for name in sorted(others, key=lambda name: not is_headed(name, TIME)):
+        if holds_times_of_day(table, name):
+            return name
+        if is_headed(name, TIME) and table.texts(name).str.fullmatch(_PACKED_TIME).all():
+            count = rough_numbers(table, name)
+            if not 24 < count.max() < 100:
+                return name
+    return None
+
+
+def _sexagesimal(table: Table, name: str) -> np.ndarray:
+    """Seconds, from hours and minutes. Minutes and seconds come out 60 times too long."""
+    if table.frame[name].dtype.kind == "m":
+        seconds = table.frame[name].dt.total_seconds().to_numpy()
+    else:
+        text = table.texts(name).str.replace(r"^(\d+)\.(\d\d)\.", r"\1:\2:", regex=True)
+        found = text.str.extract(rf"^{_TIME_OF_DAY}$")
+        parts = found[["days", "hours", "minutes", "seconds"]].astype(float)
+        fraction = ("0." + found["fraction"].fillna("0")).astype(float)
+        hours = parts["hours"].where(
+            found["half"].isna(), parts["hours"] % 12 + 12 * found["half"].isin(["P", "p"])
+        )
+        minutes = 1440 * parts["days"].fillna(0) + 60 * hours + parts["minutes"]
+        seconds = (60 * minutes + (parts["seconds"] + fraction).fillna(60 * fraction)).to_numpy()
+    table.refuse(np.isnan(seconds), name, "is not a time of day")
+    return seconds
+
+
+def _unwrapped(seconds: np.ndarray) -> np.ndarray:
+    """Across midnight, or across the hour where the first field is minutes."""
+    period = _DAY if seconds.max() <= _DAY else 60 * 3600.0
+    steps = np.diff(seconds, prepend=seconds[0])
+    if 2 * (steps < 0).sum() > len(steps):  # newest first
+        return seconds - period * np.cumsum(steps > period / 2)
+    return seconds + period * np.cumsum(steps < -period / 2)
+
+
+def _seconds(times: pd.DatetimeIndex) -> np.ndarray:
+    return (times - times[0]).total_seconds().to_numpy()
