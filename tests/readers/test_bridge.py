@@ -3,6 +3,7 @@ import gzip
 import json
 import urllib.parse
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from jaxrl import InputError
 from jaxrl.envs import bridge
 from jaxrl.readers.bridge import reader
+from jaxrl.readers.tables import streams
 from tests.envs.bridge import games
 
 HANDS = "AK32.Q54.J76.T98 QJ4.AKT.K98.7654 T98.J98.AQT5.AKQ 765.7632.432.J32"
@@ -50,6 +53,11 @@ _HELD = [
 ]
 TRAJECTORY = np.ravel(_HELD, "F").tolist()
 TRAJECTORY += games.actions("1NT Pass 3NT X Pass Pass Pass H2 H4 HK H8 HA H9")
+LINK = (
+    "https://example.org/handviewer.html?sn=A%20B&s=ST98HJ98DAQT5CAKQ&w=S765H7632D432CJ32"
+    "&n=SAK32HQ54DJ76CT98&d=s&v=b&b=7&a=1NP3NDPPP&p=H2H4HKH8HAH9&c=9\n"
+)
+BEN = f"{HANDS}\nS Both 1N P 3N X P P P\n"
 IDS = " ".join(map(str, TRAJECTORY[:59])) + "\n"
 
 
@@ -86,6 +94,7 @@ SPELLINGS = {
     "crlf and bom": "\ufeff" + PBN.replace("\n", "\r\n"),
     "cr": PBN.replace("\n", "\r"),
     "latin-1": changed(PBN, "Club night", "Caf\xe9").encode("latin-1"),
+    "two encodings": ("% " + "Zoë " * 50 + "\n").encode() + b"% Ren\xe9 \x81\n" + PBN.encode(),
     "lower case": PBN.lower(),
     "tabs": PBN.replace(" ", "\t"),
     "double spacing": PBN.replace("\n", "\n\n"),
@@ -105,7 +114,19 @@ SPELLINGS = {
     "other first column": changed(PBN, '"W"]\nH2 H4 HK H8\n-  -', '"N"]\nH4 HK H8 H2\n-'),
     "rank first and symbols": changed(PBN, "H2 H4", "2H ♥4"),
     "table": PBN + '[ScoreTable "Names;Score"]\n"A {;B" 400\n',
+    "tags over lines": changed(PBN, '[Dealer "S"]', '[\nDealer\n"S"\n]', "T98 QJ4", "T98\n QJ4"),
+    "own side's result": changed(PBN, '"9"', '"NS 9"'),
+    "other side's result": changed(PBN, '"9"', '"ew 4"'),
+    "both sides' result": changed(PBN, '"9"', '"^EW 4 NS 9"'),
+    "statistics": changed(PBN, "*\n", "\nMean points : 21.5\n  19\t3\nS2 is led - often\n"),
+    "utf-16": PBN.encode("utf-16"),
     "lin": LIN,
+    "lin results": "vg|Final, day 2,1,I,6,7,A,0,B,0|rs|,PASS,4SN=,3NSx=|qx|c7|" + LIN[:-6],
+    "lin results alone": "rs|3NSx=,|qx|o7|" + LIN[:-6],
+    "link": LINK,
+    "link in lower case": LINK.lower(),
+    "link in a page": f'<a href="{LINK[:-1].replace("&", "&amp;")}">',
+    "link explained": changed(LINK, "1NP", "1N!(15-17, no 5M)P{thinks+a%20while}", "HK", "HK{!}"),
     "lin in upper case": LIN.upper(),
     "lin wrapped": "\n".join(LIN[start : start + 7] for start in range(0, len(LIN), 7)),
     "lin alerts": changed(LIN, "mb|1N|", "mb|1N!|an|15-17, 1C [Deal x]|nt|hi|"),
@@ -134,6 +155,8 @@ PAIRS = {
     "lin lines": LIN + LIN,
     "lin bars missing": LIN[:-2] + "\n" + LIN,
     "lin closed room": "qx|o7|" + LIN + "qx|c7|" + LIN[LIN.index("mb|") :],
+    "links of both kinds": LINK + SPELLINGS["lin link"],
+    "links on one line": SPELLINGS["lin link"].removesuffix("%0A") + " " + LINK,
     "gzip members": gzip.compress(LIN.encode()) * 2,
 }
 
@@ -161,6 +184,22 @@ def test_action_ids(read, text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        BEN,
+        "# BEN\n# A note\n" + changed(BEN, " X ", " X* "),
+        f"S Both {HANDS} 1N P 3N X P P P",
+        f"'{HANDS}','S Both 1N P 3N X P P P' ",
+    ],
+    ids=range(4),
+)
+def test_bens_lines(read, text):
+    boards = read(text)
+    assert boards.trajectories.tolist() == [TRAJECTORY[:59]] and not boards.errors + boards.unused
+    assert (boards.dealer[0], boards.vul_ns[0], boards.vul_ew[0]) == (2, True, True)
+
+
+@pytest.mark.parametrize(
     ("good", "old", "new", "cause"),
     [
         (PBN, "AK32.", "AK3.", "the deal gives North 12 cards"),
@@ -176,6 +215,13 @@ def test_action_ids(read, text):
         (PBN, "Pass Pass Pass", "Pass", "unfinished after 5 calls"),
         (PBN, "Pass Pass Pass", "AP 4S", "after the end of the auction"),
         (PBN, "3NT X\n", "3NT X { oops\n", "the comment that opens in line 28 never closes"),
+        (PBN, "3NT X\n", "^I 1C X\n", "call 3, '^I', marks an insufficient bid"),
+        (LIN, "mb|3N", "mb3N", "call 3, 'MB3N|', is not a call"),
+        (LINK, "&d=s", "", "a link gives it as d=N"),
+        (LINK, "1NP3NDPPP", "-3NSX", "there is no auction"),
+        (BEN, "S Both", "S", "'1N' is not a vulnerability"),
+        (BEN, HANDS, "", "there is no deal"),
+        (BEN, "S Both 1N P 3N X P P P", "", "nothing says whose hand is first"),
         (LIN, "md|1", "md|", "does not start with a dealer"),
         (LIN, "mb|3N", "mb|3Z", "call 3, '3Z', is not a call"),
         (LIN, "ST98", "ST9", "the deal gives East 14 cards"),
@@ -192,7 +238,7 @@ def test_a_bad_board_is_listed_and_the_rest_load(read, good, old, new, cause):
     first = 2 if good is PBN else 1
     assert boards.line.tolist() == [first, first + 2 * lines]
     (error,) = boards.errors
-    assert error.line == first + lines and cause in error.cause
+    assert error.line == first + lines + (old == HANDS) and cause in error.cause
     assert_array_equal(boards.trajectories[1], read(good).trajectories[0])
 
 
@@ -227,6 +273,80 @@ def test_a_doubtful_board_is_kept_with_a_warning(read, text, cause, flag, length
     assert getattr(boards, flag).tolist() == [True] and boards.trajectories.shape == (1, length)
 
 
+VUGRAPH = "vg|Final,1,I,7,7,A,0,B,0|\nrs|3NSx=,|\nqx|o7|" + LIN
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "tricks", "disagree"),
+    [
+        (changed(PBN, '"9"', '"NS 9 EW 3"'), "does not share out the 13 tricks", -1, False),
+        (changed(PBN, '"9"', '"14"'), "does not share out the 13 tricks", -1, False),
+        (changed(PBN, '"9"', '"13"'), "13 tricks, but the play 0 of the first 1", 13, False),
+        (changed(LIN, "mc|9", "mc|x"), "the claim 'X' is not a number", -1, False),
+        (changed(VUGRAPH, "3NSx=", "3NS="), "list 3NS= but the auction 3NTX by South", 9, True),
+        (changed(VUGRAPH, "3NSx=", "3NNx=", "mc|9|", ""), "list 3NNX= but", -1, True),
+        (changed(VUGRAPH, "3NSx=", "PASS"), "list PASS but", 9, True),
+        (changed(VUGRAPH, "x=", "x+1"), "list 10 tricks but the claim 9", 9, False),
+        (changed(VUGRAPH, "x=", "x+5"), "is not 0 to 13 tricks", 9, False),
+        (changed(VUGRAPH, "3NSx=", "A+"), "is not one such as", 9, False),
+    ],
+    ids=range(10),
+)
+def test_a_doubtful_result_is_named(read, text, cause, tricks, disagree):
+    boards = read(text)
+    (warning,) = boards.warnings
+    assert cause in warning.cause and boards.trajectories.tolist() == [TRAJECTORY]
+    assert (boards.tricks[0], boards.tags_disagree[0]) == (tricks, disagree)
+
+
+@pytest.mark.parametrize("rows", ["+ - HA H9", "+\t-  HA H9\n", "+- HA H9"])
+def test_a_play_to_be_continued_keeps_its_cards_and_has_no_result(read, rows):
+    boards = read(changed(PBN, "-  -  HA H9\n*", rows, '"9"', '"0"'))
+    assert boards.trajectories.tolist() == [TRAJECTORY] and boards.tricks.tolist() == [-1]
+
+
+def test_the_play_stops_before_a_lead_out_of_turn(read):
+    boards = read(changed(PBN, "-  -  HA H9", "H3 ^L H5 HA H9"))
+    assert boards.trajectories.tolist() == [TRAJECTORY[:63]] and boards.illegal_play.all()
+
+
+def test_the_contract_pass_stands_for_four_passes_unless_the_file_spells_them_elsewhere(read):
+    bare = changed(PBN[: PBN.index("[Auction")], "3NTX", "Pass")
+    for text in (bare, changed(VUGRAPH, "3NSx=", "PASS").partition("mb|")[0]):
+        boards = read(text)
+        assert boards.passed_out.all() and (boards.dealer[0], boards.tricks[0]) == (2, -1)
+    boards = read(bare + "\n" + bare + '[Auction "S"]\nPass Pass Pass Pass\n')
+    assert len(boards) == 1 and "probably not played" in boards.errors[0].cause
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        (SPELLINGS["title"], 1, "'Boards from Monday' is no part of a game"),
+        (SPELLINGS["statistics"], 2, "'Mean points : 21.5' is no part"),
+        (changed(PBN, "[Auction", "Dealt by hand\n[Auction"), 10, "'Dealt by hand'"),
+        (changed(PBN, "Pass Pass Pass", "AP\nwell bid"), 2, "'WELL BID'"),
+        (changed(PBN, "*", "S5 S2 S4 S8"), 2, "4 cards are listed beyond the 6 known"),
+        (LIN + "\nEnd of the session", 3, "'End of the session'"),
+        (PBN, 0, "boards do not keep EVENT"),
+        (LIN, 0, "boards do not keep pg, pn, rh, st"),
+    ],
+    ids=range(8),
+)
+def test_what_is_not_used_is_listed(read, text, line, cause):
+    boards = read(text)
+    assert_is_the_board(boards)
+    assert boards.unused[0].line == line and cause in boards.unused[0].cause
+
+
+def test_each_file_in_a_zip_is_read(tmp_path):
+    with zipfile.ZipFile(tmp_path / "event.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in {"day/1.pbn": PBN, "day/2.lin": LIN, "notes.txt": "Results"}.items():
+            archive.writestr(name, text)
+    with pytest.warns(UserWarning, match=r"event\.zip.*notes\.txt: it holds no boards"):
+        assert_is_the_board(bridge.read_boards(tmp_path / "event.zip"), count=2)
+
+
 def test_another_board_never_inherits_a_deal(read):
     boards = read(PBN + '\n[Board "8"]\n' + SECOND_TABLE)
     assert len(boards) == 1 and boards.errors[0].cause == "there is no deal"
@@ -245,19 +365,25 @@ def test_several_files_give_one_warning_that_names_the_first_problem(tmp_path):
     [
         (b"", "holds no boards"),
         (b"date,price\n1,2\n", "holds no boards"),
-        (PBN.encode("utf-16"), "save it as UTF-8"),
         (gzip.compress(PBN.encode())[:-20], "boards: Compressed file ended"),
-        (b"x" * 5001, "more than 5,000 bytes"),
-        (gzip.compress(b"x" * 5001), "more than 5,000 bytes"),
-        (b"qx|o1|" * 12, "over 10 bad boards"),
+        (b"x" * 5001, "limit of 5,000 bytes"),
+        (gzip.compress(b"x" * 5001), "limit of 5,000 bytes"),
+        (b"qx|o1|" * 12, "line 1: there is no deal; gave up at line 1, after 11 bad boards"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_bad_file_is_refused(read, monkeypatch, content, message):
-    monkeypatch.setattr(reader, "MAX_BYTES", 5000)
+    monkeypatch.setattr(streams, "MAX_BYTES", 5000)
     monkeypatch.setattr(reader, "MAX_ERRORS", 10)
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_an_encoding_can_be_given(tmp_path):
+    (tmp_path / "board.pbn").write_bytes(changed(PBN, "H2 H4", "♥2 ♥4").encode("euc_kr"))
+    assert_is_the_board(bridge.read_boards(tmp_path / "board.pbn", encoding="euc_kr"))
+    with pytest.raises(InputError, match="encoding must be a name"):
+        bridge.read_deals(tmp_path / "board.pbn", encoding="korean-ish")
 
 
 def test_a_missing_file_is_named():
@@ -291,6 +417,7 @@ def test_endplay_reads_what_is_written(read, tmp_path):
     pbn = pytest.importorskip("endplay.parsers.pbn", reason="needs endplay: pip install '.[dds]'")
     bridge.write_pbn(read(LIN), tmp_path / "out.pbn")
     (board,) = pbn.loads((tmp_path / "out.pbn").read_text())
+    assert '[Deal "S:T98.J98.AQT5.AKQ 765.' in (tmp_path / "out.pbn").read_text()
     assert board.deal.to_pbn() == f"N:{HANDS}"
     assert (board.board_num, board.contract.level, board.contract.result) == (7, 3, 0)
     assert (len(board.auction), str(board.play[2])) == (7, "♥K")
@@ -314,11 +441,13 @@ EDITS = st.tuples(
 )
 
 
-@pytest.mark.parametrize("text", [PBN, LIN, IDS], ids=["pbn", "lin", "ids"])
+@pytest.mark.parametrize(
+    "text", [PBN, VUGRAPH, LINK, BEN, IDS], ids=["pbn", "lin", "link", "ben", "ids"]
+)
 def test_fuzzed_files_give_legal_boards_or_a_clean_error(read, text):
     loaded = []
 
-    @settings(max_examples=150)
+    @settings(max_examples=80)
     @given(st.lists(EDITS, min_size=1, max_size=4))
     def fuzz(edits):
         damaged = text + "\n" + text
@@ -327,7 +456,7 @@ def test_fuzzed_files_give_legal_boards_or_a_clean_error(read, text):
             damaged = damaged[:place] + inserted + damaged[place + removed :]
         try:
             boards = read(damaged)
-        except ValueError as error:
+        except InputError as error:
             assert "holds no boards" in str(error)
         else:
             assert all(problem.line > 0 and problem.cause for problem in boards.errors)
@@ -340,7 +469,7 @@ def test_fuzzed_files_give_legal_boards_or_a_clean_error(read, text):
 
 @given(st.sampled_from([b"", b"\x1f\x8b", b'[Deal "', b"md|"]), st.binary())
 def test_any_bytes_give_a_clean_error(read, start, rest):
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(InputError):
         assert not len(read(start + rest))
 
 

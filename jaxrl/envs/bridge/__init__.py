@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from jaxrl.core.lazy import lazy_names
 from jaxrl.envs.bridge.belief_data import BeliefData
 from jaxrl.envs.bridge.boards import Boards
+from jaxrl.envs.bridge.deals import Deals
 from jaxrl.envs.bridge.double_dummy import solve_leads
 from jaxrl.envs.bridge.env import Bridge
 from jaxrl.envs.bridge.match import Match, always_pass, duplicate_match
@@ -16,7 +17,7 @@ from jaxrl.envs.bridge.trajectories import drop_play, replay
 
 if TYPE_CHECKING:
     from jaxrl.readers.bridge.pbn_writer import write_pbn
-    from jaxrl.readers.bridge.reader import read_boards
+    from jaxrl.readers.bridge.reader import read_boards, read_deals
 
 __all__ = [
     "BeliefData",
@@ -24,6 +25,7 @@ __all__ = [
     "Bridge",
     "BridgeState",
     "Contract",
+    "Deals",
     "Match",
     "action_id",
     "action_name",
@@ -34,6 +36,7 @@ __all__ = [
     "duplicate_score",
     "imps",
     "read_boards",
+    "read_deals",
     "replay",
     "sample_deals",
     "score_ns",
@@ -45,7 +48,11 @@ __all__ = [
 # Loaded on first use, so that the env needs no pandas.
 __getattr__ = lazy_names(
     __name__,
-    {"read_boards": "jaxrl.readers.bridge.reader", "write_pbn": "jaxrl.readers.bridge.pbn_writer"},
+    {
+        "read_boards": "jaxrl.readers.bridge.reader",
+        "read_deals": "jaxrl.readers.bridge.reader",
+        "write_pbn": "jaxrl.readers.bridge.pbn_writer",
+    },
 )
 
 

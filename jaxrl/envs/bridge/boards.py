@@ -16,14 +16,14 @@ from jaxrl.envs.bridge.trajectories import check_trajectories, dealt_hands
 
 
 class Problem(NamedTuple):
-    """What is wrong with the board that starts at `line` of `file`."""
+    """What is wrong with the board that starts at `line` of `file`. Line 0 is the whole file."""
 
     file: str
     line: int
     cause: str
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}: {self.cause}"
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.cause}"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,10 +38,11 @@ class Boards:
         tricks: Declarer's tricks as recorded, claims included, or -1 if unknown.
         line: Where the board starts in its file, or 0 if it is from none.
         illegal_play: The recorded play breaks the rules. The trajectory stops before the fault.
-        tags_disagree: The PBN tags give another contract or declarer than the auction does.
+        tags_disagree: The tags, or LIN's results, give another contract or declarer.
         placeholder_deal: Each hand is one whole suit, as some archives write for an unknown deal.
         errors: The boards that were left out, with the causes.
         warnings: Faults in the boards that were kept.
+        unused: What else the files hold: stray text, and the names of the fields not read.
     """
 
     trajectories: np.ndarray
@@ -56,6 +57,7 @@ class Boards:
     placeholder_deal: np.ndarray
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    unused: tuple[Problem, ...] = ()
 
     @classmethod
     def from_trajectories(

@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxrl.core.checks import check_count
-from jaxrl.core.errors import InputError
 from jaxrl.core.extras import require
-from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS, RANKS, SEATS, STRAINS, SUITS, deal_text
+from jaxrl.envs.bridge.deals import as_holders
+from jaxrl.envs.bridge.notation import RANKS, SEATS, STRAINS, SUITS, deal_text
 
 _SOLVED_AT_ONCE = 200  # the solver's limit
 
@@ -24,14 +24,10 @@ def solve_leads(deals: ArrayLike, strain: int, leader: int) -> np.ndarray:
     Returns:
         int8 `[deals, 52]`, and -1 for the cards that `leader` does not hold.
     """
-    holders = np.asarray(deals)
+    holders = as_holders("deals", deals)  # the solver may crash on a bad one
     strain, leader = (np.asarray(value).item() for value in (strain, leader))
     check_count("strain", strain, low=0, high=4)
     check_count("leader", leader, low=0, high=3)
-    # The solver takes the deal on trust, and may crash on a bad one.
-    sizes = (holders[..., None] == np.arange(4)).sum(-2) if holders.ndim == 2 else 0
-    if holders.shape[1:] != (NUM_CARDS,) or np.any(sizes != HAND_SIZE):
-        raise InputError("deals must be [deals, 52], and give each seat from 0 to 3 13 cards")
 
     endplay = load_solver()
     tricks = np.full(holders.shape, -1, np.int8)

@@ -1,1 +1,1 @@
-"""Files of recorded boards: PBN, LIN and action ids. Nothing here runs on the device."""
+"""Files of boards and deals: PBN, LIN, BEN's lines and action ids."""

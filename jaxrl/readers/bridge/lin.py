@@ -1,36 +1,49 @@
-"""Boards from Bridge Base Online's LIN format."""
+"""Bridge Base Online's LIN format, and links to its hand viewer."""
 
 import dataclasses
-import functools
 import re
 import urllib.parse
 from collections.abc import Iterator
-from typing import TextIO
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
-from jaxrl.envs.bridge.notation import CALLS, CARDS, quoted
-from jaxrl.readers.bridge.record import Entries, LineCounter, Record, whole_number
-from jaxrl.readers.bridge.referee import Auction, deal_actions
+from jaxrl.envs.bridge.notation import CALLS, CARDS, HAND_SIZE, SEAT_NAMES, SEATS, quoted
+from jaxrl.readers.bridge import links
+from jaxrl.readers.bridge.record import Leftovers, LineCounter, Record, whole_number
+from jaxrl.readers.bridge.referee import Auction, Play, deal_actions
 
-SIGNATURE = re.compile(r"(?:\b|%7C)(?:md|qx|vg|mb)(?:\||%7C)", re.IGNORECASE)
+SIGNATURE = re.compile(
+    r"(?:\b|%7C)(?:md|qx|vg|mb)(?:\||%7C)|[?&;][nesw]=[SHDC][\dAKQJTSHDC]{9}", re.IGNORECASE
+)
+_HEADER_KEYS = ("qx", "md", "sv", "ah")
+DEAL_FIELDS = frozenset(_HEADER_KEYS)
+BOARD_FIELDS = DEAL_FIELDS | {"mb", "pc", "mc", "rs", "vg"}
 
-# A line may break anywhere, and its last pair may lack the closing bar.
-_PAIR = re.compile(
-    r"(?<![a-z])([a-z])\n?([a-z])\s*+\|((?:[^|\n]++|\n(?!(?:pn|qx|md)\|))*+)\|?", re.IGNORECASE
+_TOKEN = re.compile(
+    r"""
+    # A line may break anywhere, and its last pair may lack the closing bar.
+      (?<![a-z])(?P<key>[a-z]\n?[a-z])\s*+\|(?P<value>(?:[^|\n]++|\n(?!(?:pn|qx|md)\|))*+)\|?
+    | (?<![^\s"])[^\s"?|]*+\?
+      (?: (?:[^\s"|&]*+&)*?lin=
+        | (?=(?:[^\s"&]*+&(?:amp;)?)*?[nesw]=)(?P<query>(?:\([^()\n]*+\)|\{[^{}\n]*+\}|[^\s"<>])++)
+      )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _CALL = re.compile(r"[1-7](?:NT?|[CDHS])|PASS|XX|R?DBL|AP|[^!*\s-]")
-_ESCAPE = re.compile("%(?:7C|2C|20|21)", re.IGNORECASE)  # as in links to the hand viewer
-_HEADER_KEYS = ("qx", "md", "sv", "ah")
+_LOOSE_CALL = re.compile(r"[MB|\s]*+([1-7][NCDHS]T?|[PDRX]|PASS)!?\|\s*", re.IGNORECASE)
+_RESULT = re.compile(r"([1-7](?:NT?|[CDHS]))([NESW]?)(X{0,2})(=|[-+]\d\d?|)")
+_PASSED_OUT = ("P", "PASS")
 _SEAT_OF_DIGIT = {"1": 2, "2": 3, "3": 0, "4": 1}
 
 
 @dataclasses.dataclass
 class _Table:
-    line: int
+    line: int = 0
     values: dict[str, str] = dataclasses.field(default_factory=dict)
     calls: list[str] = dataclasses.field(default_factory=list)
     cards: list[str] = dataclasses.field(default_factory=list)
+    result: str = ""  # its entry in the list of a vugraph segment
 
     @property
     def number(self) -> int:
@@ -38,34 +51,45 @@ class _Table:
         return whole_number(digits[0], 10**9, otherwise=0) if digits else 0
 
     def ends_before(self, key: str) -> bool:
+        if key in ("vg", "rs", "link"):
+            return "md" in self.values or bool(self.calls)
         if key == "qx":
             return bool(self.calls) or "md" in self.values or "qx" in self.values
-        return key in self.values and (key == "md" or bool(self.calls))
+        return key in _HEADER_KEYS and key in self.values and (key == "md" or bool(self.calls))
 
 
-def entries(stream: TextIO) -> Entries:
-    text = _ESCAPE.sub(lambda code: urllib.parse.unquote(code[0]), stream.read())
-    previous = _Table(0)
-    for table in _tables(text):
+def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, _Table]]:
+    previous, results, first = _Table(), [], 0
+    for table in _tables(text.replace("%7C", "|").replace("%7c", "|"), leftovers):
+        values, number = table.values, table.number
         # The second room may leave out what the first has said.
-        if "md" not in table.values and table.number == previous.number > 0:
-            shared = {key: value for key, value in previous.values.items() if key in ("md", "sv")}
-            table.values = shared | table.values
-        if "md" in table.values or "qx" in table.values or table.calls:
-            yield table.line, functools.partial(_record, table)
+        if "md" not in values and number == previous.number > 0:
+            table.values = {k: v for k, v in previous.values.items() if k in ("md", "sv")} | values
+        # A segment lists the open and the closed room of each board, from its first board on.
+        if "vg" in values or "rs" in values:
+            results = values.get("rs", "").split(",")
+            first = whole_number("".join(values.get("vg", "").split(",")[-6:-5]), 10**9, number)
+        place = 2 * (number - first) + values.get("qx", "").startswith("C")
+        if "qx" in values and 0 <= place < len(results):
+            table.result = results[place].replace(" ", "")
+        if "md" in table.values or "qx" in values or table.calls:
+            yield table.line, table
         previous = table
 
 
-def _tables(text: str) -> Iterator[_Table]:
-    lines, table = LineCounter(text), _Table(0)
-    for pair in _PAIR.finditer(text):
-        key, value = (pair[1] + pair[2]).lower(), pair[3].replace("\n", "").strip().upper()
-        if key not in (*_HEADER_KEYS, "mb", "pc", "mc") or not value:
-            continue
-        if key in _HEADER_KEYS and table.ends_before(key):
+def _tables(text: str, leftovers: Leftovers) -> Iterator[_Table]:
+    table = _Table()
+    for line, key, value in _pairs(text, leftovers):
+        if (value or key == "link") and table.ends_before(key):
             yield table
-            table = _Table(0)
-        table.line = table.line or lines.at(pair.start())
+            table = _Table()
+        if key != "link":
+            leftovers.fields.add(key)
+        if key not in BOARD_FIELDS or not value:
+            continue
+        if key not in ("vg", "rs"):
+            table.line = table.line or line
+        value = urllib.parse.unquote(value).strip().upper()
         if key == "mb":
             table.calls.append(value)
         elif key == "pc":
@@ -75,27 +99,92 @@ def _tables(text: str) -> Iterator[_Table]:
     yield table
 
 
-def _record(table: _Table) -> Record:
+def _pairs(text: str, leftovers: Leftovers) -> Iterator[tuple[int, str, str]]:
+    """Each line, key and value. The key "link" marks the start of a link."""
+    lines, end = LineCounter(text), 0
+    for token in _TOKEN.finditer(text):
+        if (gap := text[end : token.start()].lstrip('" \t\n')) and gap.strip('",; \t\n'):
+            line = lines.at(token.start() - len(gap))
+            if _LOOSE_CALL.fullmatch(gap):  # without it, the later calls would change seats
+                yield line, "mb", gap
+            else:
+                leftovers.add(line, gap)
+        line, end = lines.at(token.start()), token.end()
+        if token["key"]:
+            yield (
+                line,
+                token["key"].replace("\n", "").lower(),
+                token["value"].replace("\n", "").strip(),
+            )
+        else:
+            yield line, "link", ""
+            if token["query"]:
+                yield from ((line, *pair) for pair in links.lin_pairs(token["query"]))
+    if (gap := text[end:].lstrip('" \t\n')).strip('",; \t\n'):
+        leftovers.add(lines.at(len(text) - len(gap)), gap)
+
+
+def deal_of(table: _Table) -> Record:
     if "md" not in table.values:
         raise InputError("there is no deal")
-    value, number = table.values["md"], table.number
+    value = table.values["md"]
     written = value.lstrip("01234").rstrip(", ").split(",")
     if len(written) > 4:
         raise InputError(f"the deal {quoted(value)} has {len(written)} hands")
     south, west, north, east = map(notation.parse_hand, [*written, "", "", ""][:4])
     deal = deal_actions([north, east, south, west])
-    if value[0] not in _SEAT_OF_DIGIT:
-        raise InputError(f"the deal {quoted(value)} does not start with a dealer from 1 to 4")
-
-    record = Record(deal, _auction(table.calls, _SEAT_OF_DIGIT[value[0]]), number=number)
-    if record.auction.bid:
-        record.tricks = whole_number(table.values.get("mc", ""), 13, otherwise=-1)
-    if "sv" in table.values:
-        record.vul_ns, record.vul_ew = notation.parse_vulnerability(table.values["sv"])
-    else:
-        record.assume_vulnerability()
-    record.follow_play(lambda _: map(_card, table.cards))
+    record = Record(deal, table.number, _SEAT_OF_DIGIT.get(value[0], -1))
+    record.take_vulnerability(table.values.get("sv", ""))
     return record
+
+
+def board_of(table: _Table) -> Record:
+    record = deal_of(table)
+    if record.dealer < 0:
+        raise InputError(
+            f"the deal {quoted(table.values['md'])} does not start with a dealer from 1 to 4; "
+            "a link gives it as d=N, E, S or W"
+        )
+    passed_out = not table.calls and table.result in _PASSED_OUT
+    auction = _auction(["AP"] if passed_out else table.calls, record.dealer)
+    record.take_auction(auction)
+    play = record.follow_play(auction, lambda _: map(_card, table.cards))
+    listed = _listed_tricks(table.result, auction, record)
+    if auction.bid:
+        _take_tricks(table.values.get("mc", ""), listed, play, record)
+    return record
+
+
+def _listed_tricks(result: str, auction: Auction, record: Record) -> int:
+    """Declarer's tricks from an entry such as 3NSX+1, or -1 unless it is of this contract."""
+    contract, declarer, margin = "Pass", "", ""
+    if parts := _RESULT.fullmatch(result):
+        contract = notation.contract_name(CALLS[parts[1]], len(parts[3]))
+        declarer, margin = parts[2], parts[4]
+    elif result not in _PASSED_OUT:
+        if result.strip("-"):
+            record.faults.append(f"the listed result {quoted(result)} is not one such as 3NS+1")
+        return -1
+    if contract != auction.contract or declarer not in ("", SEATS[auction.declarer]):
+        by = f" by {SEAT_NAMES[auction.declarer]}" if auction.bid else ""
+        record.disagree([f"the results list {result} but the auction {auction.contract}{by}"])
+    elif margin and 0 <= (tricks := auction.level + 6 + int(margin.replace("=", "0"))) <= HAND_SIZE:
+        return tricks
+    elif margin:
+        record.faults.append(f"the listed result {quoted(result)} is not 0 to 13 tricks")
+    return -1
+
+
+def _take_tricks(claim: str, listed: int, play: Play, record: Record) -> None:
+    claimed = whole_number(claim, HAND_SIZE, otherwise=-1)
+    if claim and claimed < 0:
+        record.faults.append(f"the claim {quoted(claim)} is not a number of tricks")
+    if min(claimed, listed) >= 0 and claimed != listed:
+        record.faults.append(
+            f"the results list {listed} tricks but the claim {claimed}; kept the claim"
+        )
+    if (tricks := claimed if claimed >= 0 else listed) >= 0:
+        record.take_result(tricks, play)
 
 
 def _auction(values: list[str], dealer: int) -> Auction:

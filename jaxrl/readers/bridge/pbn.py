@@ -1,78 +1,75 @@
-"""Boards from Portable Bridge Notation."""
+"""Portable Bridge Notation, version 2.1, and the liberties that programs take with it."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator
-from typing import TextIO
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
-from jaxrl.envs.bridge.notation import CALLS, CARDS, SEAT_NAMES, SEAT_SPELLINGS, quoted
-from jaxrl.readers.bridge import pbn_syntax
+from jaxrl.envs.bridge.notation import CALLS, CARDS, HAND_SIZE, SEAT_NAMES, SEAT_SPELLINGS, quoted
+from jaxrl.readers.bridge import pbn_syntax, pbn_tables
 from jaxrl.readers.bridge.pbn_syntax import Game
-from jaxrl.readers.bridge.record import Entries, Record, whole_number
+from jaxrl.readers.bridge.record import Record, stray, whole_number
 from jaxrl.readers.bridge.referee import Auction, Play, deal_actions
 
-SIGNATURE = re.compile(r'\[[ \t]*(?:event|board|dealer|deal|auction)\b[ \t]*["\w]', re.IGNORECASE)
+SIGNATURE = re.compile(r'\[\s*+(?:event|board|dealer|deal|auction)\b\s*+["\w]', re.IGNORECASE)
+DEAL_FIELDS = frozenset((*pbn_syntax.DEAL_TAGS, *pbn_syntax.DOUBLE_DUMMY_TAGS))
+BOARD_FIELDS = frozenset((*pbn_syntax.DEAL_TAGS, *pbn_syntax.TABLE_TAGS))
+games = pbn_syntax.games
 
-# Note references, glyph codes, marks of a revoke or a lead out of turn, and alerts.
-_ANNOTATION = re.compile(r"=\d++=|\$\d++|\^[RL]|[!?,]")
+# Note references, glyph codes, the mark of a revoke, and alerts.
+_ANNOTATION = re.compile(r"=\d++=|\$\d++|\^R|[!?,]")
+_MARK = re.compile(r"([*+]|\^[LIS])")
 _ALL_PASS = re.compile(r"\bALL\s*PASS\b")
 _CONTRACT = re.compile(r"([1-7](?:NT?|[CDHS]))(X{0,2}|R)")
+_SIDES_TRICKS = re.compile(r"(NS|EW) *(\d\d?)(?: *(?!\1)(?:NS|EW) *(\d\d?))?", re.ASCII)
+_IRREGULARITIES = {"^I": "an insufficient bid", "^S": "a call out of turn"}
+_PLAY_WORDS = frozenset((*CARDS, "-", "--", "+", "*"))
 
 
-def entries(stream: TextIO) -> Entries:
-    for game in pbn_syntax.games(stream.read()):
-        yield game.line, functools.partial(_record, game)
+def deal_of(game: Game) -> Record:
+    record = _dealt(game)
+    if dealer := game.value("DEALER"):
+        record.dealer = notation.parse_seat(dealer)
+    elif first := game.value("AUCTION"):
+        words = _words(" ".join(game.sections.get("AUCTION", ())))
+        skipped = len(list(itertools.takewhile("-".__eq__, words)))
+        record.dealer = (notation.parse_seat(first) + skipped) % 4
+    record.double_dummy = pbn_tables.read_table(game, record)
+    return record
 
 
-def read_auction(text: str, first_seat: int) -> Auction:
-    """Calls as PBN writes them. Each "-" before the first stands for a seat before the dealer."""
-    auction = Auction(first_seat)
-    for word in _words(text):
-        if word in CALLS:
-            auction.add(CALLS[word])
-        elif auction.finished:
-            break
-        elif word == "AP":
-            auction.pass_out()
-        elif word == "-" and not auction.calls:
-            auction.dealer = (auction.dealer + 1) % 4
-        else:
-            raise InputError(f"call {len(auction.calls) + 1}, {quoted(word)}, is not a call")
-    return auction
-
-
-def _record(game: Game) -> Record:
-    if game.fault:
-        raise InputError(game.fault)
-    deal = _deal(game.value("DEAL"))
-    if "AUCTION" not in game.tags:
-        raise InputError("there is no auction")
-    if not (first := game.value("AUCTION") or game.value("DEALER")):
+def board_of(game: Game) -> Record:
+    record = _dealt(game)
+    first = game.value("AUCTION") or game.value("DEALER")
+    lines = game.sections.get("AUCTION", ())
+    auction = read_auction(lines, notation.parse_seat(first or "N"), record.unused)
+    if not auction.calls and game.value("CONTRACT").upper() == "PASS":
+        if game.among_spelt_passes:
+            raise InputError(
+                "there is no auction; the file gives the passes of other boards with the contract "
+                "Pass, so this one was probably not played"
+            )
+        auction.pass_out()
+        record.faults.append("there is no auction; took four passes, as the Contract tag says")
+    if auction.calls and not first:
         raise InputError("neither the Auction tag nor a Dealer tag says who calls first")
-    record = Record(
-        deal,
-        read_auction(" ".join(game.sections.get("AUCTION", ())), notation.parse_seat(first)),
-        number=whole_number(game.value("BOARD"), 10**9, otherwise=0),
-        tricks=whole_number(game.value("RESULT").lstrip("^"), 13, otherwise=-1),
-    )
-    if vulnerable := game.value("VULNERABLE"):
-        record.vul_ns, record.vul_ew = notation.parse_vulnerability(vulnerable)
-    else:
-        record.assume_vulnerability()
-    if not record.auction.bid:
-        record.tricks = -1
-    if conflicts := list(_conflicts(game, record.auction)):
-        record.tags_disagree = True
-        record.faults.append(f"{'; '.join(conflicts)}; followed the auction")
-    if rows := game.sections.get("PLAY"):
-        record.follow_play(functools.partial(_cards, " ".join(rows), game.value("PLAY")))
+    record.take_auction(auction)
+    record.disagree(_conflicts(game, auction))
+    words = _play_words(game.sections.get("PLAY", ()), record.unused)
+    play = record.follow_play(auction, functools.partial(_cards, words, game.value("PLAY")))
+    if not record.illegal_play and (more := sum(map(CARDS.__contains__, words)) - len(play.cards)):
+        record.unused.append(f"{more} cards are listed beyond the {len(play.cards)} known in order")
+    # Where the play is to be continued, the Result counts only the tricks so far.
+    if auction.bid and "+" not in words and (result := game.value("RESULT")):
+        _take_result(result, auction, play, record)
     return record
 
 
 @functools.lru_cache(maxsize=256)  # the next tables have the same deal
-def _deal(value: str) -> list[int]:
+def read_deal(value: str) -> list[int]:
+    """The 52 actions of a Deal tag's value."""
     if not value:
         raise InputError("there is no deal")
     first, colon, rest = value.partition(":")
@@ -83,25 +80,90 @@ def _deal(value: str) -> list[int]:
     return deal_actions([hands[(place - seat) % 4] for place in range(4)])
 
 
-def _words(text: str) -> Iterable[str]:
-    """A section's calls or cards, up to the "*" or "+" that may end it."""
-    plain = re.split(r"[*+]", text, maxsplit=1)[0].upper()
+def read_auction(lines: Iterable[str], first_seat: int, unused: list[str]) -> Auction:
+    """Calls as PBN writes them. Each "-" before the first stands for a seat before the dealer.
+
+    Text after the auction is noted in `unused`.
+    """
+    auction = Auction(first_seat)
+    words = _words(" ".join(lines))
+    for place, word in enumerate(words):
+        if word in CALLS:
+            auction.add(CALLS[word])
+        elif auction.finished or word in ("*", "+"):
+            if rest := [word for word in words[place:] if word not in ("*", "+", "-", "AP")]:
+                unused.append(stray(" ".join(rest[:20])))
+            break
+        elif word == "AP":
+            auction.pass_out()
+        elif word == "-" and not auction.calls:
+            auction.dealer = (auction.dealer + 1) % 4
+        else:
+            cause = f"marks {_IRREGULARITIES[word]}" if word in _IRREGULARITIES else "is not a call"
+            raise InputError(f"call {len(auction.calls) + 1}, {quoted(word)}, {cause}")
+    return auction
+
+
+def _dealt(game: Game) -> Record:
+    if game.fault:
+        raise InputError(game.fault)
+    board = game.value("BOARD")
+    record = Record(read_deal(game.value("DEAL")), whole_number(board, 10**9, otherwise=0))
+    if board.strip("0") and not record.number:
+        record.unused.append(f"the board's number {quoted(board)} is not a whole number")
+    record.take_vulnerability(game.value("VULNERABLE"))
+    return record
+
+
+def _words(text: str) -> list[str]:
+    plain = text.upper()
     if not plain.isascii():
         plain = plain.translate(notation.SYMBOLS_TO_LETTERS)
-    return _ALL_PASS.sub("AP", _ANNOTATION.sub(" ", plain)).split()
+    return _MARK.sub(r" \1 ", _ALL_PASS.sub("AP", _ANNOTATION.sub(" ", plain))).split()
 
 
-def _cards(text: str, first_column: str, play: Play) -> Iterator[int]:
+def _play_words(lines: Iterable[str], unused: list[str]) -> list[str]:
+    """Up to a line that has nothing of a play, such as a dealing program's statistics."""
+    words = []
+    for line in lines:
+        if (row := _words(line)) and _PLAY_WORDS.isdisjoint(row):
+            unused.append(stray(line))
+            break
+        words += row
+    return words
+
+
+def _cards(words: list[str], first_column: str, play: Play) -> Iterator[int]:
     """In order of play, from rows that hold a trick each in fixed columns by seat."""
-    words = list(_words(text))
+    words = words[: words.index("*")] if "*" in words else words
+    if not words:
+        return
     first = notation.parse_seat(first_column) if first_column else play.turn
+    irregular = words.index("^L") // 4 if "^L" in words else -1
     while len(play.cards) < notation.NUM_CARDS:
-        place = len(play.cards) // 4 * 4 + (play.turn - first) % 4
-        if place >= len(words) or not words[place].strip("-"):
+        trick = len(play.cards) // 4
+        place = 4 * trick + (play.turn - first) % 4
+        if trick == irregular:
+            raise InputError(f"trick {trick + 1} is led out of turn")
+        if place >= len(words) or not words[place].strip("-+"):
             return
         if words[place] not in CARDS:
-            raise InputError(f"in trick {place // 4 + 1}, {quoted(words[place])} is not a card")
+            raise InputError(f"in trick {trick + 1}, {quoted(words[place])} is not a card")
         yield CARDS[words[place]]
+
+
+def _take_result(text: str, auction: Auction, play: Play, record: Record) -> None:
+    """From declarer's tricks, one side's or both sides'. A caret admits that they are wrong."""
+    plain = text.removeprefix("^").strip().upper()
+    tricks = whole_number(plain, HAND_SIZE, otherwise=-1)
+    if sides := _SIDES_TRICKS.fullmatch(plain):
+        own, other = int(sides[2]), HAND_SIZE - int(sides[2])
+        if other >= 0 and int(sides[3] or other) == other:
+            tricks = own if (sides[1] == "EW") == auction.declarer % 2 else other
+    if tricks < 0:
+        record.faults.append(f"the Result {quoted(text)} does not share out the 13 tricks")
+    else:
+        record.take_result(tricks, None if text.startswith("^") else play)
 
 
 def _conflicts(game: Game, auction: Auction) -> Iterator[str]:

@@ -4,11 +4,11 @@ import dataclasses
 import re
 from collections.abc import Iterator
 
-from jaxrl.readers.bridge.record import LineCounter
+from jaxrl.readers.bridge.record import Leftovers, LineCounter
 
 _TOKEN = re.compile(
     r"""
-      \[[ \t]*(?P<name>\w++)[ \t]*+(?:"(?P<quoted>.*?)"[ \t]*|(?P<bare>[^"\[\]\n]*+))\]
+      \[\s*+(?P<name>\w++)(?:\s*+"(?P<quoted>.*?|[^"\[\]]*+)"\s*+|(?P<bare>[^"\[\]\n]*+))\]
     | (?P<empty>^[ \t]*+\n)
     | ^[ \t]*+%.* | ;.*
     | \{[^{}]*+\}
@@ -19,19 +19,29 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_DEAL_TAGS = ("BOARD", "DEALER", "VULNERABLE", "DEAL")
-_READ_TAGS = frozenset((*_DEAL_TAGS, "AUCTION", "PLAY", "CONTRACT", "DECLARER", "RESULT"))
-_STARTING_TAGS = frozenset((*_DEAL_TAGS, "EVENT", "AUCTION"))
+_FOUR_PASSES = re.compile(
+    r'\[auction "."\][-\s]*+(?:(?:pass|p)\s++){0,3}(?:ap|pass\s++pass\s++pass\s++pass)\b',
+    re.IGNORECASE,
+)
+DEAL_TAGS = ("BOARD", "DEALER", "VULNERABLE", "DEAL")
+TABLE_TAGS = ("AUCTION", "PLAY", "CONTRACT", "DECLARER", "RESULT")
+DOUBLE_DUMMY_TAGS = ("DOUBLEDUMMYTRICKS", "ABILITY", "OPTIMUMRESULTTABLE")
+_READ_TAGS = frozenset((*DEAL_TAGS, *TABLE_TAGS, *DOUBLE_DUMMY_TAGS))
+_STARTING_TAGS = frozenset((*DEAL_TAGS, "EVENT", "AUCTION"))
 
 
 @dataclasses.dataclass
 class Game:
-    """Tag values by upper-case name, the lines under each tag, and any fault of syntax."""
+    """Tag values by upper-case name, the lines under each tag, and any fault of syntax.
+
+    `among_spelt_passes` says that some auction in its file is four passes.
+    """
 
     line: int
     tags: dict[str, str] = dataclasses.field(default_factory=dict)
     sections: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     fault: str = ""
+    among_spelt_passes: bool = False
 
     def value(self, name: str) -> str:
         """A tag's value, or "" if it is missing or unknown."""
@@ -39,12 +49,14 @@ class Game:
         return "" if value == "?" else value
 
 
-def games(text: str) -> Iterator[Game]:
+def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, Game]]:
     """Each game, with the values that it takes over from earlier ones filled in."""
     previous: dict[str, str] = {}
     standing: dict[str, str] = {}
-    for game in _joined(_paragraphs(text)):
-        tags = game.tags
+    spells_passes = _FOUR_PASSES.search(text) is not None
+    for game in _joined(_paragraphs(text, leftovers)):
+        tags, game.among_spelt_passes = game.tags, spells_passes
+        leftovers.fields.update(tags)
         for name in _READ_TAGS:
             value = tags.get(name)
             if value is None:
@@ -56,19 +68,23 @@ def games(text: str) -> Iterator[Game]:
                 standing.pop(name, None)
                 tags[name] = previous.get(name, "") if value == "#" else value
         # Some programs give the deal at the first table only.
-        if all(tags.get(name) in (None, previous.get(name)) for name in _DEAL_TAGS):
-            tags |= {name: previous[name] for name in _DEAL_TAGS if name in previous}
+        if all(tags.get(name) in (None, previous.get(name)) for name in DEAL_TAGS):
+            tags |= {name: previous[name] for name in DEAL_TAGS if name in previous}
         previous = tags
-        yield game
+        yield game.line, game
 
 
-def _paragraphs(text: str) -> Iterator[Game]:
+def _paragraphs(text: str, leftovers: Leftovers) -> Iterator[Game]:
     """Runs of tags. An empty line ends one, and so does a tag that can only start the next game."""
     lines = LineCounter(text)
-    game, section, ended = Game(0), [], True
+    game, ended = Game(0), True
+    section: list[str] | None = None  # None where no text is expected
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
         if kind == "text":
+            if section is None:
+                leftovers.add(lines.at(token.start()), token[0])
+                section = []
             section.append(token[0])
         elif kind == "empty":
             ended = True
@@ -84,12 +100,18 @@ def _paragraphs(text: str) -> Iterator[Game]:
                 if game.line:
                     yield game
                 game, ended = Game(lines.at(token.start())), False
-            if broken and name in _READ_TAGS:
+            if broken and name in (*DEAL_TAGS, *TABLE_TAGS):
                 game.fault = f"the tag in line {lines.at(token.start())} lacks a quote or bracket"
+            elif broken:
+                leftovers.add(lines.at(token.start()), token[0])
+                value = ""
             # Some programs put a note, as a tag, in the middle of the calls or cards.
-            if name != "NOTE":
+            if name == "NOTE":
+                leftovers.fields.add(name)
+            elif name:
                 game.tags.setdefault(name, value)
-                section = game.sections.setdefault(name, [])
+                has_rows = name in ("AUCTION", "PLAY") or name.endswith("TABLE")
+                section = game.sections.setdefault(name, []) if has_rows else None
     if game.line:
         yield game
 

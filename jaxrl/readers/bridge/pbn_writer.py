@@ -41,6 +41,7 @@ def _game(boards: Boards, row: int) -> Iterator[str]:
 
     result = int(boards.tricks[row])
     result = play.declarer_tricks if result < 0 and len(cards) == NUM_CARDS else result
+    caret = "" if play.allows(result) else "^"  # the mark of a result that was agreed in error
     unknown = "" if auction.finished and not auction.bid else "?"  # passed out: there is none
     tags = {
         **dict.fromkeys(("Event", "Site", "Date"), "?"),
@@ -52,7 +53,7 @@ def _game(boards: Boards, row: int) -> Iterator[str]:
         "Scoring": "?",
         "Declarer": SEATS[auction.declarer] if auction.finished and auction.bid else unknown,
         "Contract": auction.contract if auction.finished else "?",
-        "Result": result if result >= 0 else unknown,
+        "Result": f"{caret}{result}" if result >= 0 else unknown,
         "Auction": SEATS[auction.dealer],
     }
     yield from (f'[{name} "{value}"]' for name, value in tags.items())

@@ -1,12 +1,10 @@
-"""Opening a file of boards, telling its format, and gathering the boards into arrays."""
+"""Opening files of games, telling their format, and gathering the games into arrays."""
 
 import array
-import gzip
-import io
 import os
-import warnings
-import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,79 +12,143 @@ import numpy as np
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.arguments import pad_rows
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, Boards, Problem
-from jaxrl.readers.bridge import action_ids, lin, pbn
-from jaxrl.readers.bridge.record import Entries
+from jaxrl.envs.bridge.deals import Deals
+from jaxrl.envs.bridge.notation import NUM_CARDS
+from jaxrl.readers.bridge import action_ids, ben, lin, pbn
+from jaxrl.readers.bridge.record import Leftovers, Record
+from jaxrl.readers.bridge.texts import read_texts
+from jaxrl.readers.tables.dialect import Dialect
+from jaxrl.readers.tables.report import Report
 
-MAX_BYTES = 10**9
-MAX_ERRORS = 10**6
+MAX_ERRORS = 10_000  # in a file, and ten more for each good game
 _SNIFFED_CHARACTERS = 2**20
-_GZIP_MAGIC = b"\x1f\x8b"
+_NO_TABLE = bytes(np.full(20, -1, np.int8))
+
+_Path = str | os.PathLike[str]
 
 
-def read_boards(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str]) -> Boards:
+def read_boards(path: _Path, *more_paths: _Path, encoding: str | None = None) -> Boards:
     """The boards that have a whole deal and a finished auction, in file order.
 
-    Files may be PBN, LIN or action ids, gzipped or not, whatever their names. Other boards are
-    listed in `errors`, and faults in those kept are listed in `warnings`; one warning counts both.
-    Raises `InputError` if a file cannot be read, is in none of the formats, or exceeds 1 GB.
+    Files may be PBN, LIN, links to BBO's hand viewer, BEN's lines or action ids, plain, compressed
+    or zipped, whatever their names. Other boards are listed in `errors`, faults in those kept in
+    `warnings`, and all else in `unused`; one warning counts them. Raises `InputError` if a file
+    cannot be read, is in none of the formats, exceeds 1 GB, or is nearly all bad boards.
     """
-    rows: list[bytearray] = []
-    columns = {name: array.array("i") for name in COLUMN_TYPES}
-    errors: list[Problem] = []
-    faults: list[Problem] = []
-    for file in (os.fspath(each) for each in (path, *more_paths)):
-        for line, build in _entries(file):
-            try:
-                record = build()
-            except ValueError as error:
-                errors.append(Problem(file, line, str(error)))
-                if len(errors) > MAX_ERRORS:
-                    message = f"{errors[-1]}; that makes over {MAX_ERRORS:,} bad boards"
-                    raise InputError(message) from None
-                continue
-            rows.append(bytearray(record.deal + record.auction.calls + record.played))
-            for name, column in columns.items():
-                column.append(line if name == "line" else getattr(record, name))
-            faults += (Problem(file, line, fault) for fault in record.faults)
-    if errors or faults:
-        warnings.warn(
-            f"read {len(rows):,} boards; left out {len(errors):,} (see .errors), and noted "
-            f"{len(faults):,} faults in those kept (see .warnings). First: {(errors or faults)[0]}",
-            stacklevel=2,
-        )
-    arrays: dict[str, Any] = {name: np.array(columns[name], t) for name, t in COLUMN_TYPES.items()}
-    return Boards(
-        trajectories=pad_rows(rows, np.int8), errors=(*errors,), warnings=(*faults,), **arrays
+    reading, rows = _Reading("board", encoding, COLUMN_TYPES), []
+    for record in reading.records((path, *more_paths)):
+        rows.append(bytearray(record.deal + record.calls + record.played))
+    if summary := reading.summary():
+        reading.report.tell(summary)
+    return Boards(trajectories=pad_rows(rows, np.int8), **reading.fields())
+
+
+def read_deals(path: _Path, *more_paths: _Path, encoding: str | None = None) -> Deals:
+    """The deal of every game that has a whole one, with or without an auction, in file order.
+
+    The files are those of `read_boards`. Double-dummy tricks come from PBN's tags
+    OptimumResultTable, DoubleDummyTricks and Ability.
+    """
+    reading = _Reading("deal", encoding, ("dealer", "vul_ns", "vul_ew", "number", "line"))
+    cards, tables = bytearray(), bytearray()
+    for record in reading.records((path, *more_paths)):
+        cards += bytes(record.deal)
+        tables += _NO_TABLE if record.double_dummy is None else record.double_dummy.tobytes()
+    if summary := reading.summary():
+        reading.report.tell(summary)
+    dealt = np.frombuffer(cards, np.int8).reshape(-1, NUM_CARDS)
+    holder = np.empty_like(dealt)
+    np.put_along_axis(holder, dealt, np.arange(NUM_CARDS, dtype=np.int8) % 4, axis=1)
+    return Deals(
+        holder=holder, tricks=np.frombuffer(tables, np.int8).reshape(-1, 4, 5), **reading.fields()
     )
 
 
-def _entries(file: str) -> Entries:
-    try:
-        with Path(file).expanduser().open("rb") as raw:
-            yield from _parse(gzip.GzipFile(fileobj=raw) if _is_gzip(raw) else raw, file)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
+class _Reading:
+    """One pass over some files, for each "board" or each "deal", and its account of them."""
 
+    def __init__(self, kind: str, encoding: str | None, columns: Iterable[str]) -> None:
+        self._kind, self._encoding = kind, Dialect(encoding=encoding).encoding
+        self.report = Report()
+        self._columns = {name: array.array("i") for name in columns}
+        self._errors: list[Problem] = []
+        self._faults: list[Problem] = []
+        self._strays: list[Problem] = []
+        self._fields: list[Problem] = []
 
-def _is_gzip(raw: io.BufferedReader) -> bool:
-    return raw.peek(2).startswith(_GZIP_MAGIC)
+    def records(self, paths: Iterable[_Path]) -> Iterator[Record]:
+        for path in paths:
+            found = False
+            for file, text in read_texts(Path(path).expanduser(), self.report, self._encoding):
+                if notation := _format_of(text):
+                    found = True
+                    yield from self._games(notation, file, text)
+                else:
+                    self._strays.append(Problem(file, 0, f"it holds no {self._kind}s"))
+            if not found:
+                raise InputError(
+                    f"{path} holds no {self._kind}s in PBN, LIN, BEN's lines or action ids"
+                )
 
+    def summary(self) -> str:
+        """The counts, or "" if all is well. The encoding seldom matters, and then goes untold."""
+        if not (problems := self._errors or self._faults or self._strays):
+            return ""
+        count = len(self._columns["line"])
+        hint = not count and problems[0].cause == "there is no auction"
+        self.report.add(f"the first is {problems[0]}" + "; read_deals needs none" * hint)
+        return (
+            f"read {count:,} {self._kind}s; left out {len(self._errors):,} (see .errors), noted "
+            f"{len(self._faults):,} faults in those kept (see .warnings), and passed over "
+            f"{len(self._strays):,} pieces of text (see .unused)"
+        )
 
-def _parse(stream: Any, file: str) -> Entries:
-    stream.seek(MAX_BYTES)
-    if stream.read(1):
-        raise InputError(f"{file} holds more than {MAX_BYTES:,} bytes; split it into several files")
-    stream.seek(0)
-    # The syntax of all three formats is ASCII. Other bytes, in names and comments, are never used.
-    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as text:
-        head = text.read(_SNIFFED_CHARACTERS)
-        found = {
-            match.start(): module
-            for module in (pbn, lin, action_ids)
-            if (match := module.SIGNATURE.search(head))
+    def fields(self) -> dict[str, Any]:
+        """The columns, and the lists of problems."""
+        return {
+            name: np.array(column, COLUMN_TYPES[name]) for name, column in self._columns.items()
+        } | {
+            "errors": tuple(self._errors),
+            "warnings": tuple(self._faults),
+            "unused": (*self._strays, *self._fields),
         }
-        if not found:
-            hint = "; if it is UTF-16, save it as UTF-8" if "\0" in head else ""
-            raise InputError(f"{file} holds no boards in PBN, LIN or action ids{hint}")
-        text.seek(0)
-        yield from found[min(found)].entries(text)
+
+    def _games(self, notation: ModuleType, file: str, text: str) -> Iterator[Record]:
+        build, fields = (
+            (notation.board_of, notation.BOARD_FIELDS)
+            if self._kind == "board"
+            else (notation.deal_of, notation.DEAL_FIELDS)
+        )
+        leftovers, errors, good = Leftovers(), [], 0
+        for line, game in notation.games(text, leftovers):
+            try:
+                record = build(game)
+            except InputError as error:
+                errors.append(Problem(file, line, str(error)))
+                if len(errors) > MAX_ERRORS + 10 * good:
+                    raise InputError(
+                        f"{errors[0]}; gave up at line {line}, after {len(errors):,} bad "
+                        f"{self._kind}s and {good:,} good ones"
+                    ) from None
+                continue
+            good += 1
+            if record.dealer < 0:
+                record.assume_dealer()
+            for name, column in self._columns.items():
+                column.append(line if name == "line" else getattr(record, name))
+            self._faults += (Problem(file, line, fault) for fault in record.faults)
+            leftovers.texts += ((line, note) for note in record.unused)
+            yield record
+        self._errors += errors
+        self._strays += (Problem(file, *note) for note in sorted(leftovers.texts))
+        if names := sorted(leftovers.fields - fields):
+            self._fields.append(Problem(file, 0, f"{self._kind}s do not keep {', '.join(names)}"))
+
+
+def _format_of(text: str) -> ModuleType | None:
+    """Either of the first two may quote the other, or hold lines that look like the last two."""
+    head = text[:_SNIFFED_CHARACTERS]
+    for rivals in ((pbn, lin), (ben, action_ids)):
+        if found := {m.start(): each for each in rivals if (m := each.SIGNATURE.search(head))}:
+            return found[min(found)]
+    return None

@@ -117,6 +117,10 @@ class Play:
         self.turn = self._winner if place == 3 else (self.turn + 1) % 4
         self.declarer_tricks += place == 3 and (self._winner - self._auction.declarer) % 2 == 0
 
+    def allows(self, tricks: int) -> bool:
+        """Whether declarer may still end with this many tricks."""
+        return 0 <= tricks - self.declarer_tricks <= HAND_SIZE - len(self.cards) // 4
+
     def _refusal(self, card: int, cause: str) -> InputError:
         who, trick = SEAT_NAMES[self.turn], len(self.cards) // 4 + 1
         return InputError(f"in trick {trick}, {who} plays {ACTION_NAMES[card]} {cause}")

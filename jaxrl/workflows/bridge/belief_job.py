@@ -36,7 +36,8 @@ class BeliefConfig(RunConfig):
     """Learn who holds the hidden cards from recorded auctions, and test on unseen deals.
 
     Attributes:
-        files: Recorded boards: PBN, LIN or action ids, gzipped or not.
+        files: Recorded boards: PBN, LIN, BEN's lines or action ids, packed or not.
+        encoding: That of the files' text; by default it is judged from each.
         total_steps: Gradient steps.
         batch_size: Samples in each, seen from random seats.
         learning_rate: AdamW's rate at the first step. It falls to zero along a cosine.
@@ -48,6 +49,7 @@ class BeliefConfig(RunConfig):
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]]
+    encoding: str | None = None
     total_steps: int = 5000
     batch_size: int = 256
     learning_rate: float = 3e-3
@@ -107,7 +109,11 @@ class _Workflow(Workflow[BeliefConfig]):
         if run is not None:
             return _Inputs(recorded.load(run), template)
         boards = recorded.read(
-            config.files, _keys(config)[0], config.test_fraction, passed_out=False
+            config.files,
+            _keys(config)[0],
+            config.test_fraction,
+            passed_out=False,
+            encoding=config.encoding,
         )
         return _Inputs(boards, template)
 

@@ -1,6 +1,7 @@
 """`jaxrl bridge lead`: rank the opening leads, double dummy, over deals drawn from beliefs."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -123,10 +124,13 @@ class _Workflow(Workflow[LeadConfig]):
 
 def _auction(config: LeadConfig) -> referee.Auction:
     dealer = notation.parse_seat(config.dealer)
+    unused: list[str] = []
     try:
-        auction = pbn.read_auction(config.auction.replace("-", " "), dealer)
-    except ValueError as error:
+        auction = pbn.read_auction([config.auction.replace("-", " ")], dealer, unused)
+    except InputError as error:
         raise InputError(f"auction: {error}") from None
+    for note in unused:
+        warnings.warn(f"auction: {note}", stacklevel=2)
     if not auction.finished:
         raise InputError("auction: it must be finished; end it with three passes, or with AP")
     if not auction.bid:

@@ -37,15 +37,21 @@ class Recorded(NamedTuple):
         return self.boards[self.held_out]
 
 
-def read(files: Paths, key: PRNGKeyArray, test_fraction: float, passed_out: bool) -> Recorded:
+def read(
+    files: Paths,
+    key: PRNGKeyArray,
+    test_fraction: float,
+    passed_out: bool,
+    encoding: str | None = None,
+) -> Recorded:
     """The boards whose deal and auction can be trusted; those `passed_out` only if asked for."""
     if not (isinstance(test_fraction, int | float) and 0 < test_fraction < 1):
         raise InputError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}")
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
     if not paths:
-        raise InputError("name at least one file of boards: PBN, LIN or action ids")
+        raise InputError("name at least one file of boards: PBN, LIN, BEN's lines or action ids")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `save` reports them
-        boards = read_boards(*paths)
+        boards = read_boards(*paths, encoding=encoding)
     boards = boards[
         ~boards.tags_disagree & ~boards.placeholder_deal & (passed_out | ~boards.passed_out)
     ]
@@ -60,13 +66,15 @@ def save(recorded: Recorded, run: Run) -> None:
     arrays = {name: getattr(boards, name) for name in _ARRAYS}
     np.savez_compressed(run.path / _BOARDS, held_out=recorded.held_out, **arrays)
     print(f"Using {len(boards):,} boards, {recorded.held_out.sum():,} of them for testing")
-    if boards.errors or boards.warnings:
+    if boards.errors or boards.warnings or any(problem.line for problem in boards.unused):
         lines = [f"left out: {problem}\n" for problem in boards.errors]
         lines += [f"faulty: {problem}\n" for problem in boards.warnings]
+        lines += [f"not used: {problem}\n" for problem in boards.unused]
         (run.path / _PROBLEMS).write_text("".join(lines), "utf-8", errors="backslashreplace")
         warnings.warn(
             f"{len(boards.errors):,} boards could not be read, and the rest have "
-            f"{len(boards.warnings):,} faults; {run.path / _PROBLEMS} lists them",
+            f"{len(boards.warnings):,} faults; {run.path / _PROBLEMS} lists them, and any "
+            "text that was passed over",
             stacklevel=2,
         )
 

@@ -55,6 +55,7 @@ class TrainConfig(RunConfig):
 
     Attributes:
         files: Recorded boards to imitate before self-play: PBN, LIN or action ids.
+        encoding: That of the files' text; by default it is judged from each.
         imitation_steps: Gradient steps of imitation, if there are files.
         imitation_batch_size: Calls and cards in each.
         imitation_learning_rate: The rate at the first of them. It falls to zero along a cosine.
@@ -66,6 +67,7 @@ class TrainConfig(RunConfig):
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]] = ()
+    encoding: str | None = None
     imitation_steps: int = 2000
     imitation_batch_size: int = 256
     imitation_learning_rate: float = 5e-3
@@ -136,7 +138,10 @@ class _Workflow(Workflow[TrainConfig]):
             return _Inputs(setup, recorded.load(run))
         key = _Keys.of(config).split
         return _Inputs(
-            setup, recorded.read(config.files, key, config.test_fraction, passed_out=True)
+            setup,
+            recorded.read(
+                config.files, key, config.test_fraction, passed_out=True, encoding=config.encoding
+            ),
         )
 
     def save_inputs(self, inputs: _Inputs, run: Run) -> None:

@@ -1,0 +1,28 @@
+"""The text of a file of games, or of each file in a zip of them."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from jaxrl.readers.tables import streams
+from jaxrl.readers.tables.report import Report
+
+
+def read_texts(path: Path, report: Report, encoding: str | None) -> Iterator[tuple[str, str]]:
+    """Each file's name, for messages, and its text."""
+    if not zipfile.is_zipfile(path):
+        yield str(path), _decoded(streams.read_bytes(path), path, report, encoding)
+        return
+    with streams.open_zip(path) as archive:
+        for member in archive.infolist():
+            if not member.is_dir() and not streams.is_hidden(PurePath(member.filename)):
+                text = _decoded(archive.read(member), path, report, encoding)
+                yield f"{path}/{member.filename}", text
+
+
+def _decoded(content: bytes, path: Path, report: Report, encoding: str | None) -> str:
+    with streams.decoded(io.BytesIO(content), path, report, encoding) as text:
+        # Archives join files of several encodings, which differ only in names and comments.
+        text.reconfigure(errors="replace")
+        return text.read().replace("\ufeff", "")
