@@ -16,6 +16,7 @@ _HOMES = {
     "TurnBasedEnv": "core",
     "TurnBasedState": "core",
     "evaluate": "core",
+    "evaluate_against": "core",
     "rollout": "core",
     "available": "envs",
     "make": "envs",
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from jaxrl.core import TurnBasedEnv as TurnBasedEnv
     from jaxrl.core import TurnBasedState as TurnBasedState
     from jaxrl.core import evaluate as evaluate
+    from jaxrl.core import evaluate_against as evaluate_against
     from jaxrl.core import rollout as rollout
     from jaxrl.envs import available as available
     from jaxrl.envs import make as make

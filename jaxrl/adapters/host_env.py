@@ -110,8 +110,8 @@ class HostEnv(Env[HostState]):
     def _advance(self, state: HostState, wanted: ArrayLike, actions: Array) -> HostState:
         given = wanted, state.seed, state.step_count, state.digest, actions
         digest, shown = _on_host(self._compute, self.episodes.outcome, *map(jnp.asarray, given))
-        structure = jax.tree.structure(self.episodes.parts)
-        leaves = (shown[f"observation {number}"] for number in range(structure.num_leaves))
+        parts, structure = jax.tree.flatten(self.episodes.parts)
+        leaves = (shown[f"observation {number}"] for number in range(len(parts)))
         return state.replace(
             digest=digest,
             observation=jax.tree.unflatten(structure, leaves),

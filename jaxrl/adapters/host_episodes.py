@@ -113,7 +113,7 @@ class Episodes:
             raise InputError(f"a reward must be a number or a vector, not of shape {reward.shape}")
         self.num_objectives = reward.size
 
-        fields = []
+        fields: list[tuple[Any, ...]] = []
         for part, leaf in zip(jax.tree.leaves(self.parts), self._flatten(observation), strict=True):
             if np.shape(leaf) != part.shape:
                 raise InputError(f"the env declares {part}, but shows the shape {np.shape(leaf)}")
@@ -149,8 +149,7 @@ class Episodes:
                     own = slice(row * DIGEST_BYTES, (row + 1) * DIGEST_BYTES)
                     episode = int(starts[row]), actions[row], steps[row]
                     after[own] = self._reach(*episode, before[own], outcomes[row : row + 1])
-        outcomes = outcomes.reshape(batch)
-        fields = {name: outcomes[name] for name in self.outcome.names or ()}
+        fields = {name: outcomes.reshape(batch)[name] for name in self.outcome.names or ()}
         return np.frombuffer(after, np.uint8).reshape(digests.shape), fields
 
     def seem_reproducible(self) -> bool:

@@ -62,7 +62,8 @@ def actions(space: Any) -> tuple[Space, Callable[[np.ndarray], Any]]:
     if isinstance(space, spaces.MultiBinary):
         return Discrete(2, space.shape), restored
     if isinstance(space, spaces.MultiDiscrete):
-        return MultiDiscrete(space.nvec.ravel()), lambda action: restored(action) + space.start
+        sizes = space.nvec.ravel().tolist()
+        return MultiDiscrete(sizes), lambda action: restored(action) + space.start
     if not isinstance(space, spaces.Box):
         raise InputError(
             f"actions must be Box, Discrete, MultiDiscrete or MultiBinary, not "

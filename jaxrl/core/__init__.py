@@ -2,6 +2,7 @@
 
 from jaxrl.core.env import Env, State, TurnBasedEnv, TurnBasedState
 from jaxrl.core.errors import InputError
+from jaxrl.core.opponents import evaluate_against
 from jaxrl.core.rollouts import Trajectory, evaluate, rollout
 from jaxrl.core.spaces import Box, Discrete, MultiDiscrete, Space
 
@@ -17,5 +18,6 @@ __all__ = [
     "TurnBasedEnv",
     "TurnBasedState",
     "evaluate",
+    "evaluate_against",
     "rollout",
 ]

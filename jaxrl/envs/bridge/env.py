@@ -60,6 +60,10 @@ class Bridge(TurnBasedEnv[BridgeState]):
     def num_players(self) -> int:
         return 4
 
+    @property
+    def teams(self) -> tuple[int, ...]:
+        return (0, 1, 0, 1)
+
     @jit
     def action_mask(self, state: BridgeState) -> Bool[Array, "90"]:
         """The current player's legal actions. None is legal once the game is over."""

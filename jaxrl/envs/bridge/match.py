@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl.core.checks import check_count
 from jaxrl.core.intervals import margin_of_error
-from jaxrl.core.players import View
+from jaxrl.core.opponents import play_out
 from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent, reset_batch
 from jaxrl.envs.bridge import scoring
 from jaxrl.envs.bridge.env import Bridge
@@ -70,22 +70,7 @@ def _play(env: Bridge, teams: tuple[Agent, Agent], key: PRNGKeyArray, num_boards
     boards = reset_batch(env, deal_key, num_boards)
     states = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf]), boards)
     table = jnp.repeat(jnp.arange(2), num_boards)
-
-    def step(carry: tuple[BridgeState, Array, list, Array]) -> tuple[Any, ...]:
-        states, scores, memories, key = carry
-        key, *keys = jax.random.split(key, 3)
-        view = View.of(env, states)
-        (memory_0, action_0, _), (memory_1, action_1, _) = (
-            team.decide(memory, view, team.draw_noise(noise_key, (1, len(table)))[0])
-            for team, memory, noise_key in zip(teams, memories, keys, strict=True)
-        )
-        action = jnp.where((states.current_player & 1) == table, action_0[:, 0], action_1[:, 0])
-        states = jax.vmap(env.step)(states, action)
-        return states, scores + states.reward[:, 0], [memory_0, memory_1], key
-
-    # A rollout would take all 371 steps of the longest game, five times as many as most need.
-    memories = [team.initial_memory(len(table)) for team in teams]
-    start = states, jnp.zeros(len(table)), memories, play_key
-    states, scores, *_ = jax.lax.while_loop(lambda carry: ~carry[0].done.all(), step, start)
+    states, returns = play_out(env, teams, table, states, play_key)
+    scores = returns[:, 0]
     by_table = jax.tree.map(lambda leaf: leaf.reshape(2, num_boards, *leaf.shape[1:]), states)
     return Match(scoring.imps(scores[:num_boards] - scores[num_boards:]), by_table)
