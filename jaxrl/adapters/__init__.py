@@ -50,17 +50,20 @@ def from_gymnasium(
     return adapt(make_env, max_steps, reference_point, objective_names)
 
 
-def to_gymnasium(env: Env) -> "gymnasium.Env":
+def to_gymnasium(env: Env, render_mode: str | None = None) -> "gymnasium.Env":
     """A one-player env as a `gymnasium.Env`, with NumPy values.
 
     With several objectives it is an MO-Gymnasium env: rewards are `[objectives]`, and it has
     `reward_space` and `reward_dim`. Any mask is `info["action_mask"]`, as `action_space.sample`
     takes it. The attributes `jax_env` and `jax_state` are the env and its current state.
+
+    `render_mode` is "ansi", "rgb_array", either with "_list", or "human". A picture is
+    `env.render(state)` if the env defines it, and otherwise shows the step, reward and observation.
     """
     require("gymnasium", "adapters")
-    from jaxrl.adapters.gymnasium_envs import GymnasiumEnv
+    from jaxrl.adapters.gymnasium_envs import with_rendering
 
-    return GymnasiumEnv(env)
+    return with_rendering(env, render_mode)
 
 
 def to_gymnasium_vector(

@@ -11,7 +11,14 @@ from jaxtyping import Array, ArrayLike
 from jaxrl.core import Box
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
+from jaxrl.core.foreign import foreign_remedy
 from jaxrl.core.pytree import Tree, is_key
+
+
+def wrong_kind(expected: str, given: Any) -> InputError:
+    """The error for what an adapter cannot take. It names any adapter that can."""
+    remedy = foreign_remedy(given)
+    return InputError(f"{expected}. {remedy}" if remedy else f"{expected}, not {given!r}")
 
 
 def typed_like(new: Tree, old: Tree) -> Tree:

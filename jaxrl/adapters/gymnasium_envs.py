@@ -8,13 +8,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from jaxrl.adapters import spaces, stepping
+from jaxrl.adapters import rendering, spaces, stepping
 from jaxrl.adapters.stepping import Sight
-from jaxrl.core import Env
+from jaxrl.core import Env, forks
 from jaxrl.core.checks import check_choice, check_count
 from jaxrl.core.errors import InputError
 
 Info = dict[str, Any]
+_FRAME_RATE = 30
 
 
 class _OnePlayer:
@@ -41,29 +42,81 @@ class _OnePlayer:
 
 
 class GymnasiumEnv(_OnePlayer, gymnasium.Env):
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, render_mode: str | None = None) -> None:
         super().__init__(env)
+        # Gymnasium's checker makes the env again in each mode, which not every entry point takes.
+        if render_mode is not None:
+            self.metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": _FRAME_RATE}
+        self.render_mode = render_mode
         self.observation_space = spaces.convert_space(env.observation_space)
         self.action_space = spaces.convert_space(env.action_space)
+        self._twin: int | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
-        sight = self._keep(stepping.reset(self.jax_env, stepping.draw_seeds(self.np_random)))
-        return self._report(sight)
+        return self._report(self._compute("_reset", stepping.draw_seeds(self.np_random)))
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]:
-        self._check_started()
-        action = stepping.as_action(action, self._actions)
-        sight = self._keep(stepping.step(self.jax_env, self.jax_state, action))
+        sight = self._compute("_step", action)
         observation, info = self._report(sight)
         reward = spaces.convert_reward(sight.reward)
         return observation, reward, bool(sight.terminated), bool(sight.truncated), info
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else self._compute("_render")
+
+    def _compute(self, method: str, *args: Any) -> Any:
+        """One of the methods that need JAX. After a fork, a twin in a fresh process runs it."""
+        if not forks.is_stranded():
+            return getattr(self, method)(*args)
+        if self._twin is None:
+            self._twin = forks.call_afresh(_make_twin, self.jax_env, self.render_mode)
+        result, self.jax_state = forks.call_afresh(_ask_twin, self._twin, method, *args)
+        return result
+
+    def _reset(self, seed: np.ndarray) -> Sight:
+        return self._keep(stepping.reset(self.jax_env, seed))
+
+    def _step(self, action: Any) -> Sight:
+        self._check_started()
+        action = stepping.as_action(action, self._actions)
+        return self._keep(stepping.step(self.jax_env, self.jax_state, action))
+
+    def _render(self) -> Any:
+        self._check_started()
+        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_picture
+        return draw(self.jax_env, self.jax_state)
 
     def _report(self, sight: Sight) -> tuple[Any, Info]:
         observation = spaces.convert_value(sight.observation, self.observation_space)
         if sight.mask is None:
             return observation, {}
         return observation, {"action_mask": spaces.convert_mask(sight.mask, self._actions)}
+
+
+def with_rendering(env: Env, render_mode: str | None) -> gymnasium.Env:
+    """Gymnasium's own wrappers open the window and collect the frames."""
+    modes = None, "ansi", "ansi_list", "human", "rgb_array", "rgb_array_list"
+    check_choice("render_mode", render_mode, modes)
+    if render_mode == "human":
+        return gymnasium.wrappers.HumanRendering(GymnasiumEnv(env, "rgb_array"))
+    if render_mode is not None and render_mode.endswith("_list"):
+        return gymnasium.wrappers.RenderCollection(
+            GymnasiumEnv(env, render_mode.removesuffix("_list"))
+        )
+    return GymnasiumEnv(env, render_mode)
+
+
+_twins: list[GymnasiumEnv] = []
+
+
+def _make_twin(env: Env, render_mode: str | None) -> int:
+    _twins.append(GymnasiumEnv(env, render_mode))
+    return len(_twins) - 1
+
+
+def _ask_twin(number: int, method: str, *args: Any) -> tuple[Any, Any]:
+    return getattr(_twins[number], method)(*args), _twins[number].jax_state
 
 
 class GymnasiumVectorEnv(_OnePlayer, VectorEnv):

@@ -13,7 +13,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray, UInt
 
 from jaxrl.adapters import host_spaces
-from jaxrl.adapters.foreign import checked_point
+from jaxrl.adapters.foreign import checked_point, wrong_kind
 from jaxrl.adapters.host_episodes import DIGEST_BYTES, Episodes
 from jaxrl.core import Box, Env, MultiDiscrete, Space, State
 from jaxrl.core.callbacks import call_host
@@ -162,13 +162,15 @@ def adapt(
     if isinstance(make_env, str):
         make_env = functools.partial(_make, make_env)
     if not callable(make_env):
-        raise InputError(
+        raise wrong_kind(
             "from_gymnasium needs many copies of the env, so it takes an id or a function that "
-            f'makes one, such as lambda: gymnasium.make("CartPole-v1"), not {make_env!r}'
+            'makes one, such as lambda: gymnasium.make("CartPole-v1")',
+            make_env,
         )
     episodes = Episodes(make_env)
     if not episodes.seem_reproducible():
-        warnings.warn(f"{episodes.complaint()}. It can be trained, but not resumed", stacklevel=3)
+        limits = "PPO can train on it, but PGMORL and resuming need to go back to earlier states"
+        warnings.warn(f"{episodes.complaint()}. {limits}", stacklevel=3)
     example, size = episodes.example, episodes.num_objectives
     limit = _time_limit(example) if max_steps is None else max_steps
     steps = _USUAL_STEPS if limit is None else limit

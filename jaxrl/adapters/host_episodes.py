@@ -17,6 +17,7 @@ import jax
 import numpy as np
 
 from jaxrl.adapters import host_spaces
+from jaxrl.adapters.foreign import wrong_kind
 from jaxrl.core.errors import InputError
 
 DIGEST_BYTES = 8
@@ -75,10 +76,7 @@ class Copies:
     def _new(self) -> gymnasium.Env:
         env = self._make_env()
         if not isinstance(env, gymnasium.Env):
-            raise InputError(
-                f"make_env must return one gymnasium.Env, not {type(env).__name__}; "
-                "jaxrl does the batching itself"
-            )
+            raise wrong_kind("make_env must return one gymnasium.Env, and no batch of them", env)
         if self.all and env.unwrapped is self.all[-1].unwrapped:
             raise InputError("make_env must make a new env each time, not return the same one")
         self.all.append(env)
@@ -203,8 +201,8 @@ class Episodes:
             digest = self._step(env, action, digest, outcome)
         if digest != expected:
             raise InputError(
-                f"{self.complaint()}. As it is, it cannot go back to an earlier state, so a run "
-                "cannot be resumed, nor a state stepped twice"
+                "cannot go back to an earlier state, to resume a run or to step a state twice. "
+                f"Either the state was changed or is another env's, or {self.complaint()}"
             )
 
     def _reset(self, env: Any, seed: int, outcome: np.ndarray) -> bytes:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from jaxrl.adapters.foreign import typed_like
+from jaxrl.adapters.foreign import typed_like, wrong_kind
 from jaxrl.core import Box, Discrete, Env, Space, TurnBasedEnv, TurnBasedState
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
@@ -103,7 +103,7 @@ def from_pgx(env: Any, *, max_steps: int | None = None) -> Env:
     pgx = require("pgx", "pgx")
     source = _make(pgx, env) if isinstance(env, str) else env
     if not isinstance(source, pgx.Env):
-        raise InputError(f"env must be a name or an env from pgx.make, not {env!r}")
+        raise wrong_kind("env must be a name or an env from pgx.make", env)
     max_steps = _longest(source) if max_steps is None else max_steps
     check_count("max_steps", max_steps, high=2**31 - 1)
     first = jax.eval_shape(source.init, jax.random.key(0))

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jaxrl.core import Box, Env, Space
+from jaxrl.core import Box, Env, Space, forks
 from jaxrl.core.env import check_static
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
@@ -24,10 +24,8 @@ class Sight(NamedTuple):
 
 def placed(env: Any) -> Any:
     """`env` on the device, so that no step has to send its numbers there."""
-    if not isinstance(env, Env):
-        raise InputError(f"env must be a jaxrl env, as from jaxrl.make, not {env!r}")
     check_static(env)
-    return jax.device_put(env)
+    return env if forks.is_stranded() else jax.device_put(env)
 
 
 def draw_seeds(generator: np.random.Generator, shape: tuple[int, ...] = ()) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice
 from jaxrl.core.errors import InputError
+from jaxrl.core.forks import call_afresh, is_stranded
 
 # Built-in envs are named by import path, so that making one does not import the others.
 _BUILT_IN = {
@@ -62,6 +63,8 @@ def make(name: str, /, **options: Any) -> Any:
     check_choice("the env", name, available())
     factory = _registered.get(name) or pkgutil.resolve_name(_BUILT_IN[name])
     signature = inspect.signature(factory)
+    if name in _BUILT_IN and is_stranded():
+        return call_afresh(make, name, **options)
     try:
         signature.bind(**options)
     except TypeError as error:

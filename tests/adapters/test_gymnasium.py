@@ -180,3 +180,93 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch, library, adapter
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImportError, match=rf'{library} is not .* pip install ".\[{extra}\]"'):
         adapter(SHORT)
+
+
+def spec_of(name):
+    def entry_point(render_mode=None, **options):
+        return adapters.to_gymnasium(jaxrl.make(name, **options), render_mode)
+
+    return gymnasium.envs.registration.EnvSpec("Ours-v0", entry_point)
+
+
+def test_each_render_mode_shows_the_last_step():
+    def frames(mode):
+        env = gymnasium.make(spec_of("cartpole"), render_mode=mode, max_steps=3)
+        env.reset(seed=0)
+        observations = [env.step(0)[0] for _ in range(3)]
+        assert env.render_mode == mode
+        return env.render(), observations[-1]
+
+    text, observation = frames("ansi")
+    assert text.startswith("CartPole, step 3, truncated\nreward: 1.\nobservation:\n")
+    shown = np.array(text.splitlines()[-1].strip("[]").split(), float)
+    np.testing.assert_allclose(shown, observation, atol=1e-3)
+    assert frames("ansi_list")[0][3:] == [text] and frames(None)[0] is None
+    film = np.stack(frames("rgb_array_list")[0])
+    assert (film.shape, film.dtype) == ((4, 320, 480, 3), np.uint8)
+    assert (film[-1] == frames("rgb_array")[0]).all() and (film[-1] != film[-2]).any()
+    with pytest.raises(jaxrl.InputError, match="render_mode must be one of None, 'ansi'"):
+        frames("depth_array")
+
+
+def test_an_env_may_draw_itself():
+    class Drawn(probes.Guess):
+        def render(self, state):
+            return np.full((2, 2, 3), state.cue, np.uint8)
+
+    env = adapters.to_gymnasium(Drawn(), "rgb_array")
+    assert (env.reset(seed=0)[0] == env.render()).all()
+
+
+@pytest.mark.slow
+def test_the_human_mode_fills_a_window(monkeypatch):
+    pygame = pytest.importorskip("pygame")
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    with gymnasium.make(spec_of("cartpole"), render_mode="human") as env:
+        env.reset(seed=0)
+        assert pygame.display.get_surface().get_size() == (480, 320)
+
+
+FORKS = pytest.mark.filterwarnings("ignore:.*fork")
+
+
+def started(envs):
+    """The first observations of async envs. A deadlock fails the test, and does not hang it."""
+    envs.reset_async(seed=0)
+    return envs.reset_wait(timeout=120)[0]
+
+
+@FORKS
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "context"), [("cartpole", None), ("saoe", None), ("cartpole", "forkserver")]
+)
+def test_async_envs_equal_sync_ones(name, context):
+    spec, options = spec_of(name), {"render_mode": "ansi"}
+    alone = gymnasium.make_vec(spec, 2, "sync", **options)
+    expected = alone.reset(seed=0)[0]
+    envs = gymnasium.make_vec(spec, 2, "async", {"context": context}, **options)
+    try:
+        np.testing.assert_equal(started(envs), expected)
+        alone.action_space.seed(0)
+        for _ in range(60):
+            actions = alone.action_space.sample()
+            np.testing.assert_equal(envs.step(actions), alone.step(actions))
+        assert envs.render() == alone.render()
+        counts = [[x.step_count for x in each.get_attr("jax_state")] for each in (envs, alone)]
+        assert counts[0] == counts[1] and max(counts[0]) < 60
+    finally:
+        envs.close(terminate=True)
+
+
+@FORKS
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*ERROR")
+def test_an_env_that_cannot_leave_a_fork_is_refused():
+    class Local(probes.Guess):
+        pass
+
+    envs = gymnasium.vector.AsyncVectorEnv([lambda: adapters.to_gymnasium(Local())], context="fork")
+    with pytest.raises(jaxrl.InputError, match=r"can be imported.*to_gymnasium_vector"):
+        started(envs)
+    envs.close(terminate=True)
