@@ -102,6 +102,7 @@ SPELLINGS = {
     "one line": PBN.partition("\n")[2].replace("\n", " "),
     "loose tags": changed(PBN, '[Dealer "S"]', '[ Dealer"South" ]', '"All"', "Both"),
     "quotes in a tag": changed(PBN, "Club night", 'The "{open;" pairs'),
+    "escaped quote": changed(PBN, "Club night", r"The \"]open\" pairs"),
     "other first hand": changed(PBN, f"N:{HANDS}", WEST_FIRST),
     "fourth hand left out": changed(PBN, "765.7632.432.J32", "-"),
     "tens": changed(PBN, "AKT", "AK10", "T98", "1098"),
@@ -189,9 +190,10 @@ def test_action_ids(read, text):
         BEN,
         "# BEN\n# A note\n" + changed(BEN, " X ", " X* "),
         f"S Both {HANDS} 1N P 3N X P P P",
+        f"S Both {HANDS} 1N-P-3N-X-P-P-P",
         f"'{HANDS}','S Both 1N P 3N X P P P' ",
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_bens_lines(read, text):
     boards = read(text)
@@ -222,6 +224,7 @@ def test_bens_lines(read, text):
         (BEN, "S Both", "S", "'1N' is not a vulnerability"),
         (BEN, HANDS, "", "there is no deal"),
         (BEN, "S Both 1N P 3N X P P P", "", "nothing says whose hand is first"),
+        (LIN, "mb|3N|", "mb|2N|ub|1|mb|3N|", "calls or cards are taken back"),
         (LIN, "md|1", "md|", "does not start with a dealer"),
         (LIN, "mb|3N", "mb|3Z", "call 3, '3Z', is not a call"),
         (LIN, "ST98", "ST9", "the deal gives East 14 cards"),
@@ -325,13 +328,16 @@ def test_the_contract_pass_stands_for_four_passes_unless_the_file_spells_them_el
         (SPELLINGS["title"], 1, "'Boards from Monday' is no part of a game"),
         (SPELLINGS["statistics"], 2, "'Mean points : 21.5' is no part"),
         (changed(PBN, "[Auction", "Dealt by hand\n[Auction"), 10, "'Dealt by hand'"),
-        (changed(PBN, "Pass Pass Pass", "AP\nwell bid"), 2, "'WELL BID'"),
-        (changed(PBN, "*", "S5 S2 S4 S8"), 2, "4 cards are listed beyond the 6 known"),
+        (changed(PBN, "Pass Pass Pass", "AP\nwell bid"), 2, "'well bid'"),
+        (changed(PBN, "*", "S5 S2 S4 S8"), 2, "lists 4 more than the 6 cards in order"),
         (LIN + "\nEnd of the session", 3, "'End of the session'"),
+        (changed(PBN, "[Auction", '[Result "8"]\n[Auction'), 10, "a second RESULT tag"),
+        (changed(PBN, "3NTX", "three"), 2, "the Contract tag 'three' is unreadable"),
+        ("rs|4SN=,|\n" + LIN, 1, "the results (rs) fit the room and number (qx) of no board"),
         (PBN, 0, "boards do not keep EVENT"),
         (LIN, 0, "boards do not keep pg, pn, rh, st"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_what_is_not_used_is_listed(read, text, line, cause):
     boards = read(text)
@@ -355,7 +361,7 @@ def test_another_board_never_inherits_a_deal(read):
 def test_several_files_give_one_warning_that_names_the_first_problem(tmp_path):
     (tmp_path / "a.pbn").write_text(PBN)
     (tmp_path / "b.lin").write_text(LIN + LIN[:100])
-    with pytest.warns(UserWarning, match=r"read 2 boards; left out 1 .*b\.lin, line 2: ") as caught:
+    with pytest.warns(UserWarning, match=r"read 2 boards: left out 1 .*b\.lin, line 2: ") as caught:
         boards = bridge.read_boards(tmp_path / "a.pbn", tmp_path / "b.lin")
     assert len(caught) == 1 and repr(boards[1]) == "<1 boards, 1 errors, 0 warnings>"
 

@@ -59,6 +59,6 @@ def deal_of(game: _Game) -> Record:
 
 def board_of(game: _Game) -> Record:
     record = deal_of(game)
-    calls = " ".join(game.rest[2:]).replace("*", "")  # a star marks an alert
+    calls = " ".join(game.rest[2:]).replace("-", " ").replace("*", "")  # a star marks an alert
     record.take_auction(pbn.read_auction([calls], record.dealer, record.unused))
     return record

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
@@ -17,7 +17,7 @@ SIGNATURE = re.compile(
 )
 _HEADER_KEYS = ("qx", "md", "sv", "ah")
 DEAL_FIELDS = frozenset(_HEADER_KEYS)
-BOARD_FIELDS = DEAL_FIELDS | {"mb", "pc", "mc", "rs", "vg"}
+BOARD_FIELDS = DEAL_FIELDS | {"mb", "pc", "mc", "rs", "vg", "ub", "up"}
 
 _TOKEN = re.compile(
     r"""
@@ -25,7 +25,7 @@ _TOKEN = re.compile(
       (?<![a-z])(?P<key>[a-z]\n?[a-z])\s*+\|(?P<value>(?:[^|\n]++|\n(?!(?:pn|qx|md)\|))*+)\|?
     | (?<![^\s"])[^\s"?|]*+\?
       (?: (?:[^\s"|&]*+&)*?lin=
-        | (?=(?:[^\s"&]*+&(?:amp;)?)*?[nesw]=)(?P<query>(?:\([^()\n]*+\)|\{[^{}\n]*+\}|[^\s"<>])++)
+        | (?=(?:[^\s"&]*+&(?:amp;)?)*?[nesw]=)(?P<query>(?:\([^()\n]*+\)|\{[^{}\n]*+\}|[^\s"<>)])++)
       )
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -33,6 +33,7 @@ _TOKEN = re.compile(
 _CALL = re.compile(r"[1-7](?:NT?|[CDHS])|PASS|XX|R?DBL|AP|[^!*\s-]")
 _LOOSE_CALL = re.compile(r"[MB|\s]*+([1-7][NCDHS]T?|[PDRX]|PASS)!?\|\s*", re.IGNORECASE)
 _RESULT = re.compile(r"([1-7](?:NT?|[CDHS]))([NESW]?)(X{0,2})(=|[-+]\d\d?|)")
+_FIRST_BOARD = re.compile(r", *[A-Z]? *, *(\d{1,9}) *, *\d")  # after the letter of the scoring
 _PASSED_OUT = ("P", "PASS")
 _SEAT_OF_DIGIT = {"1": 2, "2": 3, "3": 0, "4": 1}
 
@@ -40,6 +41,7 @@ _SEAT_OF_DIGIT = {"1": 2, "2": 3, "3": 0, "4": 1}
 @dataclasses.dataclass
 class _Table:
     line: int = 0
+    results_line: int = 0
     values: dict[str, str] = dataclasses.field(default_factory=dict)
     calls: list[str] = dataclasses.field(default_factory=list)
     cards: list[str] = dataclasses.field(default_factory=list)
@@ -58,23 +60,49 @@ class _Table:
         return key in _HEADER_KEYS and key in self.values and (key == "md" or bool(self.calls))
 
 
+@dataclasses.dataclass
+class _Segment:
+    """The results of the open and the closed room on each board, from board `first` on."""
+
+    line: int = 0
+    first: int = 0
+    results: Sequence[str] = ()
+    is_used: bool = False
+
+    @classmethod
+    def starting_at(cls, table: _Table) -> "_Segment":
+        first = _FIRST_BOARD.search(table.values.get("vg", ""))
+        results = table.values.get("rs", "").replace(" ", "").split(",")
+        return cls(table.results_line, int(first[1]) if first else table.number, results)
+
+    def result_at(self, table: _Table) -> str:
+        room = table.values.get("qx", "")
+        place = 2 * (table.number - self.first) + room.startswith("C")
+        is_listed = bool(room) and 0 <= place < len(self.results)
+        self.is_used |= is_listed
+        return self.results[place] if is_listed else ""
+
+    def account(self, leftovers: Leftovers) -> None:
+        if any(self.results) and not self.is_used:
+            cause = "the results (rs) fit the room and number (qx) of no board after them"
+            leftovers.texts.append((self.line, cause))
+
+
 def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, _Table]]:
-    previous, results, first = _Table(), [], 0
+    previous, segment = _Table(), _Segment()
     for table in _tables(text.replace("%7C", "|").replace("%7c", "|"), leftovers):
         values, number = table.values, table.number
         # The second room may leave out what the first has said.
         if "md" not in values and number == previous.number > 0:
             table.values = {k: v for k, v in previous.values.items() if k in ("md", "sv")} | values
-        # A segment lists the open and the closed room of each board, from its first board on.
         if "vg" in values or "rs" in values:
-            results = values.get("rs", "").split(",")
-            first = whole_number("".join(values.get("vg", "").split(",")[-6:-5]), 10**9, number)
-        place = 2 * (number - first) + values.get("qx", "").startswith("C")
-        if "qx" in values and 0 <= place < len(results):
-            table.result = results[place].replace(" ", "")
+            segment.account(leftovers)
+            segment = _Segment.starting_at(table)
+        table.result = segment.result_at(table)
         if "md" in table.values or "qx" in values or table.calls:
             yield table.line, table
         previous = table
+    segment.account(leftovers)
 
 
 def _tables(text: str, leftovers: Leftovers) -> Iterator[_Table]:
@@ -87,7 +115,9 @@ def _tables(text: str, leftovers: Leftovers) -> Iterator[_Table]:
             leftovers.fields.add(key)
         if key not in BOARD_FIELDS or not value:
             continue
-        if key not in ("vg", "rs"):
+        if key == "rs":
+            table.results_line = line
+        elif key != "vg":
             table.line = table.line or line
         value = urllib.parse.unquote(value).strip().upper()
         if key == "mb":
@@ -145,6 +175,8 @@ def board_of(table: _Table) -> Record:
             f"the deal {quoted(table.values['md'])} does not start with a dealer from 1 to 4; "
             "a link gives it as d=N, E, S or W"
         )
+    if "ub" in table.values or "up" in table.values:
+        raise InputError("calls or cards are taken back (ub or up); keep only the final ones")
     passed_out = not table.calls and table.result in _PASSED_OUT
     auction = _auction(["AP"] if passed_out else table.calls, record.dealer)
     record.take_auction(auction)

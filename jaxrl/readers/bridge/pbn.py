@@ -25,7 +25,9 @@ _ALL_PASS = re.compile(r"\bALL\s*PASS\b")
 _CONTRACT = re.compile(r"([1-7](?:NT?|[CDHS]))(X{0,2}|R)")
 _SIDES_TRICKS = re.compile(r"(NS|EW) *(\d\d?)(?: *(?!\1)(?:NS|EW) *(\d\d?))?", re.ASCII)
 _IRREGULARITIES = {"^I": "an insufficient bid", "^S": "a call out of turn"}
-_PLAY_WORDS = frozenset((*CARDS, "-", "--", "+", "*"))
+_PLAY_WORDS = frozenset((*CARDS, "-", "--", "+", "*", "^L"))
+_AUCTION_WORDS = frozenset((*CALLS, "AP", "-", "+", "*"))
+_PASSED_OUT = ("PASS", "P", "AP", "ALLPASS", "PASSED", "PASSEDOUT", "PASSOUT")
 
 
 def deal_of(game: Game) -> Record:
@@ -45,7 +47,7 @@ def board_of(game: Game) -> Record:
     first = game.value("AUCTION") or game.value("DEALER")
     lines = game.sections.get("AUCTION", ())
     auction = read_auction(lines, notation.parse_seat(first or "N"), record.unused)
-    if not auction.calls and game.value("CONTRACT").upper() == "PASS":
+    if not auction.calls and _stated_contract(game) == "Pass":
         if game.among_spelt_passes:
             raise InputError(
                 "there is no auction; the file gives the passes of other boards with the contract "
@@ -56,11 +58,13 @@ def board_of(game: Game) -> Record:
     if auction.calls and not first:
         raise InputError("neither the Auction tag nor a Dealer tag says who calls first")
     record.take_auction(auction)
-    record.disagree(_conflicts(game, auction))
+    record.disagree(_conflicts(game, auction, record.unused))
     words = _play_words(game.sections.get("PLAY", ()), record.unused)
     play = record.follow_play(auction, functools.partial(_cards, words, game.value("PLAY")))
     if not record.illegal_play and (more := sum(map(CARDS.__contains__, words)) - len(play.cards)):
-        record.unused.append(f"{more} cards are listed beyond the {len(play.cards)} known in order")
+        record.unused.append(
+            f"the play lists {more} more than the {len(play.cards)} cards in order"
+        )
     # Where the play is to be continued, the Result counts only the tricks so far.
     if auction.bid and "+" not in words and (result := game.value("RESULT")):
         _take_result(result, auction, play, record)
@@ -86,22 +90,31 @@ def read_auction(lines: Iterable[str], first_seat: int, unused: list[str]) -> Au
     Text after the auction is noted in `unused`.
     """
     auction = Auction(first_seat)
-    words = _words(" ".join(lines))
-    for place, word in enumerate(words):
-        if word in CALLS:
-            auction.add(CALLS[word])
-        elif auction.finished or word in ("*", "+"):
-            if rest := [word for word in words[place:] if word not in ("*", "+", "-", "AP")]:
-                unused.append(stray(" ".join(rest[:20])))
+    for line in lines:
+        words = _words(line)
+        if auction.finished and _is_prose(words, _AUCTION_WORDS):
+            unused.append(stray(line))
             break
-        elif word == "AP":
-            auction.pass_out()
-        elif word == "-" and not auction.calls:
-            auction.dealer = (auction.dealer + 1) % 4
-        else:
-            cause = f"marks {_IRREGULARITIES[word]}" if word in _IRREGULARITIES else "is not a call"
-            raise InputError(f"call {len(auction.calls) + 1}, {quoted(word)}, {cause}")
+        for place, word in enumerate(words):
+            if word in ("*", "+") and not auction.finished:
+                return auction
+            if auction.finished and word not in _AUCTION_WORDS:
+                unused.append(stray(" ".join(words[place:])))
+                return auction
+            _add_call(auction, word)
     return auction
+
+
+def _add_call(auction: Auction, word: str) -> None:
+    if word in CALLS:
+        auction.add(CALLS[word])
+    elif word == "AP" or auction.finished:
+        auction.pass_out()
+    elif word == "-" and not auction.calls:
+        auction.dealer = (auction.dealer + 1) % 4
+    else:
+        cause = f"marks {_IRREGULARITIES[word]}" if word in _IRREGULARITIES else "is not a call"
+        raise InputError(f"call {len(auction.calls) + 1}, {quoted(word)}, {cause}")
 
 
 def _dealt(game: Game) -> Record:
@@ -122,11 +135,15 @@ def _words(text: str) -> list[str]:
     return _MARK.sub(r" \1 ", _ALL_PASS.sub("AP", _ANNOTATION.sub(" ", plain))).split()
 
 
+def _is_prose(words: list[str], known: frozenset[str]) -> bool:
+    """Whether a line is mostly other words, as are the statistics that dealing programs append."""
+    return 2 * sum(map(known.__contains__, words)) < len(words)
+
+
 def _play_words(lines: Iterable[str], unused: list[str]) -> list[str]:
-    """Up to a line that has nothing of a play, such as a dealing program's statistics."""
     words = []
     for line in lines:
-        if (row := _words(line)) and _PLAY_WORDS.isdisjoint(row):
+        if _is_prose(row := _words(line), _PLAY_WORDS):
             unused.append(stray(line))
             break
         words += row
@@ -161,20 +178,33 @@ def _take_result(text: str, auction: Auction, play: Play, record: Record) -> Non
         if other >= 0 and int(sides[3] or other) == other:
             tricks = own if (sides[1] == "EW") == auction.declarer % 2 else other
     if tricks < 0:
-        record.faults.append(f"the Result {quoted(text)} does not share out the 13 tricks")
+        record.faults.append(
+            f"the Result {quoted(text)} does not share out the 13 tricks, as 9 or NS 9 would"
+        )
     else:
         record.take_result(tricks, None if text.startswith("^") else play)
 
 
-def _conflicts(game: Game, auction: Auction) -> Iterator[str]:
-    def seat(name: str) -> int | None:
-        return SEAT_SPELLINGS.get(game.value(name).lstrip("^").upper())
-
+def _stated_contract(game: Game) -> str | None:
+    """As an auction would name it, or None if the Contract tag gives none."""
     stated = game.value("CONTRACT").upper().replace(" ", "")
     if parts := _CONTRACT.fullmatch(stated):
-        stated = notation.contract_name(CALLS[parts[1]], len(parts[2].replace("R", "XX")))
-    if (parts or stated == "PASS") and stated != auction.contract.upper():
-        yield f"the Contract tag says {stated} but the auction {auction.contract}"
-    for name, actual in (("Declarer", auction.declarer), ("Dealer", auction.dealer)):
-        if actual >= 0 and (tagged := seat(name.upper())) is not None and tagged != actual:
-            yield f"the {name} tag says {SEAT_NAMES[tagged]} but the auction {SEAT_NAMES[actual]}"
+        return notation.contract_name(CALLS[parts[1]], len(parts[2].replace("R", "XX")))
+    return "Pass" if stated in _PASSED_OUT else None
+
+
+def _conflicts(game: Game, auction: Auction, unused: list[str]) -> Iterator[str]:
+    def seat(name: str) -> str | None:
+        tagged = SEAT_SPELLINGS.get(game.value(name).lstrip("^").upper())
+        return None if tagged is None else SEAT_NAMES[tagged]
+
+    facts = [
+        ("Contract", _stated_contract(game), auction.contract),
+        ("Declarer", seat("DECLARER"), auction.bid and SEAT_NAMES[auction.declarer]),
+        ("Dealer", seat("DEALER"), SEAT_NAMES[auction.dealer]),
+    ]
+    for name, stated, actual in facts:
+        if actual and stated not in (None, actual):
+            yield f"the {name} tag says {stated} but the auction {actual}"
+        elif actual and stated is None and (value := game.value(name.upper())):
+            unused.append(f"the {name} tag {quoted(value)} is unreadable; followed the auction")

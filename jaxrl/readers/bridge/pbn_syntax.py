@@ -8,7 +8,8 @@ from jaxrl.readers.bridge.record import Leftovers, LineCounter
 
 _TOKEN = re.compile(
     r"""
-      \[\s*+(?P<name>\w++)(?:\s*+"(?P<quoted>.*?|[^"\[\]]*+)"\s*+|(?P<bare>[^"\[\]\n]*+))\]
+      \[\s*+(?P<name>\w++)(?:\s*+"(?P<quoted>(?:[^"\\\n]++|\\.)*+|.*?|[^"\[\]]*+)"\s*+
+                      | (?P<bare>[^"\[\]\n]*+))\]
     | (?P<empty>^[ \t]*+\n)
     | ^[ \t]*+%.* | ;.*
     | \{[^{}]*+\}
@@ -108,8 +109,12 @@ def _paragraphs(text: str, leftovers: Leftovers) -> Iterator[Game]:
             # Some programs put a note, as a tag, in the middle of the calls or cards.
             if name == "NOTE":
                 leftovers.fields.add(name)
+            elif name in game.tags:  # the standard lets the first one count
+                if name in _READ_TAGS and value != game.tags[name]:
+                    leftovers.texts.append((lines.at(token.start()), f"a second {name} tag"))
+                section = None
             elif name:
-                game.tags.setdefault(name, value)
+                game.tags[name] = value
                 has_rows = name in ("AUCTION", "PLAY") or name.endswith("TABLE")
                 section = game.sections.setdefault(name, []) if has_rows else None
     if game.line:

@@ -57,7 +57,7 @@ def _rows(header: str, rows: list[str], record: Record) -> list[list[int]]:
         cells = words[start : start + len(columns)]
         row = dict(zip(columns, cells, strict=False))
         declarer, strain, result = (row.get(name, "") for name in _COLUMNS)
-        if start >= 20 * len(columns) and declarer not in _DECLARERS:
+        if start and declarer not in _DECLARERS:
             record.unused.append(stray(" ".join(cells)))
             break
         tricks = whole_number(result, HAND_SIZE, otherwise=-1)

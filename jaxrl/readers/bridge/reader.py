@@ -95,13 +95,11 @@ class _Reading:
         if not (problems := self._errors or self._faults or self._strays):
             return ""
         count = len(self._columns["line"])
-        hint = not count and problems[0].cause == "there is no auction"
-        self.report.add(f"the first is {problems[0]}" + "; read_deals needs none" * hint)
-        return (
-            f"read {count:,} {self._kind}s; left out {len(self._errors):,} (see .errors), noted "
-            f"{len(self._faults):,} faults in those kept (see .warnings), and passed over "
-            f"{len(self._strays):,} pieces of text (see .unused)"
-        )
+        self.report.count(len(self._errors), "left out {} (see .errors)")
+        self.report.count(len(self._faults), "noted {} fault(s) in those kept (see .warnings)")
+        self.report.count(len(self._strays), "passed over {} piece(s) of text (see .unused)")
+        self.report.add(f"the first is {_with_remedy(problems[0], count)}")
+        return f"read {count:,} {self._kind}s"
 
     def fields(self) -> dict[str, Any]:
         """The columns, and the lists of problems."""
@@ -127,8 +125,8 @@ class _Reading:
                 errors.append(Problem(file, line, str(error)))
                 if len(errors) > MAX_ERRORS + 10 * good:
                     raise InputError(
-                        f"{errors[0]}; gave up at line {line}, after {len(errors):,} bad "
-                        f"{self._kind}s and {good:,} good ones"
+                        f"{_with_remedy(errors[0], good)}; gave up at line {line}, after "
+                        f"{len(errors):,} bad {self._kind}s and {good:,} good ones"
                     ) from None
                 continue
             good += 1
@@ -143,6 +141,11 @@ class _Reading:
         self._strays += (Problem(file, *note) for note in sorted(leftovers.texts))
         if names := sorted(leftovers.fields - fields):
             self._fields.append(Problem(file, 0, f"{self._kind}s do not keep {', '.join(names)}"))
+
+
+def _with_remedy(problem: Problem, num_read: int) -> str:
+    only_deals = not num_read and problem.cause == "there is no auction"
+    return f"{problem}{'; read_deals needs none' * only_deals}"
 
 
 def _format_of(text: str) -> ModuleType | None:
