@@ -22,6 +22,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
 
 _USUAL_STEPS, _MOST_STEPS = 1000, 1_000_000
+_MAKERS = 'an id, or a function that makes one env, such as lambda: gymnasium.make("CartPole-v1")'
 # Under any other wrapper, the returns may not be those of the env's own front.
 _KEEP_RETURNS = (
     gymnasium.ObservationWrapper,
@@ -43,7 +44,10 @@ class HostState(State):
 
 
 class HostEnv(Env[HostState]):
+    """`source` is the env's id and options, by which a run tells it from one of the same shapes."""
+
     episodes: Episodes = struct.field(pytree_node=False)
+    source: str = struct.field(pytree_node=False, default="")
     max_steps: int = struct.field(pytree_node=False, default=_USUAL_STEPS)
     reference_point: Any = struct.field(pytree_node=False, default=None)
     objective_names: tuple[str, ...] = struct.field(pytree_node=False, default=())
@@ -161,12 +165,10 @@ def adapt(
 ) -> HostEnv:
     if isinstance(make_env, str):
         make_env = functools.partial(_make, make_env)
+    if isinstance(make_env, gymnasium.Env | gymnasium.vector.VectorEnv):
+        raise InputError(f"from_gymnasium needs many copies of the env, so it takes {_MAKERS}")
     if not callable(make_env):
-        raise wrong_kind(
-            "from_gymnasium needs many copies of the env, so it takes an id or a function that "
-            'makes one, such as lambda: gymnasium.make("CartPole-v1")',
-            make_env,
-        )
+        raise wrong_kind(f"from_gymnasium takes {_MAKERS}", make_env)
     episodes = Episodes(make_env)
     if not episodes.seem_reproducible():
         limits = "PPO can train on it, but PGMORL and resuming need to go back to earlier states"
@@ -181,14 +183,28 @@ def adapt(
     if isinstance(names, str) or len(names) != size:
         raise InputError(f"objective_names needs {size} names, one per objective")
     point = checked_point(reference_point, size)
-    return HostEnv(episodes, steps, point, tuple(names), limit_is_guessed=limit is None)
+    source = _source(example.unwrapped)
+    return HostEnv(episodes, source, steps, point, tuple(names), limit_is_guessed=limit is None)
 
 
 def _make(name: str) -> gymnasium.Env:
     try:
         return gymnasium.make(name, disable_env_checker=True)  # it objects to vector rewards
-    except gymnasium.error.UnregisteredEnv as error:
-        raise InputError(f'{error} An id of MO-Gymnasium is "mo_gymnasium:{name}"') from None
+    except gymnasium.error.Error as error:
+        unknown = isinstance(error, gymnasium.error.NameNotFound) and ":" not in name
+        hint = f' For an env of MO-Gymnasium, write "mo_gymnasium:{name}"' if unknown else ""
+        raise InputError(f"{error}{hint}") from None
+
+
+def _source(env: gymnasium.Env) -> str:
+    if env.spec is None:
+        return type(env).__name__
+    options = (
+        f"{name}={value!r}"
+        for name, value in sorted(env.spec.kwargs.items())
+        if isinstance(value, int | float | str) and name != "render_mode"
+    )
+    return " ".join([env.spec.id, *options])
 
 
 def _time_limit(env: Any) -> int | None:

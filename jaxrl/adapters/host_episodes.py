@@ -75,8 +75,10 @@ class Copies:
 
     def _new(self) -> gymnasium.Env:
         env = self._make_env()
+        if isinstance(env, gymnasium.vector.VectorEnv):
+            raise InputError("make_env must return one env, since jaxrl does the batching itself")
         if not isinstance(env, gymnasium.Env):
-            raise wrong_kind("make_env must return one gymnasium.Env, and no batch of them", env)
+            raise wrong_kind("make_env must return a gymnasium.Env", env)
         if self.all and env.unwrapped is self.all[-1].unwrapped:
             raise InputError("make_env must make a new env each time, not return the same one")
         self.all.append(env)
@@ -93,7 +95,7 @@ class Episodes:
     """
 
     def __init__(self, make_env: Callable[[], Any]) -> None:
-        self.copies, self._lock = Copies(make_env), threading.Lock()
+        self._make_env, self.copies, self._lock = make_env, Copies(make_env), threading.Lock()
         self.example, second = self.copies.spare(), self.copies.spare()
         space = self.example.observation_space
         self.parts = host_spaces.parts(space)
@@ -122,6 +124,10 @@ class Episodes:
         self.outcome = np.dtype([*fields, ("reward", float, (reward.size,)), *flags])
         for env in (self.example, second):
             self.copies.keep(env, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy needs no live envs, since it can replay any episode."""
+        return Episodes, (self._make_env,)
 
     def advance(
         self,

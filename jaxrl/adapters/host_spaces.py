@@ -69,8 +69,14 @@ def actions(space: Any) -> tuple[Space, Callable[[np.ndarray], Any]]:
             f"actions must be Box, Discrete, MultiDiscrete or MultiBinary, not "
             f"{type(space).__name__}; convert them with gymnasium.wrappers.TransformAction"
         )
-    box = action_box(space.low, space.high, space.shape)
-    return box, restored if space.dtype.kind == "f" else lambda action: restored(np.rint(action))
+    whole = space.dtype.kind != "f"
+
+    def clipped(action: np.ndarray) -> np.ndarray:
+        # In the env's own precision, since float32 may round a bound outwards.
+        shaped = (np.rint(action) if whole else action).reshape(space.shape)
+        return np.asarray(np.minimum(np.maximum(shaped, space.low), space.high), space.dtype)
+
+    return action_box(space.low, space.high, space.shape), clipped
 
 
 def stored_dtype(space: Space) -> np.dtype:

@@ -69,6 +69,8 @@ def make(name: str, /, **options: Any) -> Any:
         signature.bind(**options)
     except TypeError as error:
         known = ", ".join(name for name in signature.parameters if name[0] != "_") or "none"
+        if "render_mode" in options:  # gymnasium.make hands it to the entry point
+            known += ". Pass render_mode to to_gymnasium(env, render_mode) instead"
         raise InputError(f"env {name!r}: {error}; its options are: {known}") from None
     env = factory(**options)
     env._validate()

@@ -173,7 +173,9 @@ def test_misuse_is_explained():
         ("gymnasium", adapters.to_gymnasium, "adapters"),
         ("gymnasium", lambda env: adapters.to_gymnasium_vector(env, 2), "adapters"),
         ("pettingzoo", adapters.to_pettingzoo, "adapters"),
+        ("gymnasium", adapters.from_gymnasium, "adapters"),
         ("gymnax", adapters.from_gymnax, "gymnax"),
+        ("pgx", adapters.from_pgx, "pgx"),
     ],
 )
 def test_a_missing_extra_gives_its_install_command(monkeypatch, library, adapter, extra):
@@ -207,6 +209,8 @@ def test_each_render_mode_shows_the_last_step():
     assert (film[-1] == frames("rgb_array")[0]).all() and (film[-1] != film[-2]).any()
     with pytest.raises(jaxrl.InputError, match="render_mode must be one of None, 'ansi'"):
         frames("depth_array")
+    with pytest.raises(jaxrl.InputError, match="Pass render_mode to to_gymnasium"):
+        jaxrl.make("cartpole", render_mode="ansi")
 
 
 def test_an_env_may_draw_itself():
