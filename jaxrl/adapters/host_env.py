@@ -171,7 +171,9 @@ def adapt(
         raise wrong_kind(f"from_gymnasium takes {_MAKERS}", make_env)
     episodes = Episodes(make_env)
     if not episodes.seem_reproducible():
-        limits = "PPO can train on it, but PGMORL and resuming need to go back to earlier states"
+        limits = (
+            "PPO and DQN can train on it, but PGMORL and resuming need to go back to earlier states"
+        )
         warnings.warn(f"{episodes.complaint()}. {limits}", stacklevel=3)
     example, size = episodes.example, episodes.num_objectives
     limit = _time_limit(example) if max_steps is None else max_steps

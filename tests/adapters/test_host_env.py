@@ -4,6 +4,7 @@ import functools
 import itertools
 import pickle
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jaxrl
 from jaxrl import Box, Discrete, MultiDiscrete
 from jaxrl.adapters import from_gymnasium
+from jaxrl.algorithms.pgmorl import PGMORL
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.networks import MLP
 from jaxrl.testing import check_env
@@ -236,6 +238,29 @@ def test_ppo_learns_the_better_action():
     ppo = PPO(total_steps=6400, num_envs=16, num_steps=None, num_epochs=2, learning_rate=0.02)
     info = ppo.train(KEY, from_gymnasium(Walk, max_steps=5), MLP((8,)))[1]
     assert info.episode_return[0] < 3.5 and info.episode_return[-1] > 4.8  # of at most 5
+
+
+@pytest.mark.slow
+def test_training_goes_on_exactly_in_a_new_env():
+    env, ppo = from_gymnasium(Walk, max_steps=5), PPO(num_envs=4, num_steps=8, num_epochs=1)
+    midway = ppo.step(ppo.init(KEY, env, MLP((8,))), env)[0]
+    expected = ppo.step(midway, env)[0].policy.params
+    found = ppo.step(midway, from_gymnasium(Walk, max_steps=5))[0].policy.params
+    chex.assert_trees_all_equal(found, expected)
+
+
+@pytest.mark.slow
+def test_pgmorl_finds_both_ends_of_a_front():
+    class Split(Walk):
+        def step(self, action):
+            return super().step(action)[0], np.array([action, 1 - action]), False, False, {}
+
+    ppo = PPO(total_steps=1920, num_envs=8, num_steps=8, num_epochs=2, learning_rate=0.02)
+    pgmorl = PGMORL(ppo=ppo, warmup_iterations=20, generation_iterations=5, weight_step=0.5)
+    env = from_gymnasium(Split, max_steps=3, reference_point=(-1, -1))
+    front = pgmorl.front(pgmorl.train(KEY, env)[0])
+    assert_allclose(front.returns.max(0), [3, 3])
+    assert_allclose(front.returns.sum(1), 3)
 
 
 SAME = Walk()
