@@ -54,7 +54,7 @@ NEW_YORK = {"timezone": "America/New_York"}
 ENDS = CLEAN.assign(datetime=CLEAN["datetime"] + pd.Timedelta("5min"))
 SAME = {
     "clean": (CLEAN, {}, ""),
-    "no header": (CLEAN, {"header": False}, ""),
+    "no header": (CLEAN, {"header": False}, "found no header, and took the columns for time, open"),
     "unsorted": (CLEAN.sample(frac=1, random_state=0), {}, ""),
     "repeated": (pd.concat([CLEAN, CLEAN[:2]]), {}, "dropped 2 repeated rows"),
     "other headings": (CLEAN.rename(columns={"close": "<CLOSE>", "volume": "Vol"}), {}, ""),
@@ -97,7 +97,7 @@ SAME = {
     "extended hours": (
         pd.concat([CLEAN, bars("2024-03-08", "2024-03-09", start="10:00")]),
         {"session": ("09:30", "10:00")},
-        "dropped 12 bars outside the session; dropped 1 days",
+        "dropped 12 bars outside the session, with 50.0% of the volume; dropped 1 day",
     ),
 }
 
@@ -121,8 +121,10 @@ def test_frames_pickles_and_parquet(tmp_path, zone, protocol):
     frame = frame.set_index(["symbol", "datetime"])
     frame.to_pickle(tmp_path / "a.pkl", protocol=protocol)
     frame.to_parquet(tmp_path / "a.parquet")
-    for market in (saoe.Market.from_frame(frame), *map(saoe.load_bars, tmp_path.iterdir())):
+    from_files = (told(saoe.load_bars, path) for path in tmp_path.iterdir())
+    for market, text in (told(saoe.Market.from_frame, frame), *from_files):
         assert_clean(market)
+        assert text.endswith("ignored the columns that have no role: kind")
         assert market.instrument_names == ("IBM",)
 
 
@@ -142,7 +144,7 @@ def test_a_folder_of_instruments_and_of_days(tmp_path):
             archive.writestr("day.csv", lean.astype(int).to_csv(header=False))
     market, text = told(saoe.load_bars, tmp_path)
     assert market.instrument_names == ("BRK.B", "daily", "lean")
-    assert "skipped 1 other files, such as README.txt" in text
+    assert "skipped 1 other file, whose names are not those of bars, such as README.txt" in text
     for name in market.instrument_names:
         assert_clean(told(saoe.load_bars, tmp_path, instruments=[name.upper()])[0])
 
@@ -187,9 +189,9 @@ def test_gaps_are_filled_but_breaks_are_not(tmp_path):
     assert np.flatnonzero(market.suspended[0]).tolist() == [4]
     for note in (
         "filled 1 missing",
-        "1 bars with no price",
-        "1 bars with zero volume",
-        "1 days without",
+        "1 bar with no price",
+        "1 bar with zero volume",
+        "1 day without",
     ):
         assert note in text
     assert from_csv(tmp_path, frame, missing="skip")[0].num_ticks.tolist() == [11, 9]
@@ -268,7 +270,7 @@ def test_qlibs_three_formats_hold_the_same_bars():
         np.testing.assert_allclose(np.asarray(market.price)[days].ravel(), prices["$close0"], 1e-7)
         np.testing.assert_allclose(np.asarray(market.volume)[days].ravel(), prices["$volume0"])
     market, order = (
-        saoe.load_bars(QLIB / "handler"),
+        told(saoe.load_bars, QLIB / "handler")[0],
         ["$high", "$low", "$open", "$close", "$volume"],
     )
     np.testing.assert_allclose(np.reshape(market.features, (-1, 5)), features[order], 1e-6)
@@ -323,7 +325,7 @@ def test_orders_with_their_own_windows(tmp_path):
         "start_tick": [2, 0],
         "end_tick": [4, 6],
     }
-    assert "dropped 1 orders" in text
+    assert "dropped 1 order with no positive amount" in text
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
-"""Finding the tables of bars in a file or folder."""
+"""Loading bars from a file, a folder or a frame."""
 
 import dataclasses
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -11,19 +10,15 @@ import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import MAX_BARS, Market
-from jaxrl.readers.saoe import qlib, vendors
+from jaxrl.readers.saoe import folders, qlib, vendors
+from jaxrl.readers.saoe.columns import bar_rows
 from jaxrl.readers.saoe.days import market_of
-from jaxrl.readers.saoe.options import HEADINGS, Notes, Options
-from jaxrl.readers.saoe.rows import bar_rows, of_instruments
+from jaxrl.readers.saoe.headings import HEADINGS, QLIB, Vendor
+from jaxrl.readers.saoe.options import Options
+from jaxrl.readers.saoe.rows import Rows, joined
 from jaxrl.readers.tables.files import read_table
-from jaxrl.readers.tables.table import Table
-
-_DATA_NAME = re.compile(
-    r"(.+?)(\.(csv|tsv|txt|parquet|pq|lc1|lc5|pkl|pickle|zip|gz|bz2|xz))+(\.backtest)?",
-    re.IGNORECASE,
-)
-_DATE_ENDING = re.compile(r"(^|[-_ ])(19|20)\d\d([-_]?\d\d[-_]?\d\d|[-_]\d\d)$")
-_NOT_DATA = ("readme", "license", "licence", "licenses", "licences", "orders")
+from jaxrl.readers.tables.report import Report
+from jaxrl.readers.tables.table import NoRowsError, Table
 
 
 def load_bars(
@@ -36,13 +31,18 @@ def load_bars(
     missing: Literal["fill", "skip"] = "fill",
     columns: Mapping[str, str] | None = None,
     features: Sequence[str] | None = None,
-    volume_unit: float = 1.0,
+    volume_unit: float | None = None,
     date_format: str | None = None,
     instruments: Sequence[str] | None = None,
+    price_unit: float | None = None,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header_line: int | None = None,
+    sheet: str | None = None,
 ) -> Market:
-    """Read intraday bars from CSV, Parquet, a folder of instruments, or qlib's pickles or store.
+    """Read intraday bars from a table, a folder of instruments, or qlib's pickles or store.
 
-    One warning tells what was assumed, dropped or filled. Bad input raises `InputError` with the
+    One warning tells what was guessed, dropped or filled. Bad input raises `InputError` with the
     file and line.
 
     Args:
@@ -54,11 +54,18 @@ def load_bars(
         missing: "fill" adds the bars absent between a day's first and last, outside breaks. "skip"
             keeps only the rows given, as qlib does.
         columns: Unusual headings, by role: `{"volume": "count"}`. The roles are time, date,
-            instrument, price, volume, bid, ask, factor and change.
+            instrument, price, volume, bid, ask, factor and change, and the open, high, low and
+            turnover that check them. Columns with no heading go by their numbers, from 1.
         features: Columns for the policy to see, in place of the standard features.
-        volume_unit: Shares in a unit of the volume column, such as 100 for lots.
+        volume_unit: Shares in a unit of the volume column, such as 100 for lots. By default 1, or
+            100 where the turnover shows it.
         date_format: A `strptime` format, needed only where day and month could change places.
         instruments: The ones to keep. By default, all.
+        price_unit: Money in a unit of the price column, such as 0.01 for cents.
+        encoding: That of the text. By default it is detected.
+        decimal: The decimal mark, needed only where the numbers leave it open.
+        header_line: The line of the headings, from 1, or 0 for none. By default it is found.
+        sheet: That of a workbook. By default, the first.
     """
     options = Options.checked(
         timezone=timezone,
@@ -71,102 +78,84 @@ def load_bars(
         volume_unit=volume_unit,
         date_format=date_format,
         instruments=instruments,
+        price_unit=price_unit,
+        encoding=encoding,
+        decimal=decimal,
+        header_line=header_line,
+        sheet=sheet,
     )
-    path = Path(path).expanduser()
-    notes, parts, count = Notes(), [], 0
-    for rows in _rows(path, options, notes):
-        parts.append(of_instruments(rows, options))
-        if (count := count + len(parts[-1])) > MAX_BARS:
+    path, report = Path(path).expanduser(), Report()
+    parts, count = [], 0
+    for rows in (
+        _folder_rows(path, options, report)
+        if path.is_dir()
+        else [_rows(path, path, options, report)]
+    ):
+        parts.append(rows)
+        if (count := count + len(rows)) > MAX_BARS:
             raise InputError(f"{path} exceeds the limit of {MAX_BARS:,} bars; choose instruments")
-    if not count:
-        chosen = f" for {', '.join(options.instruments)}" if options.instruments else ""
-        raise InputError(f"{path} holds no bars{chosen}")
-    return _market(pd.concat(parts, ignore_index=True), options, notes, str(path), path.is_dir())
+    market = _market(parts, options, report, str(path))
+    report.tell(path)
+    return market.replace(anonymous=False) if path.is_dir() else market
 
 
 def market_from_frame(frame: pd.DataFrame, **given: Any) -> Market:
-    options, notes, table = Options.checked(**given), Notes(), Table.of(frame, "the frame")
+    options = Options.checked(**given)
+    table = Table.of(frame, "the frame", decimal=options.decimal)
     if not len(table):
         raise InputError("the frame has no rows")
-    return _market(
-        of_instruments(bar_rows(table, "0", options, notes), options), options, notes, table.source
-    )
-
-
-def data_files(folder: Path) -> list[Path]:
-    """The files below `folder`, in order, without hidden ones."""
-    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return [
-        p
-        for p in found
-        if not any(part.startswith((".", "__")) for part in p.relative_to(folder).parts)
-    ]
-
-
-def _market(
-    rows: pd.DataFrame, options: Options, notes: Notes, source: str, is_folder: bool = False
-) -> Market:
-    anonymous = not (rows.pop("named").any() or is_folder)
-    market = market_of(rows, options, notes, source).replace(anonymous=anonymous)
-    notes.tell(source)
+    market = _market([bar_rows(table, "0", options)], options, table.report, table.source)
+    table.report.tell(table.source, depth=1)
     return market
 
 
-def _rows(path: Path, options: Options, notes: Notes) -> Iterator[pd.DataFrame]:
-    if (path / "calendars").is_dir() and (path / "features").is_dir():
-        for instrument, table in qlib.store_tables(path, options.instruments):
+def _market(parts: list[Rows], options: Options, report: Report, source: str) -> Market:
+    known = {name.lower() for part in parts for name in part.instruments}
+    for name in options.instruments or ():
+        if name.lower() not in known:
+            raise InputError(f"{source} has no instrument {name!r}")
+    if not sum(map(len, parts)):
+        raise InputError(f"{source} holds no bars")
+    return market_of(joined(parts), options, report, source)
+
+
+def _folder_rows(folder: Path, options: Options, report: Report) -> Iterator[Rows]:
+    if qlib.is_store(folder):
+        for instrument, table in qlib.store_tables(folder, options.instruments, report):
             own = {"change": "change"} if "change" in table.frame else {}
-            columns = own | dict(options.columns or {})
-            yield bar_rows(table, instrument, dataclasses.replace(options, columns=columns), notes)
+            settings = dataclasses.replace(options, columns=own | dict(options.columns or {}))
+            yield bar_rows(table, instrument, settings, QLIB)
         return
-    feature_folder = next(
-        (path / name for name in qlib.FEATURE_FOLDERS if (path / name).is_dir()), None
-    )
-    is_qlib = (path / "backtest").is_dir()
-    for file in _bar_files(path / "backtest" if is_qlib else path, notes):
-        instrument, table, settings = _instrument(file, path), _table(file, options), options
-        if is_qlib and feature_folder:
-            table, names = qlib.with_features(
-                table, feature_folder / f"{instrument}.pkl", options.features, notes
-            )
-            settings = dataclasses.replace(options, features=names)
-        yield bar_rows(table, instrument, settings, notes)
+    files = qlib.pipeline_files(folder) or dict.fromkeys(folders.data_files(folder, ["orders"]))
+    used = [*files, *filter(None, files.values())]
+    folders.note_others(folder, used, report, "whose names are not those of bars")
+    for file, features in files.items():
+        try:
+            yield _rows(file, folder, options, report, features)
+        except NoRowsError:
+            report.count(1, "skipped {} file(s) with no rows", file.name)
 
 
-def _bar_files(path: Path, notes: Notes) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-
-    def holds_bars(file: Path) -> bool:
-        name, lean = _DATA_NAME.fullmatch(file.name), vendors.LEAN_NAME.fullmatch(file.name)
-        if name is None or (lean and lean[3].lower() == "quote"):
-            return False
-        return {name[1].lower(), *map(str.lower, file.relative_to(path).parts)}.isdisjoint(
-            _NOT_DATA
-        )
-
-    files = data_files(path)
-    if skipped := [file for file in files if not holds_bars(file)]:
-        notes.add_count(len(skipped), f"skipped {{}} other files, such as {skipped[0].name}")
-    return [file for file in files if holds_bars(file)]
+def _rows(
+    file: Path, root: Path, options: Options, report: Report, features: Path | None = None
+) -> Rows:
+    table, vendor = _table(file, options, report)
+    if features:
+        table, names = qlib.with_features(table, features, options.features)
+        options = dataclasses.replace(options, features=names)
+    if not len(table):
+        raise NoRowsError(f"{file} has no rows of data")
+    return bar_rows(table, folders.instrument_of(file, root), options, vendor)
 
 
-def _instrument(file: Path, root: Path) -> str:
-    """The file's name less any date or, where that is all of it, its folder's."""
-    name, lean = _DATA_NAME.fullmatch(file.name), vendors.LEAN_NAME.fullmatch(file.name)
-    stem = (lean[2] or "") if lean else _DATE_ENDING.sub("", name[1] if name else file.stem)
-    # Four digits may be a ticker, but not in a subfolder.
-    is_year = root in file.parent.parents and re.fullmatch(r"(19|20)\d\d", stem)
-    return file.absolute().parent.name if is_year or not stem else stem
-
-
-def _table(file: Path, options: Options) -> Table:
+def _table(file: Path, options: Options, report: Report) -> tuple[Table, Vendor | None]:
+    """With its vendor, where the file's name tells that."""
     if vendors.LEAN_NAME.fullmatch(file.name):
-        return vendors.lean_table(file)
+        return vendors.lean_table(file, options, report), vendors.LEAN
     if file.suffix.lower() in vendors.TONGDAXIN_SUFFIXES:
-        return vendors.tongdaxin_table(file)
+        return vendors.tongdaxin_table(file, report), vendors.TONGDAXIN
     if qlib.PICKLE_NAME.fullmatch(file.name):
-        return qlib.pickled_table(file)
+        return qlib.pickled_table(file, report, options.decimal), None
     usual = [heading for headings in HEADINGS.values() for heading in headings]
-    headings = [*usual, "open", "high", "low", *(options.columns or {}).values()]
-    return vendors.without_ticker_rows(read_table(file, headings))
+    headings = [*usual, *(options.columns or {}).values()]
+    return vendors.by_ticker(read_table(file, headings, options, report)), None

@@ -1,132 +1,154 @@
 """Laying rows of bars out as a market's days, with missing bars filled."""
 
+from typing import Any
+
+import jax
 import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.envs.saoe.clock import format_clock, parse_span
 from jaxrl.envs.saoe.market import Market, check_size, format_date
-from jaxrl.readers.saoe.options import Notes, Options
-from jaxrl.readers.saoe.rows import TODAY, YESTERDAY
-from jaxrl.readers.saoe.timeline import QUARTER_HOUR, is_open, on_timeline, starts_day
+from jaxrl.readers.saoe.options import Options
+from jaxrl.readers.saoe.rows import TODAY, YESTERDAY, Rows
+from jaxrl.readers.saoe.stamps import QUARTER_HOUR
+from jaxrl.readers.saoe.timeline import HOUR, Timeline, is_open, put_on_timeline
+from jaxrl.readers.tables.report import Report, listing
+
+_CARRIED = {"price", "change", "bid", "ask"}  # into a missing bar, from the one before
 
 
-def market_of(rows: pd.DataFrame, options: Options, notes: Notes, source: str) -> Market:
-    """`rows` is as from `bar_rows`."""
-    rows, interval = on_timeline(rows, options, notes, source)
-    priced = (rows["price"] > 0).groupby(np.cumsum(starts_day(rows)))
-    notes.add_count((~priced.any()).sum(), "dropped {} days with no price")
-    rows = rows[priced.transform("any")]
-    if not len(rows):
-        raise InputError(f"{source} has no positive price")
-    if not (rows["volume"] > 0).any():
-        raise InputError(
-            f"{source}: every volume is 0; if another column holds it, name that with "
-            "columns={'volume': NAME}, or with --columns volume NAME"
-        )
-    notes.add_count((~(rows["price"] > 0)).sum(), "took {} bars with no price for suspended")
-    notes.add_count(
-        ((rows["price"] > 0) & rows["volume"].isna()).sum(), "took {} missing volumes for 0"
+def market_of(rows: Rows, options: Options, report: Report, source: str) -> Market:
+    """The market of `rows`, which are used up."""
+    timeline = put_on_timeline(rows, options, report, source)
+    _check_values(rows, report, source)
+    codes, instrument = np.unique(rows["instrument"][rows.starts("date")], return_inverse=True)
+    arrays = _laid_out(rows, timeline, options, report)
+    # Days of suspension go in as another instrument's, so that they are no day's past.
+    traded = (arrays["price"] > 0).any(1)
+    market = Market.from_arrays(**arrays, instrument=np.where(traded, instrument, -1 - instrument))
+    market = market.replace(
+        instrument=jax.device_put(instrument.astype(np.int32)),
+        instrument_names=tuple(rows.instruments[code] for code in codes),
+        previous=jax.device_put(np.where(traded, market.previous, -1)),
+        anonymous=not rows.named,
     )
-    notes.add_count(
-        ((rows["price"] > 0) & (rows["volume"] == 0)).sum(), "kept {} bars with zero volume"
-    )
-    market = _laid_out(rows, interval, options, notes)
-    _describe_days(market, options, notes)
+    _describe_days(market, traded, options, report)
     return market
 
 
-def _laid_out(rows: pd.DataFrame, interval: int, options: Options, notes: Notes) -> Market:
-    is_first = starts_day(rows)
-    day, clock, firsts = np.cumsum(is_first) - 1, rows["clock"].to_numpy(), rows[is_first]
-    slots = np.union1d(clock, np.arange(clock.min(), clock.max(), interval))
-    check_size(len(firsts), len(slots))
-    slot = np.searchsorted(slots, clock)
-    present = np.zeros((len(firsts), len(slots)), bool)
-    present[day, slot] = True
-    kept = (
-        present | _gaps(present, firsts["date"], slots, interval, options)
-        if options.missing == "fill"
-        else present
-    )
-    notes.add_count(
-        kept.sum() - len(rows), "filled {} missing bars with the last price and no volume"
-    )
-    tick, num_ticks = np.cumsum(kept, axis=1, dtype=np.int32) - 1, kept.sum(1)
-    where, shape = (day, tick[day, slot]), (len(firsts), num_ticks.max())
-    time, source_row = np.zeros(shape, np.int32), np.full(shape, -1, np.int32)
-    time[np.arange(shape[1]) < num_ticks[:, None]] = np.broadcast_to(slots, kept.shape)[kept]
-    source_row[where] = np.arange(len(rows))
-    was_given, latest = source_row >= 0, np.maximum.accumulate(source_row, axis=1)
+def _check_values(rows: Rows, report: Report, source: str) -> None:
+    priced, count = rows["price"] > 0, len(rows.instruments)
+    if not priced.any():
+        raise InputError(f"{source} has no positive price")
+    if not (rows["volume"] > 0).any():
+        raise InputError(
+            f"{source} has no volume: every volume is 0 or empty, as in quotes of currencies and "
+            "indices, and execution needs bars of trades. If another column holds it, give "
+            f"{report.option('columns', {'volume': 'NAME'})}"
+        )
+    has_rows, has_price = (np.bincount(rows["instrument"], w, count) > 0 for w in (None, priced))
+    empty = [rows.instruments[code] for code in np.flatnonzero(has_rows & ~has_price)]
+    report.count(len(empty), "dropped {} instrument(s) with no price", listing(empty, 3))
+    rows.keep(has_price[rows["instrument"]])
+    priced, volume = rows["price"] > 0, rows["volume"]
+    report.count((~priced).sum(), "took {} bar(s) with no price for suspended")
+    report.count((priced & np.isnan(volume)).sum(), "took {} missing volume(s) for 0")
+    report.count((priced & (volume == 0)).sum(), "kept {} bar(s) with zero volume")
 
-    def carried(name: str) -> np.ndarray | None:
-        return rows[name].to_numpy()[latest] if name in rows else None
 
-    def features(prefix: str) -> np.ndarray | None:
-        names = [prefix + name for name in feature_names]
-        if not names or any(name not in rows for name in names):
-            return None
-        notes.add_count(rows[names].isna().sum().sum(), "took {} missing feature values for 0")
-        return np.nan_to_num(rows[names].to_numpy())[latest]
+def _laid_out(rows: Rows, timeline: Timeline, options: Options, report: Report) -> dict[str, Any]:
+    """The arguments of `Market.from_arrays`, but for the instruments."""
+    is_first = rows.starts("date")
+    day, dates = np.cumsum(is_first, dtype=np.int32) - 1, rows["date"][is_first]
+    slots = _slots(rows["clock"], dates, timeline.interval, options)
+    check_size(len(dates), len(slots))
+    given = np.full((len(dates), len(slots)), -1, np.int32)
+    given[day, np.searchsorted(slots, rows["clock"])] = np.arange(len(rows), dtype=np.int32)
+    gaps = unknown = np.zeros(given.shape, bool)
+    if options.missing == "fill":
+        gaps, unknown = _gaps(given >= 0, dates, slots, timeline, options)
+    if gaps.any():
+        text = f"filled {gaps.sum():,} missing bars with the last price and no volume"
+        report.guess(text, "missing", "skip")
+    if unknown.any():
+        stop = format_clock(int(timeline.last_clock) + timeline.interval)
+        text = f"took the last day to be cut off at {stop}, so nothing can be dealt in its rest"
+        report.guess(text, "missing", "skip")
+    kept = (given >= 0) | gaps | unknown
+    num_ticks = kept.sum(1)
+    exists = np.arange(num_ticks.max()) < num_ticks[:, None]
 
-    feature_names = [name.removeprefix(TODAY) for name in rows if str(name).startswith(TODAY)]  # type: ignore[attr-defined]
-    return Market.from_arrays(
-        carried("price"),
-        np.nan_to_num(rows["volume"].to_numpy())[latest] * was_given,
-        num_ticks=num_ticks,
-        date=firsts["date"].to_numpy().astype("datetime64[D]"),
-        instrument=firsts["instrument"].to_numpy(str),
-        time=time,
-        features=features(TODAY),
-        features_prev=features(YESTERDAY),
-        feature_names=feature_names,
-        change=carried("change"),
-        factor=rows["factor"].groupby(day).first().to_numpy() if "factor" in rows else 1.0,
-        bid=carried("bid"),
-        ask=carried("ask"),
-    )
+    def packed(values: np.ndarray, padding: int) -> np.ndarray:
+        ticks = np.full(exists.shape, padding, values.dtype)
+        ticks[exists] = np.broadcast_to(values, kept.shape)[kept]
+        return ticks
+
+    given = packed(given, -1)
+    latest = np.maximum.accumulate(given, axis=1)
+    names = [name.removeprefix(TODAY) for name in rows.columns if name.startswith(TODAY)]
+    arrays = {name: rows[name][latest] for name in rows.columns.keys() & _CARRIED}
+    arrays["price"][packed(unknown, False)] = np.nan
+    for argument, prefix in (("features", TODAY), ("features_prev", YESTERDAY)):
+        if names and all(prefix + name in rows.columns for name in names):
+            values = np.stack([rows.columns.pop(prefix + name) for name in names], axis=1)
+            report.count(np.isnan(values).sum(), "took {} missing feature value(s) for 0")
+            arrays[argument] = np.nan_to_num(values, copy=False)[latest]
+    if "factor" in rows.columns:
+        arrays["factor"] = pd.Series(rows["factor"]).groupby(day).first().to_numpy()
+    arrays["volume"] = np.nan_to_num(rows["volume"])[latest] * (given >= 0)
+    rows.columns.clear()
+    time, date = packed(slots, 0), dates.astype("datetime64[D]")
+    return {**arrays, "num_ticks": num_ticks, "date": date, "time": time, "feature_names": names}
+
+
+def _slots(clock: np.ndarray, dates: np.ndarray, interval: int, options: Options) -> np.ndarray:
+    """Every time of day at which a bar may start."""
+    end = clock.max()
+    if options.session is not None and (dates == dates[0]).all():  # no other day shows the close
+        end = parse_span("session", options.session)[-1, 1]
+    return np.union1d(pd.unique(clock), np.arange(clock.min(), end, interval)).astype(np.int32)
 
 
 def _gaps(
-    present: np.ndarray, dates: pd.Series, slots: np.ndarray, interval: int, options: Options
-) -> np.ndarray:
-    """The slots from a day's first bar to its close in which the market was open."""
-    within = np.maximum.accumulate(present, 1) & np.maximum.accumulate(present[:, ::-1], 1)[:, ::-1]
+    present: np.ndarray, dates: np.ndarray, slots: np.ndarray, timeline: Timeline, options: Options
+) -> tuple[np.ndarray, np.ndarray]:
+    """The open slots that have no bar: those that the data passes over, and those after its end."""
+    interval, has_begun = timeline.interval, np.maximum.accumulate(present, 1)
+    within = has_begun & np.maximum.accumulate(present[:, ::-1], 1)[:, ::-1]
     rare = present.sum(0) < 0.1 * within.sum(0)
     # A quarter of an hour in which hardly any day has bars is a break, such as lunch.
     run = np.cumsum(~rare)
     is_break = rare & (np.bincount(run, rare)[run] * interval >= QUARTER_HOUR)
     phase = np.bincount(slots % interval, present.sum(0)).argmax()
-    on_grid = ~is_break & (slots % interval == phase)
+    absent = ~present & ~is_break & (slots % interval == phase)
     if options.session is None:
-        return within & on_grid
+        return absent & within, np.zeros_like(absent)
+    absent &= has_begun & is_open(slots, options.session)
     # A halt, or a quiet close, must not show at the open as a shorter day. So a day lasts as long
     # as any instrument's on its date, and only an hour or more without any makes it a half day.
     last = pd.Series(np.where(present, slots, slots[0]).max(1))
-    close = last.groupby(dates.to_numpy()).transform("max").to_numpy()
-    close = np.where(slots[-1] - close < 3600, slots[-1], close)
-    within = np.maximum.accumulate(present, 1) & (slots <= close[:, None])
-    return within & on_grid & is_open(slots, options.session)
+    close = last.groupby(dates).transform("max").to_numpy()
+    is_cut = (dates == timeline.last_date) & (close == timeline.last_clock)
+    is_cut &= slots[-1] - close >= QUARTER_HOUR
+    is_over = (slots > close[:, None]) & (is_cut | (slots[-1] - close >= HOUR))[:, None]
+    return absent & ~is_over, absent & is_over & is_cut[:, None]
 
 
-def _describe_days(market: Market, options: Options, notes: Notes) -> None:
+def _describe_days(market: Market, traded: np.ndarray, options: Options, report: Report) -> None:
     lengths, previous = np.asarray(market.num_ticks), np.asarray(market.previous)
     usual = np.sort(lengths)[len(lengths) // 2]
 
-    def example(chosen: np.ndarray) -> str:
+    def note(chosen: np.ndarray, text: str, ending: str = "") -> None:
         day = int(chosen.argmax())
         name = market.instrument_names[np.asarray(market.instrument)[day]]
-        return f"{name} on {format_date(int(np.asarray(market.date)[day]))}"
+        date = format_date(int(np.asarray(market.date)[day]))
+        report.count(chosen.sum(), text, f"{name} on {date}{ending}")
 
-    odd = lengths != usual
     has_strays = options.session is None and lengths.max() > usual
     hint = " (a session would cut stray bars)" if has_strays else ""
-    notes.add_count(
-        odd.sum(), f"kept {{}} days without the usual {usual} bars, such as {example(odd)}{hint}"
-    )
+    note(lengths != usual, f"kept {{}} day(s) without the usual {usual} bars", hint)
+    note(~traded, "kept {} day(s) on which nothing can be dealt")
     price = np.asarray(market.price)
     jumps = (previous >= 0) & (np.abs(np.log(price[:, 0] / price[previous, -1])) > np.log(1.45))
-    notes.add_count(
-        jumps.sum(),
-        f"{{}} overnight jumps look like splits, such as {example(jumps)}, "
-        "and volumes are not adjusted",
-    )
+    note(jumps, "adjusted nothing for {} overnight jump(s) as large as a split")

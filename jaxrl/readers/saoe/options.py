@@ -1,7 +1,6 @@
 """How to read bars: the keywords of `load_bars`."""
 
 import dataclasses
-import warnings
 import zoneinfo
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,31 +10,12 @@ import numpy as np
 from jaxrl.core.checks import check_choice, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import parse_span
-
-HEADINGS = {
-    "instrument": ("instrument", "symbol", "ticker", "stock_id", "ts_code", "code"),
-    "time": (
-        "datetime",
-        "date_time",
-        "timestamp",
-        "timestamps",
-        "time_stamp",
-        "trade_time",
-        "open_time",
-        "time",
-        "ts",
-    ),
-    "date": ("date", "trade_date", "day"),
-    "price": ("close", "close0", "close_price", "price", "last"),
-    "volume": ("volume", "volume0", "vol", "shares"),
-    "bid": ("bid", "bid0"),
-    "ask": ("ask", "ask0"),
-    "factor": ("factor",),
-}
+from jaxrl.readers.saoe.headings import HEADINGS
+from jaxrl.readers.tables.dialect import Dialect
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Dialect):
     timezone: str | None = None
     source_timezone: str | None = None
     stamp: str | None = None
@@ -43,7 +23,8 @@ class Options:
     missing: str = "fill"
     columns: Mapping[str, str] | None = None
     features: Sequence[str] | None = None
-    volume_unit: float = 1.0
+    volume_unit: float | None = None
+    price_unit: float | None = None
     date_format: str | None = None
     instruments: Sequence[str] | None = None
 
@@ -59,9 +40,11 @@ class Options:
         options = cls(**given)
         check_choice("stamp", options.stamp, (None, "start", "end"))
         check_choice("missing", options.missing, ("fill", "skip"))
-        check_number("volume_unit", options.volume_unit, low=1e-12, high=1e12)
+        for name in ("volume_unit", "price_unit"):
+            if (unit := getattr(options, name)) is not None:
+                check_number(name, unit, low=1e-12, high=1e12)
         for role in options.columns or ():
-            check_choice("each key of columns", role, (*HEADINGS, "change"))
+            check_choice("each key of columns", role, HEADINGS)
         if options.session is not None:
             parse_span("session", options.session)
         for name in ("timezone", "source_timezone"):
@@ -71,16 +54,3 @@ class Options:
         if options.source_timezone and not options.timezone:
             raise InputError("source_timezone needs timezone, the zone of the exchange")
         return options
-
-
-class Notes(list[str]):
-    """What was assumed, dropped or filled, to be told in one warning."""
-
-    def add_count(self, number: Any, text: str) -> None:
-        """Add `text`, with `number` in place of its braces, unless that is 0."""
-        if number:
-            self.append(text.replace("{}", f"{number:,}", 1))
-
-    def tell(self, source: str) -> None:
-        if self:
-            warnings.warn(f"{source}: " + "; ".join(dict.fromkeys(self)), stacklevel=4)

@@ -1,33 +1,39 @@
-"""Orders from CSV, Parquet or qlib's pickles."""
+"""Orders from a table or qlib's pickles."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from jaxrl.core.checks import check_choice
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import DAY, parse_clock, ticks_between
 from jaxrl.envs.saoe.market import Market, format_date
 from jaxrl.envs.saoe.orders import BUY, SELL, Order, as_batch, window_ticks
-from jaxrl.readers.saoe import qlib
-from jaxrl.readers.saoe.bars import data_files
-from jaxrl.readers.saoe.options import HEADINGS, Notes, Options
+from jaxrl.readers.saoe import folders, qlib
+from jaxrl.readers.saoe.headings import HEADINGS
+from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.tables.files import read_table
-from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.report import Report, listing
+from jaxrl.readers.tables.table import NoRowsError, Table
 
 MAX_ORDERS = 2_000_000
 _HEADINGS = {
-    "date": ("datetime", "date", "trade_date", "day", "timestamp"),
+    "date": ("datetime", "date", "trade_date", "day", "timestamp", "日期"),
     "instrument": HEADINGS["instrument"],
-    "amount": ("amount", "quantity", "qty", "shares", "size"),
-    "direction": ("direction", "side", "order_type"),
+    "amount": ("amount", "quantity", "qty", "shares", "size", "数量"),
+    "direction": ("direction", "side", "action", "方向", "order_type"),
     "start": ("start_time", "starttime", "start", "time"),
     "end": ("end_time", "endtime", "end"),
 }
-_DIRECTIONS = dict.fromkeys(("0", "0.0", "sell", "s"), SELL) | dict.fromkeys(
-    ("1", "1.0", "buy", "b"), BUY
-)
+_DIRECTIONS = {
+    **dict.fromkeys(("0", "0.0", "sell", "s", "sld", "卖出"), SELL),
+    **dict.fromkeys(("1", "1.0", "buy", "b", "bot", "买入"), BUY),
+}
+_PERIODS = ("train", "valid", "test")  # qlib's subfolders
 
 
 def load_orders(
@@ -37,6 +43,11 @@ def load_orders(
     window: tuple[str, str] | None = None,
     timezone: str | None = None,
     date_format: str | None = None,
+    unmatched: Literal["refuse", "skip"] = "refuse",
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header_line: int | None = None,
+    sheet: str | None = None,
 ) -> Order:
     """A batch of orders, in file order, from a table or a folder of them.
 
@@ -45,92 +56,161 @@ def load_orders(
     in datetime is the start. Raises `InputError`, with the row, for an order outside the data.
 
     Args:
-        path: A CSV, Parquet file or qlib pickle, or a folder of them.
+        path: A table or qlib pickle, or a folder of them. Of qlib's folder of orders, train, valid
+            and test are read, in that order.
         market: The bars that the orders trade in.
         window: Clock times from and until which to trade, where a row gives none of its own. By
             default, the whole day.
         timezone: The exchange's zone, needed only to convert times that carry another.
         date_format: A `strptime` format, needed only where day and month could change places.
+        unmatched: Whether to "refuse" or to "skip" and count the orders that have no bars.
+        encoding: That of the text. By default it is detected.
+        decimal: The decimal mark, needed only where an amount such as 1.500 leaves it open.
+        header_line: The line of the headings, from 1. By default it is found.
+        sheet: That of a workbook. By default, the first.
     """
-    path, notes = Path(path).expanduser(), Notes()
-    files = data_files(path) if path.is_dir() else [path]
-    options = Options.checked(timezone=timezone, date_format=date_format)
-    parts = [_read(file, market, window, options, notes) for file in files]
-    count = sum(len(part[0]) for part in parts)
-    if not 0 < count <= MAX_ORDERS:
-        raise InputError(f"{path} holds {count:,} orders; from 1 to {MAX_ORDERS:,} are needed")
-    notes.tell(str(path))
-    return as_batch(*map(np.concatenate, zip(*parts, strict=True)))
+    check_choice("unmatched", unmatched, ("refuse", "skip"))
+    options = Options.checked(
+        timezone=timezone,
+        date_format=date_format,
+        encoding=encoding,
+        decimal=decimal,
+        header_line=header_line,
+        sheet=sheet,
+    )
+    path, report = Path(path).expanduser(), Report("order-")
+    parts, count = [], 0
+    for file in _files(path, report):
+        try:
+            parts.append(_read(_table(file, options, report), market, window, options, unmatched))
+        except NoRowsError:
+            if file == path:
+                raise
+            report.count(1, "skipped {} file(s) with no rows", file.name)
+            continue
+        if (count := count + len(parts[-1])) > MAX_ORDERS:
+            raise InputError(f"{path} exceeds the limit of {MAX_ORDERS:,} orders")
+    if not count:
+        raise InputError(f"{path} holds no order with a positive amount and bars to trade in")
+    orders = pd.concat(parts, ignore_index=True)
+    repeats = sum(len(part.drop_duplicates()) for part in parts) - len(orders.drop_duplicates())
+    report.count(repeats, "kept {} order(s) that another file of the folder also has")
+    report.tell(path)
+    return as_batch(*(values.to_numpy() for _, values in orders.items()))
+
+
+def period_folders(path: Path) -> list[Path]:
+    """The subfolders for training, validation and test, if `path` is split as qlib does it."""
+    periods = [path / name for name in _PERIODS]
+    return periods if all(folder.is_dir() for folder in periods) else []
+
+
+def _files(path: Path, report: Report) -> Sequence[Path]:
+    if not path.is_dir():
+        return [path]
+    periods = [path / name for name in _PERIODS if (path / name).is_dir()]
+    if len(periods) < 2:
+        files, reason = folders.data_files(path), "whose names are not those of tables"
+    else:
+        files = [file for folder in periods for file in folders.data_files(folder)]
+        reason = "since qlib repeats the orders of train, valid and test outside them"
+    folders.note_others(path, files, report, reason)
+    return files
+
+
+def _table(path: Path, options: Options, report: Report) -> Table:
+    if qlib.PICKLE_NAME.fullmatch(path.name):
+        return qlib.pickled_table(path, report, options.decimal)
+    every = [heading for headings in _HEADINGS.values() for heading in headings]
+    return read_table(path, every, options, report)
 
 
 def _read(
-    path: Path,
-    market: Market,
-    window: tuple[str, str] | None,
-    options: Options,
-    notes: Notes,
-) -> tuple[np.ndarray, ...]:
-    is_pickle = qlib.PICKLE_NAME.fullmatch(path.name) is not None
-    every = [heading for headings in _HEADINGS.values() for heading in headings]
-    table = qlib.pickled_table(path) if is_pickle else read_table(path, every)
+    table: Table, market: Market, window: Any, options: Options, unmatched: str
+) -> pd.DataFrame:
+    """The arguments of `as_batch`, as columns."""
     if len(table) > MAX_ORDERS:
-        raise InputError(f"{path} exceeds the limit of {MAX_ORDERS:,} orders")
+        raise InputError(f"{table.source} exceeds the limit of {MAX_ORDERS:,} orders")
+    found, report = _roles(table, market), table.report
+    table, amount = _with_amounts(table, found["amount"])
+    direction = table.texts(found["direction"]).str.lower().map(_DIRECTIONS)
+    table.refuse(direction.isna().to_numpy(), found["direction"], "is none of 0, 1, sell and buy")
+    times = _local_times(table, found["date"], options)
+    instrument = _instruments(table, found.get("instrument"), market)
+    dates = np.asarray(market.date)
+    day = pd.MultiIndex.from_arrays([np.asarray(market.instrument), dates]).get_indexer(
+        pd.MultiIndex.from_arrays([instrument, times.year * 10_000 + times.month * 100 + times.day])
+    )
+    start, end = _windows(table, found, times, market, np.maximum(day, 0), window, options)
+    span = f"{format_date(int(dates.min()))} to {format_date(int(dates.max()))}"
+    faults = (
+        (
+            instrument < 0,
+            "instrument",
+            f"is not in the market, which has {listing(market.instrument_names, 5)}",
+        ),
+        (day < 0, "date", f"has no bars for its instrument; the data spans {span}"),
+        (start >= end, "date", "has no bar in the order's window"),
+    )
+    remedy = f"; to leave such orders out, give {report.option('unmatched', 'skip')}"
+    for is_bad, role, cause in faults if unmatched == "refuse" else ():
+        table.refuse(is_bad, found.get(role, ""), cause + remedy)
+    kept = (day >= 0) & (start < end)
+    example = table.place(int(kept.argmin()))
+    report.count((~kept).sum(), "skipped {} order(s) with no bars to trade in", example)
+    lengths = np.asarray(market.num_ticks)
+    is_cut = (
+        kept & (end == lengths[day]) & (lengths[day] < 0.9 * np.sort(lengths)[len(lengths) // 2])
+    )
+    example = table.place(int(is_cut.argmax()))
+    report.count(is_cut.sum(), "ended {} order(s) with the last bar of a short day", example)
+    return pd.DataFrame(dict(enumerate((day, amount, direction.to_numpy(int), start, end))))[kept]
+
+
+def _roles(table: Table, market: Market) -> dict[str, str]:
     found = {role: name for role, names in _HEADINGS.items() if (name := table.find(names))}
     several = ["instrument"] if len(market.instrument_names) > 1 else []
     for role in ("date", "amount", "direction", *several):
         if role not in found:
-            raise InputError(f"{path} needs a header with a column {' or '.join(_HEADINGS[role])}")
+            raise InputError(
+                f"{table.source} needs a header with a column {' or '.join(_HEADINGS[role][:5])}; "
+                f"it has {listing([*table.frame.columns])}"
+            )
     if len(sizes := [name for each in _HEADINGS["amount"] if (name := table.find([each]))]) > 1:
-        raise InputError(f"{path}: either {' or '.join(sizes)} may be the shares; keep only one")
-    if ignored := [name for name in table.frame.columns if name not in found.values()]:
-        notes.append(f"ignored the columns {', '.join(ignored[:10])}")
-    amount = table.numbers([found["amount"]])[:, 0]
-    table.refuse(~(np.abs(amount) < 1e18), found["amount"], "is not a number of shares")
-    if not is_pickle:  # in qlib's pickles, such rows are placeholders
-        table.refuse(amount < 0, found["amount"], "is negative; the direction gives the side")
-    notes.add_count(
-        np.sum(amount <= 0), f"dropped {{}} orders with no positive amount in {path.name}"
-    )
-    table, amount = table.rows(amount > 0), amount[amount > 0]
-    if not len(table):
-        return (np.zeros(0, int),) * 5
-    direction = table.texts(found["direction"]).str.lower().map(_DIRECTIONS)
-    table.refuse(direction.isna().to_numpy(), found["direction"], "is none of 0, 1, sell and buy")
-    times = _local_times(table, found["date"], options, notes)
-    day = _days(table, found, times, market, notes)
-    start, end = _windows(table, found, times, market, day, window, options, notes)
-    table.refuse(start >= end, found["date"], "has no bar in the order's window")
-    return day, amount, direction.to_numpy(int), start, end
+        either = " or ".join(sizes)
+        raise InputError(f"{table.source}: either {either} may be the shares; keep only one")
+    table.account(found.values())
+    return found
 
 
-def _days(
-    table: Table, found: dict[str, str], times: pd.DatetimeIndex, market: Market, notes: Notes
-) -> np.ndarray:
-    instrument = np.zeros(len(table), int)
-    if "instrument" in found:
-        names = market.instrument_names
-        # An exact match comes before one in another letter case.
-        codes = {name.casefold(): code for code, name in enumerate(names)}
-        given = table.texts(found["instrument"])
-        code = given.map({name: code for code, name in enumerate(names)}).fillna(
-            given.str.casefold().map(codes)
-        )
-        if market.anonymous and given.nunique() == 1 and code.isna().all():
-            notes.append(f"took {given.iloc[0]} for the market's only instrument, {names[0]}")
-            code = code.fillna(0)
-        cause = (
-            f"is not in the market, which has {', '.join(names[:5])}{', ...' * (len(names) > 5)}"
-        )
-        table.refuse(code.isna().to_numpy(), found["instrument"], cause)
-        instrument = code.to_numpy(int)
-    dates = np.asarray(market.date)
-    known = pd.MultiIndex.from_arrays([np.asarray(market.instrument), dates])
-    day = known.get_indexer(
-        pd.MultiIndex.from_arrays([instrument, times.year * 10_000 + times.month * 100 + times.day])
-    )
-    span = f"{format_date(int(dates.min()))} to {format_date(int(dates.max()))}"
-    table.refuse(day < 0, found["date"], f"has no bars for its instrument; the data spans {span}")
-    return day
+def _with_amounts(table: Table, column: str) -> tuple[Table, np.ndarray]:
+    """The rows that have a positive amount, and those amounts."""
+    prices = [name for name in table.frame.columns.unique() if "price" in name.lower()]
+    amount = table.with_decimal([column], [column], beside=prices).numbers([column])[:, 0]
+    table.refuse(~(np.abs(amount) < 1e18), column, "is not a number of shares")
+    if not qlib.PICKLE_NAME.fullmatch(table.source):  # in qlib's pickles, these are placeholders
+        table.refuse(amount < 0, column, "is negative; the direction gives the side")
+    kept = amount > 0
+    example = table.place(int(kept.argmin()))
+    table.report.count((~kept).sum(), "dropped {} order(s) with no positive amount", example)
+    if not kept.any():
+        raise NoRowsError(f"{table.source} has no order with a positive amount")
+    return table.rows(kept), amount[kept]
+
+
+def _instruments(table: Table, column: str | None, market: Market) -> np.ndarray:
+    """Each order's index into the market's names, or -1."""
+    if column is None:
+        return np.zeros(len(table), int)
+    names, given = market.instrument_names, table.texts(column)
+    table.refuse((given == "").to_numpy(), column, "is empty")
+    # An exact match comes before one in another letter case.
+    exact = given.map({name: code for code, name in enumerate(names)})
+    code = exact.fillna(given.str.casefold().map({n.casefold(): c for c, n in enumerate(names)}))
+    if market.anonymous and given.nunique() == 1 and code.isna().all():
+        table.report.add(f"took {given.iloc[0]} for the market's only instrument, {names[0]}")
+        return np.zeros(len(table), int)
+    return code.fillna(-1).to_numpy(int)
 
 
 def _windows(
@@ -141,7 +221,6 @@ def _windows(
     day: np.ndarray,
     window: tuple[str, str] | None,
     options: Options,
-    notes: Notes,
 ) -> tuple[np.ndarray, np.ndarray]:
     dates, unset = times.normalize(), np.full(len(day), np.nan)
     clocks = {
@@ -153,7 +232,7 @@ def _windows(
         is_given = (cells != "").to_numpy()
         seconds = np.array(cells.map({cell: parse_clock(cell) for cell in set(cells)}), float)
         if is_given.any() and cells[is_given].str.contains(r"\d{4}.* .*:|\dT\d").all():
-            dated = _local_times(table.rows(is_given), found[role], options, notes)
+            dated = _local_times(table.rows(is_given), found[role], options)
             seconds[is_given] = (dated - dates[is_given]).total_seconds()
         cause = "is not a time of day, such as 09:30, on the order's date"
         table.refuse(is_given & ~((seconds >= 0) & (seconds <= DAY)), found[role], cause)
@@ -167,12 +246,12 @@ def _windows(
     )
 
 
-def _local_times(table: Table, column: str, options: Options, notes: Notes) -> pd.DatetimeIndex:
+def _local_times(table: Table, column: str, options: Options) -> pd.DatetimeIndex:
     times = table.times(column, date_format=options.date_format, as_written=True)
     if (times == times.normalize()).all():  # dates, whatever zone they claim
         return times.tz_localize(None)
     if options.timezone and (zoned := table.times(column, date_format=options.date_format)).tz:
         times = zoned.tz_convert(options.timezone)
     elif str(times.tz) == "UTC":
-        notes.append("took times in UTC for the exchange's own, since no timezone was given")
+        table.report.add("took times in UTC for the exchange's own, since no timezone was given")
     return times.tz_localize(None)

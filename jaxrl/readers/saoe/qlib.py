@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.saoe.options import Notes
+from jaxrl.readers.saoe.folders import data_files, note_others
 from jaxrl.readers.tables.layout import heading_key
 from jaxrl.readers.tables.pickled_frames import rebuild_frame
 from jaxrl.readers.tables.pickles import Record, read_records
+from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.streams import read_bytes
-from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.table import NoRowsError, Table
 
 PICKLE_NAME = re.compile(r"(.*)\.(pkl|pickle)(\.\w+)?", re.IGNORECASE)
-FEATURE_FOLDERS = ("processed", "feature")
+_FEATURE_NAMES = ("processed", "feature")
 # The order in which qlib feeds its networks, by the number of features.
 _FEATURE_ORDERS = (
     "open high low close vwap bid ask volume bidV bidV1 bidV3 bidV5 askV askV1 askV3 askV5",
@@ -25,8 +26,23 @@ _FEATURE_ORDERS = (
 )
 
 
-def pickled_table(path: Path) -> Table:
-    """A pickled DataFrame, or the one inside a pickled qlib dataset."""
+def pipeline_files(folder: Path) -> dict[Path, Path | None]:
+    """Each file of bars that qlib's pipeline has left here, with its file of features, if any."""
+    for root in (folder, folder / "pickle"):
+        if (bars := root / "backtest").is_dir():
+            features = next((root / n for n in _FEATURE_NAMES if (root / n).is_dir()), None)
+            return {
+                file: features
+                and features / re.sub(r"(\.pkl|\.\w+)(\.backtest)?$", ".pkl", file.name)
+                for file in data_files(bars)
+            }
+        if (bars := root / "backtest.pkl").is_file():  # before it is split by stock or date
+            return {bars: next(root.glob("feature.pkl"), None)}
+    return {}
+
+
+def pickled_table(path: Path, report: Report, decimal: str | None = None) -> Table:
+    """A pickled DataFrame, the one inside a qlib dataset, or those of qlib's three periods."""
     record = read_records(read_bytes(path), str(path))
     if (
         isinstance(record, Record)
@@ -37,14 +53,18 @@ def pickled_table(path: Path) -> Table:
         if not isinstance(held, dict) or not held.keys() & {"_infer", "_data"}:
             raise InputError(f"{path} is a qlib dataset saved without its data (dump_all=False)")
         record = held.get("_infer", held.get("_data"))
-    return Table.of(rebuild_frame(record, str(path)), str(path))
+    is_split = isinstance(record, dict) and record.keys() == {"train", "valid", "test"}
+    frames = [
+        rebuild_frame(each, str(path)) for each in (record.values() if is_split else [record])
+    ]
+    if not (frames := [frame for frame in frames if len(frame)]):
+        raise NoRowsError(f"{path} has no rows of data")
+    return Table.of(pd.concat(frames), str(path), report, decimal)
 
 
-def with_features(
-    bars: Table, path: Path, names: Sequence[str] | None, notes: Notes
-) -> tuple[Table, list[str]]:
+def with_features(bars: Table, path: Path, names: Sequence[str] | None) -> tuple[Table, list[str]]:
     """`bars` with the feature pickle's columns beside them, and the names of today's."""
-    table = pickled_table(path)
+    table = pickled_table(path, bars.report)
     if table.find(["datetime"]) is None:
         table = _from_a_row_per_day(table, bars)
     columns = [
@@ -54,20 +74,28 @@ def with_features(
     for order in map(str.split, _FEATURE_ORDERS):
         if sorted(map(heading_key, order)) == sorted(map(heading_key, today)):
             today = [table.find([name]) or name for name in order]
-    times = table.times("datetime")
-    table.refuse(times.duplicated(), "datetime", "appears twice")
-    if (column := bars.find(["datetime"])) is None:
+    if bars.find(["datetime"]) is None:
         raise InputError(f"{bars.source} has no datetime to match with {path}")
-    rows = times.get_indexer(bars.times(column))
-    if (rows < 0).all():
+    by_instrument = all(each.find(["instrument"]) for each in (table, bars))
+    keys, wanted = (_keys(each, by_instrument) for each in (table, bars))
+    table.refuse(keys.duplicated(), "datetime", "appears twice")
+    if ((rows := keys.get_indexer(wanted)) < 0).all():
         raise InputError(f"{path} has features for none of the times in {bars.source}")
-    notes.add_count(np.sum(rows < 0), f"dropped {{}} bars of {path.stem} that have no features")
+    example = bars.place(int(rows.argmin()))
+    bars.report.count(np.sum(rows < 0), "dropped {} bar(s) with no features", example)
     bars, rows = bars.rows(rows >= 0), rows[rows >= 0]
     # A prefix keeps a normalised $close from being taken for the price.
     features = table.frame[columns].iloc[rows].set_axis(bars.frame.index)
     features = features.rename(columns=lambda name: f"feature_{heading_key(name)}")
     chosen = [f"feature_{heading_key(name)}" for name in names or today]
-    return Table(pd.concat([bars.frame, features], axis=1), bars.source), chosen
+    return bars.with_frame(pd.concat([bars.frame, features], axis=1)), chosen
+
+
+def _keys(table: Table, by_instrument: bool) -> pd.Index:
+    times = table.times(table.find(["datetime"]) or "")
+    if not by_instrument:
+        return times
+    return pd.MultiIndex.from_arrays([table.texts(table.find(["instrument"]) or ""), times])
 
 
 def _from_a_row_per_day(table: Table, bars: Table) -> Table:
@@ -95,7 +123,13 @@ def _from_a_row_per_day(table: Table, bars: Table) -> Table:
     return Table.of(pd.DataFrame(both, times.rename("datetime"), names), table.source)
 
 
-def store_tables(root: Path, instruments: Sequence[str] | None) -> Iterator[tuple[str, Table]]:
+def is_store(folder: Path) -> bool:
+    return (folder / "calendars").is_dir() and (folder / "features").is_dir()
+
+
+def store_tables(
+    root: Path, instruments: Sequence[str] | None, report: Report
+) -> Iterator[tuple[str, Table]]:
     """A table for each instrument of a binary store, at its shortest intraday frequency."""
     calendars = {
         int(match[1]): path
@@ -110,12 +144,17 @@ def store_tables(root: Path, instruments: Sequence[str] | None) -> Iterator[tupl
     wanted = {name.casefold() for name in instruments or ()}
     for folder in sorted((root / "features").iterdir()):
         files = sorted(folder.glob(f"*.{path.stem}.bin"))
-        if files and (not wanted or folder.name.casefold() in wanted):
+        if not folder.is_dir() or (wanted and folder.name.casefold() not in wanted):
+            continue
+        report.count(not files, f"skipped {{}} instrument(s) with no {path.stem} bars", folder.name)
+        if files:
             fields = pd.DataFrame(
                 {file.name.split(".")[0]: _field(file, len(calendar)) for file in files}
             )
             frame = fields.assign(datetime=calendar[fields.index])
-            yield folder.name.upper(), Table(frame.set_axis(fields.index + 1), str(folder))
+            frame = frame.set_axis(fields.index + 1)
+            note_others(folder, files, report, f"whose frequency is not {path.stem}")
+            yield folder.name.upper(), Table(frame, str(folder), report=report)
 
 
 def _field(path: Path, calendar_length: int) -> pd.Series:

@@ -7,54 +7,75 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.saoe.headings import Vendor
+from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.tables.files import read_table
+from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.streams import read_bytes
 from jaxrl.readers.tables.table import Table
 
+LEAN, TONGDAXIN = Vendor("Lean", (), "start"), Vendor("TongDaXin", (), "end")
 LEAN_NAME = re.compile(
     r"(\d{8})_(?:(.+)_(?:minute|second)_)?(trade|quote)\.(zip|csv)", re.IGNORECASE
 )
+# Lean's folders are asset class, market, resolution and ticker, and the class sets the unit.
+_LEAN_UNITS = {
+    **dict.fromkeys(("equity", "option", "indexoption"), 1e-4),
+    **dict.fromkeys(("crypto", "cryptofuture", "forex", "cfd", "future", "index"), 1.0),
+}
 TONGDAXIN_SUFFIXES = (".lc1", ".lc5")
+_TONGDAXIN_VALUES = ("open", "high", "low", "close", "amount")
 _TONGDAXIN_RECORD = np.dtype(
-    [("date", "<u2"), ("minute", "<u2"), ("prices", "<f4", 5), ("shares", "<u4"), ("spare", "<u4")]
+    [("date", "<u2"), ("minute", "<u2"), ("values", "<f4", 5), ("shares", "<u4"), ("spare", "<u4")]
 )
 
 
-def lean_table(path: Path) -> Table:
+def lean_table(path: Path, options: Options, report: Report) -> Table:
     """QuantConnect Lean's day of trades: milliseconds since midnight, OHLC and volume."""
-    table = read_table(path)
+    table = read_table(path, (), options, report)
     if table.has_header:
         return table
+    report.settle("header_line")
     if len(table.frame.columns) != 6:
         raise InputError(f"{path}: a Lean trade file has 6 columns, not {len(table.frame.columns)}")
     milliseconds, *prices, volume = table.numbers(list(table.frame.columns)).T
     table.refuse(~((milliseconds >= 0) & (milliseconds < 86_400_000)), "1", "is not a time of day")
-    # Shares are quoted in whole ten-thousandths, and other assets as they are.
-    unit = 1e-4 if np.all(np.mod(prices, 1) == 0) else 1.0
+    unit = 1.0 if options.price_unit else _lean_unit(path, np.array([*prices, volume]), report)
     times = pd.to_datetime(path.name[:8], errors="coerce") + pd.to_timedelta(milliseconds, "ms")
-    frame = pd.DataFrame(
-        {"time": times, "close": prices[-1] * unit, "volume": volume}, table.frame.index
-    )
-    return Table(frame, table.source, table.separator)
+    columns = dict(zip(("open", "high", "low", "close"), np.multiply(prices, unit), strict=True))
+    frame = pd.DataFrame({"time": times, **columns, "volume": volume}, table.frame.index)
+    return Table(frame, table.source, table.separator, report=report)
 
 
-def without_ticker_rows(table: Table) -> Table:
-    """yfinance's CSV has two more rows of headings: each column's ticker, and the index's name."""
-    rows = table.frame
-    lines = (cells for cells in table.margins if cells[0] == "Ticker")
-    if len(tickers := np.array(next(lines, ()))) != len(rows.columns):
-        return table
-    parts = (
-        rows.loc[:, tickers == ticker].assign(datetime=rows.iloc[:, 0], instrument=ticker)
-        for ticker in dict.fromkeys(tickers[1:])
-    )
-    return table.with_frame(pd.concat(parts))
+def _lean_unit(path: Path, values: np.ndarray, report: Report) -> float:
+    for folder in path.absolute().parents[:4]:
+        if unit := _LEAN_UNITS.get(folder.name.lower()):
+            return unit
+    # Shares have whole prices and volumes, and other assets seldom have both.
+    unit, other = (1e-4, 1) if np.mean((values % 1 == 0).all(0)) > 0.5 else (1, 1e-4)
+    text = f"took Lean's prices to be in units of {unit}, as no folder names the asset class"
+    report.guess(text, "price_unit", other)
+    return unit
 
 
-def tongdaxin_table(path: Path) -> Table:
-    """TongDaXin's minute records, which are stamped at their end."""
+def by_ticker(table: Table) -> Table:
+    """yfinance's CSV has a second row of headings, above or below, with each column's ticker."""
+    rows, is_wide = table.frame, table.frame.columns.has_duplicates
+    for cells in table.margins:
+        tickers = np.array(cells[: len(rows.columns)])
+        fits = len(tickers) == len(rows.columns) > 2 and all(tickers[1:])
+        if fits and (cells[0] == "Ticker" or (is_wide and not cells[0])):
+            own = {name: rows.loc[:, tickers == name] for name in dict.fromkeys(tickers[1:])}
+            if not any(part.columns.has_duplicates for part in own.values()):
+                times = rows.iloc[:, 0]
+                parts = (part.assign(datetime=times, instrument=name) for name, part in own.items())
+                return table.with_frame(pd.concat(parts))
+    return table
+
+
+def tongdaxin_table(path: Path, report: Report) -> Table:
     content = read_bytes(path)
-    if not content or len(content) % _TONGDAXIN_RECORD.itemsize:
+    if len(content) % _TONGDAXIN_RECORD.itemsize:
         raise InputError(f"{path} is not a whole number of TongDaXin's 32-byte records")
     records = np.frombuffer(content, _TONGDAXIN_RECORD)
     year, month_and_day = np.divmod(records["date"].astype(int), 2048)
@@ -62,7 +83,5 @@ def tongdaxin_table(path: Path) -> Table:
         ((year + 2004) * 10_000 + month_and_day).astype(str), format="%Y%m%d", errors="coerce"
     )
     times = dates + pd.to_timedelta(records["minute"], "min")
-    frame = pd.DataFrame(
-        {"time": times, "close": records["prices"][:, 3], "volume": records["shares"]}
-    )
-    return Table.of(frame, str(path))
+    frame = pd.DataFrame(records["values"], columns=list(_TONGDAXIN_VALUES))
+    return Table.of(frame.assign(time=times, volume=records["shares"]), str(path), report)

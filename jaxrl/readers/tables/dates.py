@@ -74,7 +74,10 @@ def parse_times(
 def joined(days: pd.Series, hours: pd.Series) -> pd.Series:
     """A column of dates and one of times of day, as one text."""
     if hours.str.isdecimal().all():
-        hours = hours.str.zfill(4 if hours.str.len().max() <= 4 else 6)
+        digits = hours.str.len().max()
+        if digits > 6:  # with milliseconds
+            hours = hours.str.zfill(9).str.removesuffix("000")
+        hours = hours.str.zfill(4 if digits <= 4 else 6)
     return days.str.removesuffix(" 00:00:00") + " " + hours
 
 

@@ -32,11 +32,19 @@ def as_floats(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
 
 
 def decimal_mark(
-    table: "Table", columns: Mapping[str, pa.ChunkedArray], counts: Collection[str], typed_in: bool
+    table: "Table",
+    columns: Mapping[str, pa.ChunkedArray],
+    counts: Collection[str],
+    typed_in: bool,
+    beside: Collection[pa.ChunkedArray] = (),
 ) -> str:
-    """The mark that more cells need. Raises `InputError` if cells such as 1.234 leave it open."""
+    """The mark that more cells need, counting those `beside`, which are not themselves read.
+
+    Raises `InputError` if cells such as 1.234 leave it open.
+    """
     # The first rows nearly always decide, and all are searched only where they do not.
-    lead = _lead([cells[:_SAMPLE] for cells in columns.values()]) or _lead(columns.values())
+    first = [cells[:_SAMPLE] for cells in (*columns.values(), *beside)]
+    lead = _lead(first) or _lead(columns.values())
     mark = "," if lead < 0 else "."
     proven = lead != 0 and not typed_in
     for name, cells in columns.items():

@@ -15,7 +15,7 @@ from jaxrl.readers.tables import streams
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.layout import Layout, find_layout, heading_key, is_comment, is_value
 from jaxrl.readers.tables.report import Report
-from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.table import NoRowsError, Table
 
 MAX_CELLS = 150_000_000
 MAX_COLUMNS = 100_000
@@ -28,9 +28,11 @@ def read_delimited(
     """Columns of trimmed text. Every line that is neither empty nor kept is in the report."""
     blocks = _blocks(text, source)
     _, start = next(blocks, (1, ""))
+    if not start.strip():
+        raise NoRowsError(f"{source} is empty")
     layout = find_layout(start, headings, dialect, source, report)
     if not layout.rows:
-        raise InputError(f"{source} has no rows of data")
+        raise NoRowsError(f"{source} has no rows of data")
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{source} exceeds the limit of {MAX_COLUMNS:,} columns")
     _report_margins(layout, headings, report)

@@ -15,7 +15,7 @@ from jaxrl.readers.tables.delimited import MAX_CELLS, read_delimited
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.summaries import without_summaries
-from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.table import NoRowsError, Table
 from jaxrl.readers.tables.workbooks import sheet_text
 
 
@@ -51,7 +51,7 @@ def read_table(
             with streams.decoded(file, path, report, dialect.encoding) as text:
                 table = read_delimited(text, headings, dialect, source, report)
     if not table.frame.size:
-        raise InputError(f"{path} has no rows of data")
+        raise NoRowsError(f"{path} has no rows of data")
     return without_summaries(table)
 
 

@@ -45,11 +45,11 @@ class Report:
         flag = f"--{self._flag_prefix}{name.replace('_', '-')}"
         return f"{name}={value!r} or {flag} {shlex.join(map(str, words))}"
 
-    def tell(self, source: object) -> None:
-        """Warn, if there is anything to say, at the line that called the reader."""
+    def tell(self, source: object, depth: int = 0) -> None:
+        """Warn, if there is anything to say, at the line that called the reader, or `depth` up."""
         notes = [_filled(text, self._counts[key]) for key, text in self._notes.items()]
         if notes:
-            warnings.warn(f"{source}: " + "; ".join(notes), stacklevel=3)
+            warnings.warn(f"{source}: " + "; ".join(notes), stacklevel=3 + depth)
 
 
 def listing(names: Sequence[object], most: int = 10) -> str:

@@ -16,6 +16,10 @@ from jaxrl.readers.tables.numerals import MISSING, is_number
 from jaxrl.readers.tables.report import Report, listing
 
 
+class NoRowsError(InputError):
+    """A file with no data in it, which the reader of a folder may pass over."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     """Columns of text, as from a CSV, or of any type.
@@ -49,9 +53,7 @@ class Table:
         """A DataFrame as a table. Named index levels, and an index of times, become columns."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"{source} must be a pandas DataFrame, not {type(frame).__name__}")
-        if frame.columns.nlevels == 2 and "Ticker" in frame.columns.names:  # as from yfinance
-            frame = pd.DataFrame(frame.stack("Ticker", future_stack=True))
-        columns = {}
+        frame, columns = _by_ticker(frame), {}
         for level, name in enumerate(frame.index.names):
             values = frame.index.get_level_values(level)
             if name is None and isinstance(values, pd.DatetimeIndex):
@@ -74,6 +76,12 @@ class Table:
     def rows(self, kept: np.ndarray | slice) -> "Table":
         """The rows that are `kept`, with their numbers."""
         return self.with_frame(self.frame.iloc[kept])
+
+    def release(self, columns: Collection[str]) -> None:
+        """Take `columns` out of this very table, to free their memory."""
+        for name in columns:
+            del self.frame[name]
+        pa.default_memory_pool().release_unused()
 
     def row_name(self, position: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.frame.index[position]}"
@@ -116,6 +124,17 @@ class Table:
         """`labels` as plain text."""
         return pd.Series(self.labels(column)).astype(str)
 
+    def with_decimal(
+        self, columns: Sequence[str], counts: Collection[str], beside: Iterable[str]
+    ) -> "Table":
+        """With the mark settled as by `numbers`, for which the columns `beside` also testify."""
+        cells = [(name, self.frame[name]) for name in columns]
+        cells += [(n, c[:1000]) for n, c in self.frame.items() if n in {*beside} - {*columns}]
+        written = {str(n): as_text(c) for n, c in cells if not pd.api.types.is_numeric_dtype(c)}
+        others = [written.pop(name) for name in [*written] if name not in columns]
+        mark = self.decimal or decimals.decimal_mark(self, written, counts, False, others)
+        return dataclasses.replace(self, decimal=mark)
+
     def numbers(
         self,
         columns: Sequence[str],
@@ -123,6 +142,7 @@ class Table:
         counts: Collection[str] = (),
         missing: Collection[str] = (),
         typed_in: bool = False,
+        lenient: bool = False,
     ) -> np.ndarray:
         """`[rows, columns]` as float64, with NaN for an empty cell, "NaN", "n/a", "null" or "?".
 
@@ -134,6 +154,7 @@ class Table:
             counts: Those that tend to be whole, in which 1.234 is never simply taken as it stands.
             missing: More cells that stand for a missing value, as they are written.
             typed_in: Whether a person wrote the file, so one cell's mark says little of another's.
+            lenient: Whether any text is simply NaN.
         """
         values = np.empty((len(columns), len(self)))
         written = {}
@@ -149,7 +170,7 @@ class Table:
                 unread = np.isnan(row) & written[name].is_valid().to_numpy()
                 fits_other = unread.any() and is_number(written[name][unread.argmax()].as_py())
                 hint = f" with the decimal mark {mark!r}" if fits_other else ""
-                self.refuse(unread, name, f"is not a number{hint}")
+                self.refuse(unread & (not lenient), name, f"is not a number{hint}")
         return values.T
 
     def times(
@@ -204,6 +225,16 @@ def as_text(cells: pd.Series, missing: Collection[str] = ()) -> pa.ChunkedArray:
         return chunk if is_clean else pc.if_else(is_missing, None, trimmed)
 
     return pa.chunked_array(map(cleaned, text.chunks), text.type)
+
+
+def _by_ticker(frame: pd.DataFrame) -> pd.DataFrame:
+    """yfinance heads each column with a field and a ticker, in either order."""
+    if frame.columns.nlevels == 2:
+        for fields, tickers in ((0, 1), (1, 0)):
+            if "close" in map(heading_key, frame.columns.get_level_values(fields)):
+                named = frame.set_axis(frame.columns.set_names("Ticker", level=tickers), axis=1)
+                return pd.DataFrame(named.stack(tickers, future_stack=True))
+    return frame
 
 
 def _filled(cells: pd.Series) -> pd.Series:

@@ -61,6 +61,7 @@ def test_the_comparison_pairs_orders_and_leaves_out_missing_prices():
         (f"backtest --policy {QLIB}", "is not a run folder"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*found no factor")
 def test_bad_input_writes_nothing(tmp_path, capsys, arguments, message):
     assert jaxrl_saoe(f"{arguments} --out {tmp_path / 'run'}") == 1
     assert message in capsys.readouterr().err
@@ -78,7 +79,7 @@ def test_a_qlib_policy_on_qlibs_exchange(tmp_path):
         execution="exchange",
         out=tmp_path,
     )
-    with pytest.warns(UserWarning, match="have no features"):
+    with pytest.warns(UserWarning, match="with no features"):
         found = pd.read_csv(backtest(config).path / "orders.csv").set_index(
             ["strategy", "datetime"]
         )

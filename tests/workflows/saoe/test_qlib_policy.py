@@ -23,7 +23,7 @@ OBSERVATIONS = {name[4:]: value for name, value in RECORDED.items() if name.star
 
 @pytest.fixture(scope="module")
 def env():
-    with pytest.warns(UserWarning, match="48 bars of SH600977 that have no features"):
+    with pytest.warns(UserWarning, match="48 bars with no features"):
         market = saoe.load_bars(PICKLES)
     return jaxrl.make(
         "saoe",

@@ -1,0 +1,189 @@
+"""From a table with any headings to checked rows of bars."""
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from jaxrl.core.errors import InputError
+from jaxrl.readers.saoe import evidence
+from jaxrl.readers.saoe.headings import (
+    HEADINGS,
+    LAYOUTS,
+    TICK_COUNTS,
+    UTC_HEADINGS,
+    Vendor,
+    vendor_of,
+)
+from jaxrl.readers.saoe.options import Options
+from jaxrl.readers.saoe.rows import TODAY, YESTERDAY, Rows
+from jaxrl.readers.tables.layout import heading_key
+from jaxrl.readers.tables.report import listing
+from jaxrl.readers.tables.table import Table
+
+_CHECKS = ("open", "high", "low", "turnover")
+_CLOCK = r"(?i)\d{1,6}(?:000)?|\d\d?[:.][\d:.]+(?: ?[ap]m)?"
+
+
+def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = None) -> Rows:
+    """The rows of `table`, which is used up. `name` is the instrument's if no column gives it."""
+    is_assumed = not table.has_header and not {"price", "volume"} <= {*(options.columns or ())}
+    table = _with_headings(table) if is_assumed else table
+    vendor, report = vendor or vendor_of(table.frame.columns), table.report
+    roles = _roles(table, options)
+    checks = {role: roles.pop(role) for role in _CHECKS if role in roles}
+    numeric = {r: roles[r] for r in roles if r not in ("instrument", "time", "date")}
+    table = table.with_decimal([*numeric.values()], [roles["volume"]], beside=checks.values())
+    unused = [name for name in table.frame.columns if name not in roles.values()]
+
+    # Text takes far more room than numbers, so each column is let go once it is read.
+    columns = {}
+    for role, column in (checks | numeric).items():
+        columns[role] = _numbers(table, role, column)
+        if role in checks:
+            table.release({column}.intersection(unused))
+    table.release({*table.frame.columns} - {roles.get(r) for r in ("instrument", "time", "date")})
+    columns["instrument"], names = _instruments(table, roles.get("instrument"), name)
+    columns["time"] = _times(table, roles.get("date"), roles.get("time"), options)
+    columns["line"] = table.frame.index.to_numpy(np.int32)
+    table.release({*table.frame.columns})
+
+    file = table.place(0).rpartition(" ")[0]
+    rows = Rows(columns, names, [file], "instrument" in roles, vendor.stamp)
+    if options.instruments is not None:
+        wanted = {name.lower() for name in options.instruments}
+        rows.keep(np.array([name.lower() in wanted for name in names])[rows["instrument"]])
+    if evidence.check_range(rows, report) > 0.2 and is_assumed:
+        raise InputError(
+            f"{table.source} has no header, and its columns are not time, open, high, low, close "
+            "and volume: many closes lie outside their high and low; add a header"
+        )
+    evidence.scale_prices(rows, vendor, options, report)
+    if not evidence.scale_volumes(rows, options, report):
+        checks.pop("turnover", None)
+    if "high" not in checks or "low" not in checks:
+        checks = {role: column for role, column in checks.items() if role == "turnover"}
+    if ignored := [name for name in unused if name not in checks.values()]:
+        report.add(f"ignored the columns that have no role: {listing(ignored, 30)}")
+    if vendor.needs_factor and "factor" not in roles:
+        report.add(f"found no factor, so trades are not rounded to lots, as in {vendor.name}")
+        rows.columns["factor"] = np.full(len(rows), np.nan, np.float32)
+    return rows
+
+
+def _roles(table: Table, options: Options) -> dict[str, str]:
+    """The column for each role that has one."""
+    named = {role: _named(table, name) for role, name in (options.columns or {}).items()}
+    found = {r: table.find(headings) for r, headings in HEADINGS.items() if r not in named}
+    if "volume" not in named:
+        found["volume"] = _volume(table)
+    # The user's choice of a column takes it from any other role that would only check.
+    roles = {r: c for r, c in found.items() if c and not (r in _CHECKS and c in named.values())}
+    roles |= named
+    if "time" not in roles and "date" not in roles:
+        first = table.frame.columns[0]  # pandas saves an index of times with no heading
+        if first not in ("1", "Unnamed: 0") or not _sample(table, first).str.contains(":").all():
+            raise _lacking(table, "time")
+        roles["time"] = first
+    for role in ("price", "volume"):
+        if role not in roles:
+            raise _lacking(table, role)
+    for name in options.features or ():
+        roles[TODAY + name] = _named(table, name)
+        if yesterday := table.find([f"{name}_1"]):
+            roles[YESTERDAY + name] = yesterday
+    return roles
+
+
+def _volume(table: Table) -> str | None:
+    """MetaTrader fills the real volume with zeros where it has only a count of ticks."""
+    volume, ticks = table.find(HEADINGS["volume"]), table.find(TICK_COUNTS)
+    if not volume or not ticks:
+        return volume
+    if volume != ticks and np.nansum(table.numbers([volume])) > 0:
+        return volume
+    table.report.guess(
+        f"took {ticks}, a count of price changes, for the volume", "columns", {"volume": "NAME"}
+    )
+    return ticks
+
+
+def _named(table: Table, name: str) -> str:
+    if (column := table.find([name])) is None:
+        has = listing([*table.frame.columns], 30)
+        raise InputError(f"{table.source} has no column {name!r}; it has {has}")
+    return column
+
+
+def _lacking(table: Table, role: str) -> InputError:
+    return InputError(
+        f"{table.source} has no {role} column among {listing([*table.frame.columns], 30)}, and "
+        f"bars need one; if it has another heading, give "
+        f"{table.report.option('columns', {role: 'NAME'})}"
+    )
+
+
+def _sample(table: Table, column: str) -> pd.Series:
+    return table.rows(slice(100)).texts(column)
+
+
+def _with_headings(table: Table) -> Table:
+    width = len(table.frame.columns)
+    has_clock = width > 1 and _sample(table, table.frame.columns[1]).str.contains(":").all()
+    numbered = table.report.option("columns", {"time": "1", "price": "2", "volume": "3"})
+    if (headings := LAYOUTS.get((width, bool(has_clock)))) is None:
+        raise InputError(
+            f"{table.place(0)}: a file with no header must have the columns "
+            f"{', '.join(LAYOUTS[6, False])}, but this has {width}; add a header, or number them, "
+            f"as in {numbered}"
+        )
+    table.report.settle("header_line")
+    table.report.add(
+        f"found no header, and took the columns for {listing(headings, 7)} "
+        f"(if not, number them, as in {numbered})"
+    )
+    table.frame.columns = pd.Index(headings)
+    return table
+
+
+def _numbers(table: Table, role: str, column: str) -> np.ndarray:
+    if role in _CHECKS:
+        values = table.numbers([column], lenient=True)[:, 0]
+        values[np.abs(values) > 1e18] = np.nan
+    else:
+        values = table.numbers([column])[:, 0]
+        table.refuse(np.abs(values) > 1e18, column, "is infinite or too large")
+    if role in ("price", "volume", "factor"):
+        table.refuse(values < 0, column, "is negative")
+    return values.astype(jnp.result_type(float))
+
+
+def _instruments(table: Table, column: str | None, name: str) -> tuple[np.ndarray, list[str]]:
+    if column is None:
+        return np.zeros(len(table), np.int8), [name]
+    labels = table.labels(column)
+    table.refuse(np.asarray(labels == ""), column, "is empty")
+    return labels.codes, list(labels.categories)
+
+
+def _times(table: Table, date: str | None, time: str | None, options: Options) -> np.ndarray:
+    column, clock, report = time or date or "", None, table.report
+    if date and time and _sample(table, time).str.fullmatch(_CLOCK).any():
+        column, clock = date, time
+    times = table.times(column, clock, options.date_format, as_written=not options.timezone)
+    if times.tz is None and heading_key(time or date) in UTC_HEADINGS:
+        times = times.tz_localize("UTC")
+    if not options.timezone:
+        if str(times.tz) == "UTC":
+            report.guess("kept times in UTC, as the exchange's own", "timezone", "America/New_York")
+        return times.tz_localize(None).to_numpy("M8[us]").view(np.int64)
+    if times.tz is not None and options.source_timezone not in (None, "UTC"):
+        if _sample(table, column).str.contains(":").any():
+            report.add("ignored source_timezone, since the times have a zone of their own")
+        else:  # some brokers count from their own 1970
+            times = times.tz_localize(None)
+    if times.tz is None:
+        zone = options.source_timezone or options.timezone
+        times = times.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        cause = f"is skipped or repeated by a change of clocks in {zone}; give times in UTC"
+        table.refuse(np.asarray(times.isna()), column, cause)
+    return times.tz_convert(None).to_numpy("M8[us]").view(np.int64)
