@@ -124,7 +124,12 @@ SPELLINGS = {
     "lin": LIN,
     "lin results": "vg|Final, day 2,1,I,6,7,A,0,B,0|rs|,PASS,4SN=,3NSx=|qx|c7|" + LIN[:-6],
     "lin results alone": "rs|3NSx=,|qx|o7|" + LIN[:-6],
+    "lin heading with a round": changed(LIN, "Board 7", "Round 3, Board 7"),
+    "lin vulnerability last": changed(LIN, "sv|b|", "", "mc|9|", "mc|9|sv|b|"),
+    "lin vulnerability again": changed(LIN, "pg||pc|HA", "sv|b|pc|HA"),
+    "dos": PBN + "\x1a",
     "link": LINK,
+    "link that ends a sentence": LINK[:-1] + ".",
     "link in lower case": LINK.lower(),
     "link in a page": f'<a href="{LINK[:-1].replace("&", "&amp;")}">',
     "link explained": changed(LINK, "1NP", "1N!(15-17, no 5M)P{thinks+a%20while}", "HK", "HK{!}"),
@@ -156,6 +161,11 @@ PAIRS = {
     "lin lines": LIN + LIN,
     "lin bars missing": LIN[:-2] + "\n" + LIN,
     "lin closed room": "qx|o7|" + LIN + "qx|c7|" + LIN[LIN.index("mb|") :],
+    "lin results brought up to date": "vg|A,1,I,6,7,B,0,C,0|rs|,,3NSx=,|qx|o7|"
+    + LIN[:-6]
+    + "rs|3NSx-1,3NSx-1,3NSx=,3NSx=|qx|c7|"
+    + LIN[:-6],
+    "lin heading alone again": LIN + LIN[LIN.index("ah|") :],
     "links of both kinds": LINK + SPELLINGS["lin link"],
     "links on one line": SPELLINGS["lin link"].removesuffix("%0A") + " " + LINK,
     "gzip members": gzip.compress(LIN.encode()) * 2,
@@ -285,6 +295,7 @@ VUGRAPH = "vg|Final,1,I,7,7,A,0,B,0|\nrs|3NSx=,|\nqx|o7|" + LIN
         (changed(PBN, '"9"', '"NS 9 EW 3"'), "does not share out the 13 tricks", -1, False),
         (changed(PBN, '"9"', '"14"'), "does not share out the 13 tricks", -1, False),
         (changed(PBN, '"9"', '"13"'), "13 tricks, but the play 0 of the first 1", 13, False),
+        (changed(LIN, "mc|9", "mc|8|mc|9"), "mc is '8' and then '9'; kept the later", 9, False),
         (changed(LIN, "mc|9", "mc|x"), "the claim 'X' is not a number", -1, False),
         (changed(VUGRAPH, "3NSx=", "3NS="), "list 3NS= but the auction 3NTX by South", 9, True),
         (changed(VUGRAPH, "3NSx=", "3NNx=", "mc|9|", ""), "list 3NNX= but", -1, True),
@@ -293,7 +304,7 @@ VUGRAPH = "vg|Final,1,I,7,7,A,0,B,0|\nrs|3NSx=,|\nqx|o7|" + LIN
         (changed(VUGRAPH, "x=", "x+5"), "is not 0 to 13 tricks", 9, False),
         (changed(VUGRAPH, "3NSx=", "A+"), "is not one such as", 9, False),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_doubtful_result_is_named(read, text, cause, tricks, disagree):
     boards = read(text)
@@ -353,6 +364,23 @@ def test_each_file_in_a_zip_is_read(tmp_path):
         assert_is_the_board(bridge.read_boards(tmp_path / "event.zip"), count=2)
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        changed(LIN, "ah|Board 7|sv|b|", ""),
+        "ah|Board 1|sv|o|" + LIN[: LIN.index("ah|")],
+        LIN[: LIN.index("ah|")] + "ah|Board 1|sv|o|",
+    ],
+    ids=range(3),
+)
+def test_conditions_before_a_deal_are_never_given_to_the_board_above(tmp_path, first):
+    second = changed(LIN, "ah|Board 7|sv|b|", "", "st||", "ah|Board 7|sv|b|")
+    (tmp_path / "two.lin").write_text(first + second)
+    with warnings.catch_warnings(action="ignore"):
+        deals = bridge.read_deals(tmp_path / "two.lin")
+    assert deals.vul_ns.tolist() == [False, True] and deals.number[1] == 7
+
+
 def test_another_board_never_inherits_a_deal(read):
     boards = read(PBN + '\n[Board "8"]\n' + SECOND_TABLE)
     assert len(boards) == 1 and boards.errors[0].cause == "there is no deal"
@@ -395,6 +423,8 @@ def test_an_encoding_can_be_given(tmp_path):
 def test_a_missing_file_is_named():
     with pytest.raises(ValueError, match=r"nowhere\.pbn: No such file"):
         bridge.read_boards("nowhere.pbn")
+    with pytest.raises(InputError, match="is a folder; give the files"):
+        bridge.read_boards(".")
 
 
 @pytest.mark.parametrize("name", ["out.pbn", "out.pbn.gz"])

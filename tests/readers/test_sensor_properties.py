@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jaxrl import InputError
 from tests.readers.test_sensors import read_log
 
-NAMES = ["light", "tmin", "TS", "t", "Step", "450nm", "temp (°C)", "mm", "min", "T"]
+NAMES = ["light", "tmin", "TS", "t", "Step", "450nm", "temp (°C)", "mm", "min", "T", "NO", "HR"]
 # Headings, and how a time is written under each. The log starts late on a 28 February.
 CLOCKS = [
     {},
@@ -21,6 +21,8 @@ CLOCKS = [
     {"Date": "%m/%d/%Y", "Time": "%I:%M %p"},
     {"date": "%Y%m%d", "time": "%H%M"},
     {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"},
+    {"Year": "%Y", "Month": "%m", "Day": "%d", "Time": "%H:%M"},
+    {"Year": "%Y", "DOY": "%j", "Hour": "%H%M"},
     {"Time": "%H:%M:%S"},
     {"%time": None},
 ]

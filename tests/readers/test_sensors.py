@@ -79,6 +79,19 @@ SPELLINGS = {
         "YY,MM,DD,hh,mm", "99,12,31,23,59", *(f"00,1,1,0,{m}" for m in "014")
     ),
     "day of year": with_times("Year,DOY", "2020,366", "2021,1", "2021,2", "2021,5"),
+    "hhmm": with_times("Year,DOY,Hour", *(f"2024,9,{t}" for t in (958, 959, 1000, 1003))),
+    "half hours": with_times(
+        "Year,DoY,Hour", "2024,9,23.5", *(f"2024,10,{h}" for h in (0, 0.5, 2))
+    ),
+    "parts and time": with_times("Year,Month,Day,Time", *(f"2024,3,{s + 1},6:00" for s in SECONDS)),
+    "parts and packed time": with_times(
+        "Year,Month,Day,Time", "2024,3,1,1800", *(f"2024,3,2,{t}" for t in (0, 600)), "2024,3,3,0"
+    ),
+    "ros 2": with_times("stamp.sec,stamp.nanosec", "7,5e8", "7,7.5e8", "8,0", "8,7.5e8"),
+    "seconds in two": with_times("secs,nsecs", "7,5e8", "7,7.5e8", "8,0", "8,7.5e8"),
+    "file names": with_times("when", *(f"2024-03-01_10-00-0{s}" for s in SECONDS)),
+    "http": with_times("date", *(f'"Fri, 01 Mar 2024 10:00:0{s} GMT"' for s in SECONDS)),
+    "milliseconds": with_times("time", *(f"2024-03-01 10:00:00:0{s}0" for s in SECONDS)),
     "hour and minute": with_times("hour,min", "23,59", "0,0", "0,1", "0,4"),
 }
 
@@ -99,7 +112,9 @@ def test_spellings_give_the_clean_log(text, tmp_path):
         (SPELLINGS["ros"], "repeat the clock, unless --channels names them: field.header.seq"),
         (with_times("time,millis", "0,7", "1,9", "2,14", "5,15"), "--time-column millis"),
         ("time,light,heat\n" + "\n".join(CLEAN.splitlines()[:0:-1]), "newest row is first"),
-        (with_times("time,mode", "0,a", "1,a", "2,b", "5,a"), "hold text: mode"),
+        (with_times("time,mode", "0,a", "1,a", "2,b", "5,a"), "hold text: mode (such as 'a')"),
+        (SPELLINGS["date and hour"], "took date, hour for the clock"),
+        (SPELLINGS["midnight"], "took 1 step back in time for a new day, such as line 4"),
     ],
 )
 def test_what_is_dropped_or_turned_round_is_reported(text, warning, tmp_path):
@@ -131,6 +146,38 @@ def test_a_falling_temperature_does_not_turn_the_log_round(tmp_path):
     assert log.times is None and log.values[:, 0].tolist() == [90, 70, 55, 44]
 
 
+def test_a_steady_fall_may_be_a_channel_or_a_clock(tmp_path):
+    text = "t,x\n90,1\n89,2\n88,4\n87,3\n"
+    with pytest.raises(InputError, match=r"--time-column none for a channel.*--time-column t for"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, time_column="t").values.tolist() == [[3], [4], [2], [1]]
+
+
+def test_one_repeated_date_makes_no_channel_a_part_of_the_clock(tmp_path):
+    rows = (f"2024-03-0{day},{level}\n" for day, level in zip("12234", "59378", strict=True))
+    assert read(tmp_path, "date,HR\n" + "".join(rows)).values.ravel().tolist() == [5, 9, 3, 7, 8]
+
+
+def test_naming_the_channels_makes_one_stream_of_several_sites(tmp_path):
+    log, said = read_and_hear(tmp_path, "site,x\na,1\na,3\nb,2\nb,5\n", channels=["x"])
+    assert log.values.ravel().tolist() == [1, 3, 2, 5] and "every site for one stream" in said
+
+
+def test_a_gas_is_no_row_number(tmp_path):
+    assert read(tmp_path, "NO,NO2\n0.5,3\n1.5,1\n2.5,2\n").names == ["NO", "NO2"]
+
+
+def test_a_clock_under_an_unknown_heading_is_pointed_out(tmp_path):
+    text = "x,updated\n" + "".join(f"{row % 3},{1000 + row}\n" for row in range(10))
+    assert "--time-column updated" in read_and_hear(tmp_path, text)[1]
+
+
+def test_with_no_clock_an_empty_row_is_named_unless_all_are_spaced_so(tmp_path):
+    said = read_and_hear(tmp_path, "a,b\n4,2\n1,7\n,\n3,5\n")[1]
+    assert "1 row with no reading" in said and "below line 3" in said
+    assert read_and_hear(tmp_path, "a,b\n\n4,2\n\n1,7\n\n3,5\n")[1] == ""
+
+
 def test_a_first_row_that_counts_up_is_no_header(tmp_path):
     assert read(tmp_path, "time,a,b\n0,1,2\n1,5,3\n").values.tolist() == [[1, 2], [5, 3]]
 
@@ -155,7 +202,9 @@ def test_codes_for_missing_readings(tmp_path):
         tmp_path, text.replace("?", "Err"), missing=["-200", "-9999.0", "ERR"]
     )
     assert np.argwhere(np.isnan(log.values)).tolist() == [[2, 0], [2, 1], [4, 0], [4, 1]]
-    assert "took 2 readings of -200 as missing" in said and "far from" not in said
+    assert "took 2 readings of -200 as missing" in said and "like a code" not in said
+    assert "took 1 reading of ERR as missing" in said
+    assert "--missing -9999)" in read_and_hear(tmp_path, "bump\n0\n-9999\n0\n")[1]
 
     np.savez(tmp_path / "log.npz", level=np.float32([1, 2, -999.9, 3]))
     assert np.isnan(read_log(tmp_path / "log.npz", missing=["-999.9"])[0].values[2])
@@ -221,6 +270,9 @@ def test_options_choose_the_columns(tmp_path):
         (CLEAN.replace("\n0,", "\nsoon,"), "line 2: time 'soon' is not a number"),
         (CLEAN.replace("heat", "light"), "column light appears twice"),
         ("time,sensor,value\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n", "a row for each sensor at each time"),
+        ("time,entity_id,state\n0,a,1\n1,b,90\n2,a,3\n3,b,80\n", "a row for each entity_id"),
+        ("sensor_id,x\n1,1\n1,3\n2,90\n2,80\n", "a row for each sensor_id; pivot"),
+        ("light" + ",4.5" * 9 + "\nheat" + ",2.5" * 9, "a row per channel; transpose it"),
         ("time,node,x\n0,1,1\n0,2,2\n1,1,3\n1,2,4\n", "a row for each node at each time"),
         (
             SPELLINGS["parts"].replace("2020,2,1,1", "2020,13,1,1"),

@@ -4,6 +4,7 @@ import dataclasses
 import re
 import urllib.parse
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import notation
@@ -15,8 +16,7 @@ from jaxrl.readers.bridge.referee import Auction, Play, deal_actions
 SIGNATURE = re.compile(
     r"(?:\b|%7C)(?:md|qx|vg|mb)(?:\||%7C)|[?&;][nesw]=[SHDC][\dAKQJTSHDC]{9}", re.IGNORECASE
 )
-_HEADER_KEYS = ("qx", "md", "sv", "ah")
-DEAL_FIELDS = frozenset(_HEADER_KEYS)
+DEAL_FIELDS = frozenset(("qx", "md", "sv", "ah"))
 BOARD_FIELDS = DEAL_FIELDS | {"mb", "pc", "mc", "rs", "vg", "ub", "up"}
 
 _TOKEN = re.compile(
@@ -38,6 +38,12 @@ _PASSED_OUT = ("P", "PASS")
 _SEAT_OF_DIGIT = {"1": 2, "2": 3, "3": 0, "4": 1}
 
 
+class _Pair(NamedTuple):
+    line: int
+    key: str
+    value: str
+
+
 @dataclasses.dataclass
 class _Table:
     line: int = 0
@@ -46,18 +52,48 @@ class _Table:
     calls: list[str] = dataclasses.field(default_factory=list)
     cards: list[str] = dataclasses.field(default_factory=list)
     result: str = ""  # its entry in the list of a vugraph segment
+    last_line: int = 0
+    replaced: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def number(self) -> int:
-        digits = re.search(r"\d+", self.values.get("qx", "") + " " + self.values.get("ah", ""))
+        """From the room, or from a heading such as "Round 3, Board 7"."""
+        heading = self.values.get("ah", "").rpartition("BOARD")[2]
+        digits = re.search(r"\d+", self.values.get("qx", "") + " " + heading)
         return whole_number(digits[0], 10**9, otherwise=0) if digits else 0
 
-    def ends_before(self, key: str) -> bool:
+    @property
+    def has_begun(self) -> bool:
+        return "md" in self.values or bool(self.calls)
+
+    def ends_before(self, key: str, held: Sequence[_Pair]) -> bool:
         if key in ("vg", "rs", "link"):
-            return "md" in self.values or bool(self.calls)
+            return self.has_begun
         if key == "qx":
-            return bool(self.calls) or "md" in self.values or "qx" in self.values
-        return key in _HEADER_KEYS and key in self.values and (key == "md" or bool(self.calls))
+            return self.has_begun or key in self.values
+        if key == "mb":  # another table may give only the heading again
+            return bool(self.calls) and any(pair.key in self.values for pair in held)
+        return key == "md" and key in self.values
+
+    def disowns(self, pair: _Pair, next_line: int) -> bool:
+        """Whether a heading or vulnerability between two boards is that of the second."""
+        opens_line = bool(self.calls) and self.last_line < pair.line == next_line
+        return pair.key in self.values or opens_line
+
+    def add(self, line: int, key: str, value: str) -> None:
+        if key == "rs":
+            self.results_line = line
+        elif key != "vg":
+            self.line, self.last_line = self.line or line, line
+        value = urllib.parse.unquote(value).strip().upper()
+        if key == "mb":
+            self.calls.append(value)
+        elif key == "pc":
+            self.cards.append(value)
+        else:
+            if (old := self.values.get(key, value)) != value and key in ("sv", "mc"):
+                self.replaced.append(f"{key} is {quoted(old)} and then {quoted(value)}")
+            self.values[key] = value
 
 
 @dataclasses.dataclass
@@ -69,11 +105,15 @@ class _Segment:
     results: Sequence[str] = ()
     is_used: bool = False
 
-    @classmethod
-    def starting_at(cls, table: _Table) -> "_Segment":
-        first = _FIRST_BOARD.search(table.values.get("vg", ""))
+    def next_at(self, table: _Table) -> "_Segment":
+        """A list with no title of its own brings this one up to date, if it has the board."""
         results = table.values.get("rs", "").replace(" ", "").split(",")
-        return cls(table.results_line, int(first[1]) if first else table.number, results)
+        if stated := _FIRST_BOARD.search(table.values.get("vg", "")):
+            return _Segment(table.results_line, int(stated[1]), results)
+        is_update = "vg" not in table.values and 0 <= 2 * (table.number - self.first) < min(
+            len(self.results), len(results)
+        )
+        return _Segment(table.results_line, self.first if is_update else table.number, results)
 
     def result_at(self, table: _Table) -> str:
         room = table.values.get("qx", "")
@@ -97,9 +137,9 @@ def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, _Table]]:
             table.values = {k: v for k, v in previous.values.items() if k in ("md", "sv")} | values
         if "vg" in values or "rs" in values:
             segment.account(leftovers)
-            segment = _Segment.starting_at(table)
+            segment = segment.next_at(table)
         table.result = segment.result_at(table)
-        if "md" in table.values or "qx" in values or table.calls:
+        if "md" in table.values or "qx" in values or table.calls or table.cards:
             yield table.line, table
         previous = table
     segment.account(leftovers)
@@ -107,49 +147,52 @@ def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, _Table]]:
 
 def _tables(text: str, leftovers: Leftovers) -> Iterator[_Table]:
     table = _Table()
-    for line, key, value in _pairs(text, leftovers):
-        if (value or key == "link") and table.ends_before(key):
-            yield table
-            table = _Table()
+    held: list[_Pair] = []  # what follows shows whose these are
+    for pair in _pairs(text, leftovers):
+        line, key, value = pair
         if key != "link":
             leftovers.fields.add(key)
-        if key not in BOARD_FIELDS or not value:
+            if key not in BOARD_FIELDS or not value:
+                continue
+        if key in ("sv", "ah") and table.has_begun:
+            held.append(pair)
             continue
-        if key == "rs":
-            table.results_line = line
-        elif key != "vg":
-            table.line = table.line or line
-        value = urllib.parse.unquote(value).strip().upper()
-        if key == "mb":
-            table.calls.append(value)
-        elif key == "pc":
-            table.cards.append(value)
-        else:
-            table.values[key] = value
+        following = _Table() if table.ends_before(key, held) else table
+        for earlier in held:
+            is_next = key in ("md", "qx", "mb") and table.disowns(earlier, line)
+            (following if is_next else table).add(*earlier)
+        held.clear()
+        if following is not table:
+            yield table
+            table = following
+        if key != "link":
+            table.add(*pair)
+    for earlier in held:
+        table.add(*earlier)
     yield table
 
 
-def _pairs(text: str, leftovers: Leftovers) -> Iterator[tuple[int, str, str]]:
+def _pairs(text: str, leftovers: Leftovers) -> Iterator[_Pair]:
     """Each line, key and value. The key "link" marks the start of a link."""
     lines, end = LineCounter(text), 0
     for token in _TOKEN.finditer(text):
         if (gap := text[end : token.start()].lstrip('" \t\n')) and gap.strip('",; \t\n'):
             line = lines.at(token.start() - len(gap))
             if _LOOSE_CALL.fullmatch(gap):  # without it, the later calls would change seats
-                yield line, "mb", gap
+                yield _Pair(line, "mb", gap)
             else:
                 leftovers.add(line, gap)
         line, end = lines.at(token.start()), token.end()
         if token["key"]:
-            yield (
+            yield _Pair(
                 line,
                 token["key"].replace("\n", "").lower(),
                 token["value"].replace("\n", "").strip(),
             )
         else:
-            yield line, "link", ""
+            yield _Pair(line, "link", "")
             if token["query"]:
-                yield from ((line, *pair) for pair in links.lin_pairs(token["query"]))
+                yield from (_Pair(line, *pair) for pair in links.lin_pairs(token["query"]))
     if (gap := text[end:].lstrip('" \t\n')).strip('",; \t\n'):
         leftovers.add(lines.at(len(text) - len(gap)), gap)
 
@@ -165,6 +208,7 @@ def deal_of(table: _Table) -> Record:
     deal = deal_actions([north, east, south, west])
     record = Record(deal, table.number, _SEAT_OF_DIGIT.get(value[0], -1))
     record.take_vulnerability(table.values.get("sv", ""))
+    record.faults += (f"{change}; kept the later one" for change in table.replaced)
     return record
 
 

@@ -11,7 +11,7 @@ _EXPLANATION = re.compile(r"\([^()]*+\)|\{[^{}]*+\}")
 
 def lin_pairs(query: str) -> Iterator[tuple[str, str]]:
     """From the part of a link after its question mark. Other parameters keep their names."""
-    pairs = urllib.parse.parse_qsl(query.replace("&amp;", "&"))
+    pairs = urllib.parse.parse_qsl(query.rstrip(".,;").replace("&amp;", "&"))
     given = {name.lower(): value for name, value in pairs}
     dealer = _DIGIT_OF_SEAT.get(given.pop("d", "")[:1].upper(), "")
     yield "md", dealer + ",".join(given.pop(seat, "") for seat in "swne")

@@ -99,7 +99,7 @@ class _Reading:
         self.report.count(len(self._faults), "noted {} fault(s) in those kept (see .warnings)")
         self.report.count(len(self._strays), "passed over {} piece(s) of text (see .unused)")
         self.report.add(f"the first is {_with_remedy(problems[0], count)}")
-        return f"read {count:,} {self._kind}s"
+        return f"read {count:,} {self._kind}{'s' * (count != 1)}"
 
     def fields(self) -> dict[str, Any]:
         """The columns, and the lists of problems."""

@@ -7,9 +7,12 @@ from jaxrl.readers.sensors.cells import holds_numbers, rough_numbers
 from jaxrl.readers.sensors.headings import COUNTER, MAYBE_TIME, TIME, is_headed
 from jaxrl.readers.sensors.times import (
     Clock,
+    fraction_of,
     from_dates,
+    from_numbers,
     from_parts,
     from_times_of_day,
+    has_split_date,
     holds_dates,
     holds_times_of_day,
 )
@@ -45,25 +48,27 @@ def read_clock(
     if column is not None:
         clock = _read(table, column, dates, date_format)
     elif (clock := _likeliest(table, names, dates, running + timers, date_format)) is None:
-        maybe = [name for name in names if is_headed(name, MAYBE_TIME) and _advances(table, name)]
+        maybe = [n for n in names if is_headed(n, MAYBE_TIME)]
+        maybe = [n for n in maybe if fraction_of(table, n) or _advances(table, n)]
         if not (doubtful := maybe + counters):
             _note_missing_clock(table)
             return None, []
-        clock = _read(table, doubtful[0], [], date_format)
-        table.report.guess(f"took {doubtful[0]} for the clock", "time_column", NO_CLOCK)
+        clock = _doubtful(table, doubtful[0], date_format)
     spare = [
         name for name in dict.fromkeys(dates + running + counters) if name not in clock.columns
     ]
     if column is None and (rivals := [name for name in spare if name not in counters]):
         table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", rivals[0])
-    elif column is None and len(clock.columns) > 2:
-        table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", NO_CLOCK)
+    elif any(holds_numbers(table.frame[name]) for name in clock.columns[1:]):
+        _note_guess(table, clock)
     return clock, spare
 
 
 def _likeliest(
     table: Table, names: list[str], dates: list[str], timers: list[str], date_format: str | None
 ) -> Clock | None:
+    if not dates and has_split_date(table):
+        return from_parts(table)
     timers = [name for name in timers if name not in dates and table.frame[name].ne("").any()]
     # Under another heading, 6:30 may be a sunrise or a pace.
     leading = [
@@ -77,7 +82,7 @@ def _likeliest(
     if not written:
         return _read(table, timers[0], [], date_format) if timers else from_parts(table)
     clock = _read(table, written[0], dates, date_format)
-    if clock.has_ties:
+    if clock.is_coarse:
         for name in timers:
             if name not in clock.columns and (np.diff(rough_numbers(table, name)) > 0).all():
                 return _read(table, name, [], None)
@@ -91,14 +96,31 @@ def _read(table: Table, name: str, dates: list[str], date_format: str | None) ->
         return from_times_of_day(table, name)
     if date_format or name in dates or not holds_numbers(table.frame[name]):
         return from_dates(table, name, date_format)
-    times = table.numbers([name])[:, 0]
-    table.refuse(~np.isfinite(times), name, "is not a time")
-    return Clock([name], times)
+    return from_numbers(table, name)
+
+
+def _doubtful(table: Table, name: str, date_format: str | None) -> Clock:
+    """A heading that may be a channel's is too little reason to turn a log round."""
+    clock = _read(table, name, [], date_format)
+    if clock.times[-1] < clock.times[0] and np.median(np.diff(clock.times)) < 0:
+        raise InputError(
+            f"{table.source}: {name} falls steadily, so it may be a channel, or a clock with the "
+            f"newest row first; give {table.report.option('time_column', NO_CLOCK)} for a "
+            f"channel, and {table.report.option('time_column', name)} for a clock"
+        )
+    _note_guess(table, clock)
+    return clock
+
+
+def _note_guess(table: Table, clock: Clock) -> None:
+    table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", NO_CLOCK)
 
 
 def _is_counter(table: Table, name: str) -> bool:
-    is_unnamed_index = table.has_header and name == "1" == table.frame.columns[0]
-    return is_unnamed_index or is_headed(name, COUNTER)
+    """Whole numbers, unlike those of the gas NO or the current Id."""
+    if is_headed(name, COUNTER):
+        return not (rough_numbers(table, name) % 1 > 0).any()
+    return table.has_header and name == "1" == table.frame.columns[0]  # an unnamed index
 
 
 def _runs_one_way(values: np.ndarray) -> bool:
@@ -116,8 +138,10 @@ def _advances(table: Table, name: str) -> bool:
 
 
 def _note_missing_clock(table: Table) -> None:
-    first = str(table.frame.columns[0])
-    if len(table) > 2 and (np.diff(rough_numbers(table, first)) > 0).all():
+    """In a short log, any column may rise by chance."""
+    suspects = table.frame.columns[: None if len(table) >= 10 else int(len(table) > 2)]
+    rising = (name for name in suspects if (np.diff(rough_numbers(table, name)) > 0).all())
+    if name := next(rising, None):
         table.report.guess(
-            f"took column {first}, which only rises, for a channel", "time_column", first
+            f"took column {name}, which only rises, for a channel", "time_column", name
         )

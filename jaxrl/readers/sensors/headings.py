@@ -12,7 +12,7 @@ _TIME = (
 )
 _QUALIFIER = (
     r"unix|utc|gmt|local|gps|sys(?:tem)?|host|ros|field|header|rel(?:ative)?|abs|sim|start|end"
-    r"|uhr|mess"
+    r"|decimal|uhr|mess"
 )
 _FILLER = rf"(?:{_QUALIFIER}|{_UNIT}|{_LONG_UNIT})"
 
@@ -23,7 +23,8 @@ COUNTER = re.compile(
     r"(?:field)?(?:header)?(?:index|idx|sample|step|frame|row|seq|record|entry|scan|tick|no|nr|id|unnamed0)"
     r"(?:no|nr|num|number|id|index)?"
 )
-LABEL = re.compile(r"id|(?:sensor|station|device|node|channel|site|mote)(?:id|no)?")
+HOUR_AND_MINUTE = re.compile(r"hour(?:min(?:ute)?)?|hhmm(?:ss)?")
+LABEL = re.compile(r"(?:sensor|station|device|node|channel|site|mote|entity)(?:id|no|name)?")
 PARTS = {
     "year": re.compile(r"year|yr|yy|yyyy"),
     "month": re.compile(r"month|mon?|mm"),

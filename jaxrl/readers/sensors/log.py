@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.sensors import shape
 from jaxrl.readers.sensors.archive import read_archive
 from jaxrl.readers.sensors.cells import holds_numbers, sample
 from jaxrl.readers.sensors.clock import NO_CLOCK, read_clock
-from jaxrl.readers.sensors.headings import LABEL, is_headed
-from jaxrl.readers.sensors.missing import blank_codes, note_likely_codes
+from jaxrl.readers.sensors.missing import blank_codes, note_code, note_likely_codes
 from jaxrl.readers.sensors.times import Clock
 from jaxrl.readers.tables.decimals import decimal_mark
 from jaxrl.readers.tables.dialect import Dialect
@@ -71,7 +71,7 @@ def read_log(
             set(table.frame.columns) - set(spare),
             "count rows or repeat the clock, unless --channels names them",
         )
-        table.account({*names, *timing}, "hold text")
+        _note_text(table, {*names, *timing})
 
     try:
         values = table.numbers(names)
@@ -82,9 +82,11 @@ def read_log(
     values[~np.isfinite(values)] = np.nan
     blank_codes(values, missing, table.decimal, report)
     note_likely_codes(values, names, missing, report)
+    shape.check_stacked_sensors(table, clock, numeric, has_chosen=bool(channels))
     if clock is None:
+        shape.refuse_transposed(table, names)
+        shape.note_empty_rows(table)
         return SensorLog(names, values, None)
-    _refuse_stacked_sensors(table, clock, numeric)
     order = _order(table, clock)
     return SensorLog(names, values[order], clock.times[order], tuple(clock.columns))
 
@@ -100,7 +102,7 @@ def _tidied(table: Table, missing: Sequence[str]) -> Table:
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"{table.source}: column {twice} appears twice; rename one")
-    words = {code.lower(): "" for code in missing if not is_number(code)}
+    words = {code.lower(): code for code in missing if not is_number(code)}
     for name, cells in frame.items():
         if cells.dtype.kind == "c":
             raise InputError(f"{table.source}: {name} is complex; save its two parts separately")
@@ -108,7 +110,12 @@ def _tidied(table: Table, missing: Sequence[str]) -> Table:
             words or any(c.lower() in _SWITCHES for c in sample(cells))
         ):
             text = cells.astype("string")
-            frame[name] = text.str.lower().map(_SWITCHES | words).astype("string").fillna(text)
+            lower = text.str.lower()
+            frame[name] = (
+                lower.map(_SWITCHES | dict.fromkeys(words, "")).astype("string").fillna(text)
+            )
+            for word, code in words.items():
+                note_code(code, (lower == word).sum(), table.report)
     return table.with_frame(frame)
 
 
@@ -130,18 +137,13 @@ def _chosen(table: Table, channels: Sequence[str], timing: Sequence[str]) -> lis
     return list(dict.fromkeys(names))
 
 
-def _refuse_stacked_sensors(table: Table, clock: Clock, numeric: Sequence[str]) -> None:
-    tied = np.diff(clock.times) == 0
-    if 3 * tied.sum() <= len(tied):
-        return
-    for name in table.frame.columns:
-        if name not in numeric or is_headed(name, LABEL):
-            labels = table.labels(name).codes
-            if 2 * len(np.unique(labels)) <= len(labels) and np.diff(labels)[tied].all():
-                raise InputError(
-                    f"{table.source} seems to have a row for each {name} at each "
-                    f"{clock.columns[-1]}; pivot it to a row per sample and a column per channel"
-                )
+def _note_text(table: Table, used: set[str]) -> None:
+    """With a cell of each of the first few, since numbers with units also count as text."""
+    if unused := [str(name) for name in table.frame if name not in used]:
+        cells = [repr(cell[:20]) for name in unused[:3] for cell in sample(table.frame[name])[:1]]
+        table.report.add(
+            f"ignored the columns that hold text: {listing(unused, 30)} (such as {listing(cells)})"
+        )
 
 
 def _order(table: Table, clock: Clock) -> slice:
@@ -154,7 +156,8 @@ def _order(table: Table, clock: Clock) -> slice:
     table.refuse(
         steps < 0,
         clock.columns[-1],
-        "is earlier than in the row above; sort the rows, split the file where its clock restarts, "
-        f"or name the right column or none, as in {table.report.option('time_column', NO_CLOCK)}",
+        "is earlier than in the row above; sort the rows, split the file where its clock restarts "
+        "or summer time ends, or name the right column or none, as in "
+        + table.report.option("time_column", NO_CLOCK),
     )
     return slice(None)

@@ -13,6 +13,7 @@ _CODE = re.compile(
     r"-?(?:[679]?99+|888+)(?:\.9+)?|-9(?:\.9+)?|-[1-9]00+|-12[78]|-?3276[78]|65535|-?214748364[78]"
     r"|4294967295|.*e\+[2-9]\d+"
 )
+_SURE_CODE = re.compile(r"-9{3,}(?:\.9+)?")  # even where there are few readings to compare
 _MOST_CODES = 3  # in one channel
 
 
@@ -24,8 +25,12 @@ def blank_codes(values: np.ndarray, codes: Sequence[str], mark: str | None, repo
             # A code may have been saved in single precision.
             with np.errstate(over="ignore"):
                 found = (values == number) | (values == float(np.float32(number)))
-            report.count(found.sum(), f"took {{}} reading(s) of {code} as missing")
+            note_code(code, found.sum(), report)
             values[found] = np.nan
+
+
+def note_code(code: str, count: int, report: Report) -> None:
+    report.count(count, f"took {{}} reading(s) of {code} as missing")
 
 
 def note_likely_codes(
@@ -37,7 +42,7 @@ def note_likely_codes(
         spelt = tuple(map(_spelt, codes))
         report.add(
             f"took {' and '.join(spelt)} for real in {found.sum():,} of the readings of "
-            f"{listing(np.array(names)[found.any(0)].tolist())}, though far from the rest (if "
+            f"{listing(np.array(names)[found.any(0)].tolist())}, though that looks like a code (if "
             f"they are missing, give {report.option('missing', (*given, *spelt))})"
         )
 
@@ -50,10 +55,11 @@ def _spelt(code: float) -> str:
 
 def _likely_codes(column: np.ndarray) -> list[float]:
     """Extremes that look like a code, and lie apart from the other readings."""
-    levels, codes = np.unique(column[np.isfinite(column)]), []
+    levels = np.unique(column[np.isfinite(column)])
+    codes: list[float] = []
     for side in (1, -1) * _MOST_CODES:
         if len(levels) < 3:
-            break
+            return codes + [float(x) for x in levels if _SURE_CODE.fullmatch(_spelt(float(x)))]
         extreme, rest = float(levels[::side][0]), levels[::side][1:]
         with np.errstate(over="ignore"):
             gap, spacing = abs(extreme - rest[0]), np.median(np.abs(np.diff(rest)))

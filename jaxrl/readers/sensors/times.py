@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.readers.sensors.cells import holds_numbers, mostly_match, rough_numbers
-from jaxrl.readers.sensors.headings import PARTS, TIME, is_headed
+from jaxrl.readers.sensors.headings import HOUR_AND_MINUTE, PARTS, TIME, is_headed
 from jaxrl.readers.tables.table import Table
 
 _DATED = (
@@ -20,6 +20,9 @@ _FORMATS = {
     r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d": "%Y%m%d%H",
     r"\d{4}-[01]\d": "%Y-%m",
     r"\w{3} \w{3} +\d+ [\d:]{8} \d{4}": "%a %b %d %H:%M:%S %Y",
+    r"\w{3}, \d+ \w{3} \d{4} [\d:]{8} GMT": "%a, %d %b %Y %H:%M:%S GMT",
+    r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d": "%Y-%m-%d_%H-%M-%S",
+    r"\d{4}-\d\d-\d\d [\d:]{8}:\d{3}": "%Y-%m-%d %H:%M:%S:%f",
 }
 _TIME_OF_DAY = (
     r"(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
@@ -28,12 +31,13 @@ _TIME_OF_DAY = (
 _DOTTED_TIME = r"\d\d?\.[0-5]\d\.[0-5]\d"
 _PACKED_TIME = r"(?:[01]?\d|2[0-3])(?:\.?[0-5]\d){1,2}|[0-5]?\d"  # 930 or 9.30, beside a date
 _DAY = 86_400.0
+_FRACTIONS = {"nanosec": 1e-9, "nsec": 1e-9, "usec": 1e-6, "msec": 1e-3}
 # For each part of a date: its least and greatest value, and its length in seconds.
 _RANGES = {
     "year": (0, 2200, 0.0),
     "month": (1, 12, 0.0),
     "day": (1, 31, _DAY),
-    "day of year": (1, 366, _DAY),
+    "day of year": (1, 367, _DAY),
     "hour": (0, 24, 3600.0),
     "minute": (0, 59, 60.0),
     "second": (0, 60, 1.0),
@@ -47,8 +51,13 @@ class Clock(NamedTuple):
     times: np.ndarray
 
     @property
-    def has_ties(self) -> bool:
-        return bool((np.diff(self.times) == 0).any())
+    def is_coarse(self) -> bool:
+        """Whether rows often share a time, and not only where one was written twice."""
+        tied = np.diff(self.times) == 0
+        return bool(3 * tied.sum() > len(tied))
+
+    def plus(self, column: str, seconds: np.ndarray) -> "Clock":
+        return Clock([*self.columns, column], self.times + seconds)
 
 
 def holds_dates(table: Table, name: str) -> bool:
@@ -58,7 +67,9 @@ def holds_dates(table: Table, name: str) -> bool:
     if holds_numbers(cells):
         short = r"|\d{6}" if "date" in name.lower() else ""
         return is_headed(name, TIME) and mostly_match(cells, _COMPACT_DATE + short)
-    return mostly_match(cells, _DATED) and not holds_times_of_day(table, name)
+    return mostly_match(cells, "|".join((_DATED, *_FORMATS))) and not holds_times_of_day(
+        table, name
+    )
 
 
 def holds_times_of_day(table: Table, name: str) -> bool:
@@ -84,43 +95,69 @@ def from_dates(table: Table, name: str, date_format: str | None, hours: str | No
         return clock
     if (hours := hours or _partner(table, name)) is None:
         return _refined(table, clock, ["hour", "minute", "second"])
-    if holds_times_of_day(table, hours):
-        return Clock([name, hours], clock.times + _sexagesimal(table, hours))
-    if (count := rough_numbers(table, hours)).max() <= 24 and (count % 1 == 0).all():
-        return Clock([name, hours], clock.times + 3600 * count)
-    return Clock([name, hours], _seconds(table.times(name, hours, date_format)))
+    return clock.plus(hours, _time_of_day(table, hours))
 
 
 def from_times_of_day(table: Table, name: str) -> Clock:
-    return Clock([name], _unwrapped(_sexagesimal(table, name)))
+    return _unwrapped(table, Clock([name], _sexagesimal(table, name)))
+
+
+def from_numbers(table: Table, name: str) -> Clock:
+    times = table.numbers([name])[:, 0]
+    table.refuse(~np.isfinite(times), name, "is not a time")
+    if (fraction := fraction_of(table, name)) is None:
+        return Clock([name], times)
+    column, unit = fraction
+    return Clock([name], times - times[0]).plus(column, unit * from_numbers(table, column).times)
+
+
+def fraction_of(table: Table, name: str) -> tuple[str, float] | None:
+    """The column and unit that complete whole seconds, as ROS has `nanosec` beside `sec`."""
+    if whole := re.fullmatch(r"(.*[\W_]|)sec(s?)", name):
+        for fraction, unit in _FRACTIONS.items():
+            if (column := whole[1] + fraction + whole[2]) in table.frame:
+                return column, unit
+    return None
 
 
 def from_parts(table: Table) -> Clock | None:
     """From columns such as year, month, day and hour, if there are at least two."""
-    year, month = _part(table, "year", []), _part(table, "month", [])
-    clock, finer = Clock([], np.zeros(len(table))), ["hour", "minute", "second"]
-    if year and (month or _part(table, "day of year", [])):
-        years = _part_values(table, year, "year")
-        years = years + np.where(years < 70, 2000, np.where(years < 100, 1900, 0))
-        months = 12 * (years - 1970) + (_part_values(table, month, "month") - 1 if month else 0)
-        starts = months.astype(int).astype("M8[M]").astype("M8[s]").astype(float)
-        clock = Clock([year, *filter(None, [month])], starts)
-        finer.insert(0, "day" if month else "day of year")
-    elif month is None and _part(table, "day", []):
-        finer.insert(0, "day")
-    clock = _refined(table, clock, finer)
-    if len(clock.columns) < 2:
+    clock = _months(table) or Clock([], np.zeros(len(table)))
+    day = "day of year" if len(clock.columns) == 1 else "day"
+    lacks_year = not clock.columns and _part(table, "month", [])
+    days = clock if lacks_year else _refined(table, clock, [day])
+    if clock.columns and (hours := _partner(table, days.columns[-1], headed=True)):
+        return days.plus(hours, _time_of_day(table, hours))
+    times = _refined(table, days, ["hour", "minute", "second"])
+    if len(times.columns) < 2:
         return None
-    return clock if len(finer) > 3 else clock._replace(times=_unwrapped(clock.times))
+    return times if days.columns else _unwrapped(table, times)
+
+
+def has_split_date(table: Table) -> bool:
+    """Whether a date in parts stands beside a time of day, which is then no clock by itself."""
+    day = (_part(table, "day", []) and _part(table, "month", [])) or _part(table, "day of year", [])
+    return bool(day and _part(table, "year", []) and _partner(table, day, headed=True))
+
+
+def _months(table: Table) -> Clock | None:
+    """The start of each row's month, or of its year if days are counted through the year."""
+    year, month = _part(table, "year", []), _part(table, "month", [])
+    if not (year and (month or _part(table, "day of year", []))):
+        return None
+    years = _part_values(table, year, "year")
+    years = years + np.where(years < 70, 2000, np.where(years < 100, 1900, 0))
+    months = 12 * (years - 1970) + (_part_values(table, month, "month") - 1 if month else 0)
+    starts = months.astype(int).astype("M8[M]").astype("M8[s]").astype(float)
+    return Clock([year, *filter(None, [month])], starts)
 
 
 def _refined(table: Table, clock: Clock, parts: list[str]) -> Clock:
-    """With ever finer parts, while rows share a time. Any later "min" or "mm" is a channel."""
+    """With ever finer parts, while it is coarse. Any later "min" or "mm" is a channel."""
     for part in parts:
-        if not clock.has_ties or (name := _part(table, part, clock.columns)) is None:
+        if not clock.is_coarse or (name := _part(table, part, clock.columns)) is None:
             break
-        seconds = _RANGES[part][2] * _part_values(table, name, part)
-        clock = Clock([*clock.columns, name], clock.times + seconds)
+        clock = clock.plus(name, _RANGES[part][2] * _part_values(table, name, part))
     return clock
 
 
@@ -137,7 +174,8 @@ def _part_values(table: Table, name: str, part: str) -> np.ndarray:
 
 def _fits(values: np.ndarray, part: str) -> np.ndarray:
     low, high, _ = _RANGES[part]
-    return (values >= low) & (values <= high) & ((values % 1 == 0) | (part == "second"))
+    may_have_fraction = part in ("day of year", "hour", "second")
+    return (values >= low) & (values <= high) & ((values % 1 == 0) | may_have_fraction)
 
 
 def _on_any_day(table: Table, name: str) -> Table:
@@ -153,17 +191,27 @@ def _has_hours(table: Table, name: str) -> bool:
     return mostly_match(table.frame[name], r".*(?:\d:\d|\d[ T_]\d+[-.\d]\d|\d{10}).*")
 
 
-def _partner(table: Table, date: str) -> str | None:
-    """The column with the times of day on the days of `date`."""
+def _partner(table: Table, date: str, headed: bool = False) -> str | None:
+    """The column with the times of day on the days of `date`, perhaps only if `headed` so."""
     others = [str(name) for name in table.frame if name != date]
     for name in sorted(others, key=lambda name: not is_headed(name, TIME)):
-        if holds_times_of_day(table, name):
+        is_time, is_hour = is_headed(name, TIME), is_headed(name, HOUR_AND_MINUTE)
+        if (is_time or is_hour or not headed) and holds_times_of_day(table, name):
             return name
-        if is_headed(name, TIME) and table.texts(name).str.fullmatch(_PACKED_TIME).all():
-            count = rough_numbers(table, name)
-            if not 24 < count.max() < 100:
+        if (is_time or is_hour) and table.texts(name).str.fullmatch(_PACKED_TIME).all():
+            latest = rough_numbers(table, name).max()
+            if latest >= 100 or (is_time and latest <= 24):
                 return name
     return None
+
+
+def _time_of_day(table: Table, name: str) -> np.ndarray:
+    """Seconds, from 9:30, or from whole hours, 9.30, 930 or 93000."""
+    if holds_times_of_day(table, name):
+        return _sexagesimal(table, name)
+    packed = table.texts(name).str.replace(".", "", regex=False).astype(float).to_numpy()
+    packed = packed * (10_000 if packed.max() <= 24 else 100 if packed.max() <= 2400 else 1)
+    return packed // 10_000 * 3600 + packed // 100 % 100 * 60 + packed % 100
 
 
 def _sexagesimal(table: Table, name: str) -> np.ndarray:
@@ -184,13 +232,16 @@ def _sexagesimal(table: Table, name: str) -> np.ndarray:
     return seconds
 
 
-def _unwrapped(seconds: np.ndarray) -> np.ndarray:
+def _unwrapped(table: Table, clock: Clock) -> Clock:
     """Across midnight, or across the hour where the first field is minutes."""
-    period = _DAY if seconds.max() <= _DAY else 60 * 3600.0
-    steps = np.diff(seconds, prepend=seconds[0])
-    if 2 * (steps < 0).sum() > len(steps):  # newest first
-        return seconds - period * np.cumsum(steps > period / 2)
-    return seconds + period * np.cumsum(steps < -period / 2)
+    period = _DAY if clock.times.max() <= _DAY else 60 * 3600.0
+    steps = np.diff(clock.times, prepend=clock.times[0])
+    direction = -1 if 2 * (steps < 0).sum() > len(steps) else 1  # the newest may be first
+    wraps = direction * steps < -period / 2
+    start = "day" if period == _DAY else "hour"
+    example = table.row_name(int(wraps.argmax()))
+    table.report.count(wraps.sum(), f"took {{}} step(s) back in time for a new {start}", example)
+    return clock._replace(times=clock.times + direction * period * np.cumsum(wraps))
 
 
 def _seconds(times: pd.DatetimeIndex) -> np.ndarray:
