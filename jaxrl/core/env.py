@@ -3,14 +3,13 @@
 import dataclasses
 from typing import Any, Generic, TypeVar
 
-import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from jaxrl.core.errors import InputError
 from jaxrl.core.foreign import not_an_env
-from jaxrl.core.pytree import Polymorphic, jit, select
+from jaxrl.core.pytree import Polymorphic, jit, select, strongly_typed
 from jaxrl.core.spaces import Space
 
 
@@ -76,6 +75,15 @@ class Env(Polymorphic, Generic[StateT]):
         return None
 
     @property
+    def objective_names(self) -> tuple[str, ...]:
+        """A name for each objective, for reports and plots."""
+        return tuple(f"objective {number}" for number in range(self.num_objectives))
+
+    def known_front(self) -> Float[ArrayLike, "points objectives"] | None:
+        """The best undiscounted returns, if they are known, to hold a learnt front against."""
+        return None
+
+    @property
     def restricts_actions(self) -> bool:
         """False promises that `action_mask` never forbids anything, so rollouts skip it."""
         return True
@@ -129,12 +137,16 @@ class Env(Polymorphic, Generic[StateT]):
         """Raise `InputError` for a bad option. `make` calls it once, and may pass tracers."""
 
     def _restart(self, state: StateT, key: PRNGKeyArray) -> StateT:
-        """A new episode if `state` is finished. An env with a costly reset can skip the others."""
-        return select(state.done, self.reset(key), state)
+        """`reset`, whose result counts only if `state` is finished. A costly one can use that."""
+        return self.reset(key)
+
+    def _resolved_options(self) -> dict[str, Any]:
+        """The fields that are chosen by the machine, as chosen here, for a run to record."""
+        return {}
 
     def _begin(self, state: StateT) -> StateT:
         """`state` with the shapes and strong types that `step` returns, so loops compile once."""
-        return jax.tree.map(_strongly_typed, state.replace(reward=jnp.zeros(reward_shape(self))))
+        return strongly_typed(state.replace(reward=jnp.zeros(reward_shape(self))))
 
 
 class TurnBasedState(State):
@@ -185,8 +197,3 @@ def check_static(env: Env) -> None:
 def reward_shape(env: Env) -> tuple[int, ...]:
     """`[players, objectives]` without the axes of size 1."""
     return tuple(size for size in (env.num_players, env.num_objectives) if size > 1)
-
-
-def _strongly_typed(leaf: Any) -> Array:
-    array = jnp.asarray(leaf)
-    return array.astype(array.dtype) if jax.typeof(array).weak_type else array

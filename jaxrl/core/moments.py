@@ -1,10 +1,11 @@
 """Running means and variances, for normalising observations and returns."""
 
+from typing import Self
+
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Bool
 
-from jaxrl.core.pytree import pad_rank
+from jaxrl.core.pytree import Polymorphic, pad_rank
 
 CLIP = 10.0  # normalised values stay within this many standard deviations
 
@@ -29,24 +30,27 @@ def pool(
     return mean + new * shift, jnp.maximum(pooled, 0), total
 
 
-class Moments(struct.PyTreeNode):
-    """The mean and population variance of all rows so far."""
+class Moments(Polymorphic):
+    """The mean and population variance of all rows so far, as the published learners keep them.
+
+    They start from a faint prior of unit variance, so they suit values of order 1.
+    """
 
     mean: Array
     variance: Array
     count: Array
 
     @classmethod
-    def start(cls, shape: tuple[int, ...]) -> "Moments":
+    def start(cls, shape: tuple[int, ...]) -> Self:
         return cls(jnp.zeros(shape), jnp.ones(shape), jnp.full((), 1e-4, float))
 
     @property
     def std(self) -> Array:
         return jnp.sqrt(self.variance + 1e-8)
 
-    def absorb(self, rows: Array, live: Bool[Array, "..."]) -> "Moments":
+    def absorb(self, rows: Array, live: Bool[Array, "..."]) -> Self:
         """Pool in `rows`, `[*batch, *shape]`, where `live`, which covers leading batch axes."""
-        return Moments(*pool(self.mean, self.variance, self.count, rows, pad_rank(live, rows)))
+        return type(self)(*pool(self.mean, self.variance, self.count, rows, pad_rank(live, rows)))
 
     def standardize(self, values: Array) -> Array:
         return jnp.clip((values - self.mean) / self.std, -CLIP, CLIP)
@@ -54,3 +58,34 @@ class Moments(struct.PyTreeNode):
     def rescale(self, values: Array) -> Array:
         """Like `standardize`, without removing the mean."""
         return jnp.clip(values / self.std, -CLIP, CLIP)
+
+
+class UnitFreeMoments(Moments):
+    """Moments with no prior and no floor, so that scores do not depend on the rows' units.
+
+    An entry that has never varied scores 0.
+    """
+
+    @classmethod
+    def start(cls, shape: tuple[int, ...]) -> Self:
+        return cls(jnp.zeros(shape), jnp.zeros(shape), jnp.zeros(()))
+
+    @property
+    def std(self) -> Array:
+        return jnp.sqrt(self.variance)
+
+    def absorb(self, rows: Array, live: Bool[Array, "..."]) -> Self:
+        # Measured from one of its own values, a constant has a variance of exactly 0.
+        origin = jnp.where(self.count > 0, self.mean, rows[(0,) * (rows.ndim - self.mean.ndim)])
+        shift, variance, count = pool(
+            jnp.zeros_like(origin), self.variance, self.count, rows - origin, pad_rank(live, rows)
+        )
+        return type(self)(origin + shift, variance, count)
+
+    def standardize(self, values: Array) -> Array:
+        return jnp.clip((values - self.mean) * reciprocal(self.std), -CLIP, CLIP)
+
+
+def reciprocal(scale: Array) -> Array:
+    """`1 / scale`, or 0 where `scale` is 0."""
+    return jnp.where(scale == 0, 0, 1 / jnp.where(scale == 0, 1, scale))

@@ -53,3 +53,31 @@ def to_numpy(tree: Tree) -> Tree:
 def is_traced(value: Any) -> bool:
     """Whether any leaf is a tracer, whose value cannot be checked."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
+def traceable_method(owner: Any, name: str) -> jax.tree_util.Partial:
+    """`owner`'s method as an argument for `jit`. If `owner` is a pytree, its leaves are traced."""
+    if jax.tree_util.all_leaves([owner]):
+        return jax.tree_util.Partial(owner if name == "__call__" else getattr(owner, name))
+    return jax.tree_util.Partial(getattr(type(owner), name), owner)
+
+
+def strongly_typed(tree: Tree) -> Tree:
+    """`tree` with array leaves of no weak type, which would make a loop compile twice."""
+
+    def convert(leaf: Any) -> Array:
+        array = jnp.asarray(leaf)
+        return array.astype(array.dtype) if jax.typeof(array).weak_type else array
+
+    return jax.tree.map(convert, tree)
+
+
+def all_finite(tree: Any) -> Array:
+    real = [x for x in jax.tree.leaves(tree) if jnp.issubdtype(jnp.result_type(x), jnp.floating)]
+    return jnp.isfinite(jnp.concatenate([jnp.zeros(1), *map(jnp.ravel, real)])).all()
+
+
+def named_leaves(tree: Any) -> dict[str, Any]:
+    """Each leaf by its dotted path, such as `policy.params.value.bias`."""
+    pairs = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in pairs}

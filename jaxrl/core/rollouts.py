@@ -13,7 +13,7 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.env import Env, check_static
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import Seating, View
-from jaxrl.core.pytree import Polymorphic
+from jaxrl.core.pytree import Polymorphic, select, traceable_method
 
 PolicyFunction = Callable[[Any, Any, PRNGKeyArray], Array]
 
@@ -32,6 +32,10 @@ class Agent(Polymorphic):
     def decide(self, memory: Any, view: View, noise: Array) -> tuple[Any, Array, Any]:
         """The next memory, actions `[envs, seats, ...]`, and a record to keep of this step."""
         raise NotImplementedError
+
+    def review(self, env: Env, states: Any, record: Any) -> Any:
+        """The record to keep, given the `states` after the step and before any reset."""
+        return record
 
 
 class Trajectory(struct.PyTreeNode):
@@ -125,7 +129,7 @@ def _rollout(
     memory = agent.initial_memory(num_envs) if memory is None else memory
 
     def restart_finished(state: Any, keys: PRNGKeyArray) -> Any:
-        return jax.vmap(env._restart)(state, keys)
+        return select(state.done, jax.vmap(env._restart)(state, keys), state)
 
     def step(carry: tuple[Any, Any], inputs: tuple[Array, Array]) -> tuple[Any, Trajectory]:
         (state, memory), (noise, keys) = carry, inputs
@@ -133,6 +137,7 @@ def _rollout(
         memory, action, record = agent.decide(memory, view, noise)
         state = jax.vmap(env.step)(state, jax.vmap(Seating.of(env).lower)(action))
         reward = state.reward.reshape(num_envs, env.num_players, env.num_objectives)
+        record = agent.review(env, state, record)
         row = Trajectory(view.observation, view.mask, view.active, action, reward, state, record)
         if num_steps is not None:
             state = jax.lax.cond(state.done.any(), restart_finished, lambda s, _: s, state, keys)
@@ -165,12 +170,23 @@ def _random_action(env: Env, observation: Any, mask: Any, key: PRNGKeyArray) -> 
     return env.action_space.sample(key, mask)
 
 
+def is_playable(policy: Any) -> bool:
+    """Whether it is an `Agent`, or takes `(observation, mask, key)` when called or in `act`."""
+    return isinstance(policy, Agent) or callable(policy) or hasattr(policy, "act")
+
+
 def as_agent(env: Env, policy: Agent | PolicyFunction | None) -> Agent:
     check_static(env)
     if isinstance(policy, Agent):
         return policy
     if policy is None:
         policy = jax.tree_util.Partial(_random_action, env)
+    elif not is_playable(policy):
+        raise InputError(
+            "a policy must be a trained policy or a function (observation, mask, key) -> action, "
+            f"not a {type(policy).__name__}"
+        )
     elif not isinstance(policy, jax.tree_util.Partial):
-        policy = jax.tree_util.Partial(policy)
+        method = "__call__" if callable(policy) else "act"
+        policy = traceable_method(policy, method)
     return _FunctionAgent(policy, Seating.of(env))

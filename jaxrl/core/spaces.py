@@ -15,6 +15,9 @@ from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
 from jaxrl.core.checks import check_count
 from jaxrl.core.distributions import ILLEGAL_LOGIT, Categorical, Distribution, Gaussian
 from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import is_key
+
+_UNBOUNDED = 1e30  # other libraries write the largest float for infinity
 
 
 class Space(abc.ABC):
@@ -52,8 +55,15 @@ class Space(abc.ABC):
         """A draw from `distribution`, brought within the bounds."""
         return value
 
+    def from_unit(self, value: Array, mask: ArrayLike | None = None) -> Array:
+        """Like `clip`, for a draw in which each bounded range is -1 to 1."""
+        return value
+
     def _checked(self, mask: ArrayLike) -> Array:
         mask = jnp.asarray(mask)
+        # A legacy key is two uint32 numbers, which would pass for the mask of two actions.
+        if is_key(mask) or (mask.dtype == jnp.uint32 and mask.shape[-1:] == (2,)):
+            raise InputError("a random key was passed where the mask goes; pass it as key=")
         if mask.shape[mask.ndim - len(self.mask_shape) :] != self.mask_shape:
             raise InputError(f"the mask must have shape {self.mask_shape}, not {mask.shape}")
         return mask.astype(bool)
@@ -81,6 +91,10 @@ class Discrete(Space):
     @property
     def mask_shape(self) -> tuple[int, ...]:
         return (*self.shape, self.size)
+
+    @property
+    def logits_shape(self) -> tuple[int, ...]:
+        return self.mask_shape
 
     def contains(self, value: ArrayLike) -> Array:
         return self._within(value, 0, self.size - 1)
@@ -219,3 +233,10 @@ class Box(Space):
 
     def clip(self, value: Array) -> Array:
         return jnp.clip(value, np.array(self.low), np.array(self.high))
+
+    def from_unit(self, value: Array, mask: ArrayLike | None = None) -> Array:
+        low, high = np.array(self.low), np.array(self.high)
+        bounded = np.maximum(-low, high) < _UNBOUNDED
+        low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
+        value = (low + high) / 2 + (high - low) / 2 * value
+        return self.clip(value if mask is None else jnp.where(self._checked(mask), value, 0))

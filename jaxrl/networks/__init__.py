@@ -8,12 +8,14 @@ scores the actions itself: its actor features are the logits.
 
 from jaxrl.networks.belief import BeliefNetwork
 from jaxrl.networks.bridge import BridgeNetwork
+from jaxrl.networks.convolutional import CNN
 from jaxrl.networks.mlp import MLP
 from jaxrl.networks.qlib import QlibRecurrent
 from jaxrl.networks.recurrent import Recurrent
 from jaxrl.networks.shared_features import SharedFeatureDense
 
 __all__ = [
+    "CNN",
     "MLP",
     "BeliefNetwork",
     "BridgeNetwork",

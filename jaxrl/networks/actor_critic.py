@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import flax.errors
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -21,6 +22,7 @@ class ActorCritic(nn.Module):
     action_space: Space  # of one seat
     num_seats: int
     num_objectives: int
+    mean_gain: float = 1.0  # of the first weights behind a continuous action
 
     @nn.nowrap
     def initial_memory(self, shape: tuple[int, int]) -> Any:
@@ -35,16 +37,39 @@ class ActorCritic(nn.Module):
         if all(leaf.shape[2] == 1 for leaf in jax.tree.leaves(observation)):
             # Even where players see the same, each needs a seat: for its memory, action and value.
             observation = jax.tree.map(self._for_each_seat, observation)
-        if memory is None:
-            features = self.trunk(observation)
-        else:
-            *features, memory = self.trunk(observation, memory, view.first, view.active)
-        if not isinstance(features, tuple | list) or len(features) != 2:
-            raise InputError("a network must return (actor_features, critic_features)")
-        actor, critic = map(self._for_each_seat, features)
+        batch = (*view.first.shape, self.num_seats)
+        shapes = jax.tree.map(jnp.shape, observation)
+        try:
+            if memory is None:
+                features = self.trunk(observation)
+            else:
+                *features, memory = self.trunk(observation, memory, view.first, view.active)
+        except (TypeError, ValueError, flax.errors.ScopeParamShapeError) as error:
+            error.add_note(f"A network is given [time, envs, seats, ...]; here {shapes}")
+            raise
+        actor, critic = map(self._for_each_seat, self._checked(features, batch))
         if not getattr(self.trunk, "gives_logits", False):
             actor = self._action_parameters(actor)
+        elif actor.shape[3:] != (wanted := getattr(self.action_space, "logits_shape", None)):
+            raise InputError(
+                f"{type(self.trunk).__name__} gives logits of shape {actor.shape[3:]}, but the "
+                f"actions {self.action_space} need {wanted or 'features, not logits'}"
+            )
         return actor, dense(self.num_objectives, "value")(critic), memory
+
+    @nn.nowrap
+    def _checked(self, features: Any, batch: tuple[int, ...]) -> Any:
+        if not isinstance(features, tuple | list) or len(features) != 2:
+            raise InputError("a network must return (actor_features, critic_features)")
+        ranks = (4, 5) if getattr(self.trunk, "gives_logits", False) else (4,)
+        for shape in map(jnp.shape, features):
+            if len(shape) not in ranks or shape[:3] not in (batch, (*batch[:2], 1)):
+                raise InputError(
+                    f"{type(self.trunk).__name__} must return features of shape [time, envs, "
+                    f"seats, features], here {(*batch, 'any')}, not {shape}. Keep the three "
+                    "leading axes, and flatten the rest: x.reshape(*x.shape[:3], -1)"
+                )
+        return features
 
     @nn.nowrap
     def _for_each_seat(self, leaf: Array) -> Array:
@@ -64,7 +89,9 @@ class ActorCritic(nn.Module):
             case MultiDiscrete() as space:
                 return head(space.logits_shape, gain=0.01)
             case Box(shape=shape, dtype=dtype) if jnp.issubdtype(dtype, jnp.floating):
-                return head(shape, gain=1.0), self.param("log_std", lambda _: jnp.zeros(shape))
+                return head(shape, self.mean_gain), self.param(
+                    "log_std", lambda _: jnp.zeros(shape)
+                )
         raise InputError(
             f"actions must be Discrete, MultiDiscrete or a real Box: {self.action_space}"
         )

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import jaxrl
+from jaxrl.algorithms.policy import forward
 from jaxrl.algorithms.ppo import PPO
-from jaxrl.algorithms.ppo.policy import forward
 from jaxrl.envs import saoe
 from jaxrl.networks import QlibRecurrent
 from jaxrl.networks.ragged import ragged_scan

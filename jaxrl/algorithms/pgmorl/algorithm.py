@@ -10,6 +10,7 @@ from flax import struct
 from jax.tree_util import Partial
 from jaxtyping import PRNGKeyArray
 
+from jaxrl.algorithms.learner import OptimizerFactory, adam
 from jaxrl.algorithms.pgmorl import bookkeeping, pareto
 from jaxrl.algorithms.pgmorl.front import Front
 from jaxrl.algorithms.pgmorl.selection import METHODS
@@ -17,8 +18,6 @@ from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
 from jaxrl.algorithms.pgmorl.tasks import Evaluation, in_groups, train_tasks
 from jaxrl.algorithms.pgmorl.weights import Weights, grid_size, weight_grid
 from jaxrl.algorithms.ppo import PPO, Policy
-from jaxrl.algorithms.ppo.algorithm import adam
-from jaxrl.algorithms.ppo.state import OptimizerFactory
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError

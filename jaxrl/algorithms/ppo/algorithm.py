@@ -1,31 +1,28 @@
 """PPO's hyperparameters, and the functions that users call."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
+from jaxrl.algorithms.episodes import fresh_episodes, running_sums, tally
+from jaxrl.algorithms.learner import OptimizerFactory, Switch, adam, check_parts, normalizes
+from jaxrl.algorithms.policy import new_policy
 from jaxrl.algorithms.ppo import advantages, collect
 from jaxrl.algorithms.ppo.optimize import Samples, optimize
-from jaxrl.algorithms.ppo.policy import new_policy
-from jaxrl.algorithms.ppo.state import Experience, OptimizerFactory, PPOInfo, PPOState
+from jaxrl.algorithms.ppo.popart import PopArt
+from jaxrl.algorithms.ppo.state import Experience, PPOInfo, PPOState
 from jaxrl.core import Env, sharding
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.env import check_static
 from jaxrl.core.errors import InputError
-from jaxrl.core.moments import Moments
+from jaxrl.core.moments import Moments, reciprocal
 from jaxrl.core.pytree import jit
 from jaxrl.networks import MLP
-
-
-def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
-    # On one flat vector, a step is a few operations rather than a few for every layer.
-    return optax.flatten(optax.adam(learning_rate, eps=1e-5))
 
 
 class PPO(struct.PyTreeNode):
@@ -50,10 +47,14 @@ class PPO(struct.PyTreeNode):
         truncation: Bootstrap from the last state of a truncated episode, or give that step zero
             advantage.
         standardize_advantages: Over what advantages get zero mean and unit deviation.
-        normalize_observations: Standardise real-valued observations by running statistics.
-        normalize_returns: For each objective, divide the rewards by the running deviation of their
-            discounted sum, or the critic's targets by their own running deviation.
+        normalize_observations: Standardise observations by running statistics. By default, if
+            the learner is unit-free and the network allows it.
+        normalize_returns: For each objective, keep the critic's outputs standard with PopArt. Or,
+            as published, divide the rewards by the running deviation of their discounted sum, or
+            the critic's targets by their own running deviation.
         shard: Divide the envs, and each minibatch, among all devices.
+        unit_free: Map bounded actions to their range, and normalise observations with no prior
+            in the env's units. None does so with PopArt, and not with the published normalisers.
     """
 
     total_steps: int = struct.field(pytree_node=False, default=500_000)
@@ -75,11 +76,12 @@ class PPO(struct.PyTreeNode):
     standardize_advantages: Literal["rollout", "minibatch", "none"] = struct.field(
         pytree_node=False, default="rollout"
     )
-    normalize_observations: bool = struct.field(pytree_node=False, default=False)
-    normalize_returns: Literal["none", "rewards", "targets"] = struct.field(
-        pytree_node=False, default="targets"
+    normalize_observations: Switch = struct.field(pytree_node=False, default=None)
+    normalize_returns: Literal["popart", "none", "rewards", "targets"] = struct.field(
+        pytree_node=False, default="popart"
     )
     shard: bool = struct.field(pytree_node=False, default=False)
+    unit_free: bool | None = struct.field(pytree_node=False, default=None)
 
     def init(
         self,
@@ -96,17 +98,11 @@ class PPO(struct.PyTreeNode):
             network: A trunk (see `jaxrl.networks`); by default `MLP()`.
             optimizer: Makes an optax optimiser from a learning rate, as `optax.adamw` does.
         """
-        if isinstance(optimizer, optax.GradientTransformation):
-            raise InputError(
-                "optimizer must be a function of the learning rate, which PPO decays: "
-                "pass optax.adam, or lambda rate: optax.adam(rate, b1=0.8)"
-            )
         trunk = MLP() if network is None else network
         self._validate(env, recurrent=hasattr(trunk, "initial_memory"))
-        for name, value in getattr(trunk, "required_settings", {}).items():
-            if getattr(self, name) != value:
-                raise InputError(f"{type(trunk).__name__} needs PPO's {name}={value}")
-        return _init(self, key, env, trunk, optimizer)
+        settled = self.replace(normalize_observations=normalizes(self, trunk, self._is_unit_free))
+        check_parts(settled, trunk, optimizer)
+        return _init(settled, key, env, trunk, optimizer)
 
     @jit
     def collect(self, state: PPOState, env: Env) -> tuple[PPOState, Experience]:
@@ -120,24 +116,15 @@ class PPO(struct.PyTreeNode):
         self, state: PPOState, data: Experience, iteration: ArrayLike | None = None
     ) -> tuple[PPOState, PPOInfo]:
         """Learn from one rollout. The rate decays by `iteration`; by default, the state's own."""
-        live = ~data.view.done
         iteration = state.iteration if iteration is None else iteration
-        progress = iteration / self._num_updates(live.shape[0])
+        progress = iteration / self._num_updates(len(data.reward))
         learning_rate = self.learning_rate * jnp.maximum(1 - self.learning_rate_decay * progress, 0)
 
         state, samples = self._samples(state, data)
         state, losses = optimize(self, state, samples, data.memory, learning_rate)
 
-        carried, totals = advantages.running_sums(data, state.episodes.total_reward, 1.0)
-        ended = live & (data.terminated | data.truncated)
-        info = PPOInfo(
-            **vars(losses),
-            episode_return=totals.mean((0, 1), where=ended[..., None, None]).squeeze(),
-            episodes=ended.sum(),
-            env_steps=live.sum(),
-            learning_rate=learning_rate,
-        )
-        episodes = state.episodes.replace(total_reward=carried)
+        episodes, figures = tally(state.episodes, data)
+        info = PPOInfo(**vars(losses), **figures, learning_rate=learning_rate)
         return state.replace(episodes=episodes, iteration=state.iteration + 1), info
 
     @jit
@@ -151,7 +138,7 @@ class PPO(struct.PyTreeNode):
     def restart(self, state: PPOState, env: Env) -> PPOState:
         """Drop the episodes under way for fresh ones, keeping all that was learnt."""
         key, reset_key = jax.random.split(state.key)
-        policy, episodes = collect.fresh_episodes(state.policy, env, reset_key, self.num_envs)
+        policy, episodes = fresh_episodes(state.policy, env, reset_key, self.num_envs)
         return state.replace(policy=policy, episodes=episodes, key=key)
 
     def train(
@@ -168,6 +155,10 @@ class PPO(struct.PyTreeNode):
         """How many updates `total_steps` pays for."""
         return self._num_updates(self.num_steps or env.max_steps)
 
+    @property
+    def _is_unit_free(self) -> bool:
+        return self.normalize_returns == "popart" if self.unit_free is None else self.unit_free
+
     def _num_updates(self, rollout_length: int) -> int:
         return max(1, self.total_steps // (self.num_envs * rollout_length))
 
@@ -177,10 +168,12 @@ class PPO(struct.PyTreeNode):
 
     def _samples(self, state: PPOState, data: Experience) -> tuple[PPOState, Samples]:
         """Value targets in the critic's units, and one advantage per seat in raw reward units."""
+        if self.normalize_returns == "popart":
+            return self._popart_samples(state, data)
         moments, episodes, live = state.return_moments, state.episodes, ~data.view.done
         # With no normaliser the moments never change, and `unit` stays 1.
         if self.normalize_returns == "rewards":
-            carried, sums = advantages.running_sums(data, episodes.discounted_reward, self.gamma)
+            carried, sums = running_sums(data, episodes.discounted_reward, self.gamma)
             moments, reward = advantages.rescale_rewards(moments, data.reward, sums, live)
             episodes = episodes.replace(discounted_reward=carried)
         else:
@@ -198,6 +191,28 @@ class PPO(struct.PyTreeNode):
         samples = Samples(data.view, data.action, data.log_prob, data.value, target, scalar)
         return state.replace(return_moments=moments, episodes=episodes), samples
 
+    def _popart_samples(self, state: PPOState, data: Experience) -> tuple[PPOState, Samples]:
+        """Targets and advantages in standard units, and a critic that is moved to the new ones."""
+        old = cast(PopArt, state.return_moments)
+        if data.step_count is not None:
+            old = old.replace(centering=old.centering.absorb(data, self.gamma))
+        raw = data.replace(
+            reward=data.reward - old.centering.level,
+            value=old.value(data.value),
+            next_value=old.value(data.next_value),
+        )
+        advantage = advantages.generalized_advantages(
+            raw, self.gamma, self.lam, self.truncation == "bootstrap"
+        )
+        new = old.absorb(raw.value + advantage, ~data.view.done)
+
+        weights = objective_weights(self, len(new.std))
+        scalar = (advantage * (weights * reciprocal((abs(weights) * new.std).sum()))).sum(-1)
+        values = new.output(raw.value), new.output(raw.value + advantage)
+        policy = state.policy.replace(params=new.preserving(old, state.policy.params))
+        samples = Samples(data.view, data.action, data.log_prob, *values, scalar)
+        return state.replace(policy=policy, return_moments=new), samples
+
     def _validate(self, env: Env, recurrent: bool) -> None:
         check_static(env)
         for name in ("total_steps", "num_envs", "num_epochs", "num_minibatches"):
@@ -212,7 +227,8 @@ class PPO(struct.PyTreeNode):
         if self.value_clip is not None:
             check_number("value_clip", self.value_clip)
         check_choice("truncation", self.truncation, ("bootstrap", "zero"))
-        scopes, normalizers = ("rollout", "minibatch", "none"), ("none", "rewards", "targets")
+        scopes = "rollout", "minibatch", "none"
+        normalizers = "popart", "none", "rewards", "targets"
         check_choice("standardize_advantages", self.standardize_advantages, scopes)
         check_choice("normalize_returns", self.normalize_returns, normalizers)
         if self.weights is not None:
@@ -237,12 +253,14 @@ def _new_state(
     ppo: PPO, key: PRNGKeyArray, env: Env, trunk: nn.Module, optimizer: OptimizerFactory
 ) -> PPOState:
     key, policy_key, reset_key = jax.random.split(key, 3)
-    policy = new_policy(policy_key, env, trunk, ppo.normalize_observations)
-    policy, episodes = collect.fresh_episodes(policy, env, reset_key, ppo.num_envs)
+    policy = new_policy(policy_key, env, trunk, bool(ppo.normalize_observations), ppo._is_unit_free)
+    policy, episodes = fresh_episodes(policy, env, reset_key, ppo.num_envs)
     return PPOState(
         policy=policy,
         optimizer_state=optimizer(ppo.learning_rate).init(policy.params),
-        return_moments=Moments.start((env.num_objectives,)),
+        return_moments=(PopArt if ppo.normalize_returns == "popart" else Moments).start(
+            (env.num_objectives,)
+        ),
         episodes=episodes,
         iteration=jnp.zeros((), int),
         key=key,

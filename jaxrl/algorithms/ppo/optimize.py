@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxrl.algorithms.ppo.advantages import live_mean, standardize
-from jaxrl.algorithms.ppo.policy import Policy, forward
+from jaxrl.algorithms.learner import clip_gradient
+from jaxrl.algorithms.policy import Policy, forward
+from jaxrl.algorithms.ppo.advantages import standardize
 from jaxrl.algorithms.ppo.state import Losses, PPOState
+from jaxrl.algorithms.returns import live_mean
 from jaxrl.core import sharding
 from jaxrl.core.players import View
 
@@ -47,8 +48,7 @@ def optimize(
         if ppo.shard:
             minibatch, start = sharding.split(minibatch, axis=1), sharding.split(start)
         grads, losses = jax.grad(_loss, has_aux=True)(params, ppo, state.policy, minibatch, start)
-        norm = jnp.linalg.norm(ravel_pytree(grads)[0])
-        grads = optax.tree.scale(jnp.minimum(1, ppo.max_grad_norm / (norm + 1e-6)), grads)
+        grads, norm = clip_gradient(grads, ppo.max_grad_norm)
         changes, optimizer_state = optimizer.update(grads, optimizer_state, params)
         params = optax.apply_updates(params, changes)
         return (params, optimizer_state), losses.replace(grad_norm=norm)

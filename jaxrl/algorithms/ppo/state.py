@@ -1,26 +1,15 @@
 """What PPO carries between updates, learns from, and reports."""
 
-from collections.abc import Callable
 from typing import Any
 
-import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxrl.algorithms.ppo.policy import Policy
+from jaxrl.algorithms.episodes import Episodes
+from jaxrl.algorithms.learner import OptimizerFactory
+from jaxrl.algorithms.policy import Policy
 from jaxrl.core.moments import Moments
 from jaxrl.core.players import View
-
-OptimizerFactory = Callable[[Any], optax.GradientTransformation]
-
-
-class Episodes(struct.PyTreeNode):
-    """The episodes under way: their states, the policy's memory and their rewards so far."""
-
-    state: Any
-    memory: Any
-    total_reward: Float[Array, "envs players objectives"]
-    discounted_reward: Float[Array, "envs players objectives"]
 
 
 class PPOState(struct.PyTreeNode):
@@ -40,11 +29,12 @@ class Experience(struct.PyTreeNode):
 
     Attributes:
         view: `[time, envs]`, with observations as the network took them.
-        action: As sampled, before any clipping to the space.
+        action: As sampled, before it is scaled and clipped to the env's space.
         next_value: The value of the state after each step, before any reset. Only the last step's
             and those of truncated steps are meaningful.
         next_to_move: For whom `next_value` holds.
         memory: The network's memory before the first step.
+        step_count: Of each step's episode, after that step.
     """
 
     view: View
@@ -57,6 +47,7 @@ class Experience(struct.PyTreeNode):
     terminated: Bool[Array, "time envs"]
     truncated: Bool[Array, "time envs"]
     memory: Any
+    step_count: Int[Array, "time envs"] | None = None
 
 
 class Losses(struct.PyTreeNode):

@@ -10,8 +10,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jaxrl.algorithms.ascent import supervised
+from jaxrl.algorithms.policy import add_axis, encode, forward
 from jaxrl.algorithms.ppo import Policy, PPOState
-from jaxrl.algorithms.ppo.policy import add_axis, encode, forward
 from jaxrl.core.distributions import Distribution
 from jaxrl.core.players import View
 from jaxrl.core.pytree import select

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrl.algorithms.policy import new_policy
 from jaxrl.algorithms.ppo import Policy
-from jaxrl.algorithms.ppo.policy import new_policy
 from jaxrl.core import Discrete
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe

@@ -7,8 +7,8 @@ import optax
 import pytest
 
 import jaxrl
+from jaxrl.algorithms.policy import add_axis, encode, forward
 from jaxrl.algorithms.ppo import PPO
-from jaxrl.algorithms.ppo.policy import add_axis, encode, forward
 from jaxrl.core.players import View
 from jaxrl.networks import MLP, Recurrent
 from tests import probes
