@@ -25,6 +25,17 @@ def per_device(function: Callable[..., Tree], *batches: Any) -> Tree:
     )(*batches)
 
 
+def replicated() -> NamedSharding:
+    """The layout in which every device holds the whole of an array."""
+    return _sharding()
+
+
+def placed(tree: Tree, shard: bool, copy: bool = False) -> Tree:
+    """`tree` on the device, or with `shard` on all of them. `copy` gives each leaf a new buffer."""
+    tree = jax.jit(_same, out_shardings=_sharding())(tree) if shard else tree
+    return jax.device_put(tree, may_alias=False if copy else None)
+
+
 def gathered(tree: Tree) -> Tree:
     """Outside `jit`, a result as ordinary arrays, whole in every process. All must call it.
 

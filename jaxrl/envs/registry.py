@@ -1,12 +1,16 @@
 """Envs by name."""
 
+import dataclasses
+import functools
 import inspect
 import pkgutil
 from collections.abc import Callable
+from importlib.metadata import entry_points
 from typing import Any
 
-from jaxrl.core import Env
+from jaxrl.core import Env, references
 from jaxrl.core.checks import check_choice
+from jaxrl.core.env import check_static
 from jaxrl.core.errors import InputError
 from jaxrl.core.forks import call_afresh, is_stranded
 
@@ -40,12 +44,21 @@ _BUILT_IN = {
     "swimmer-v5": "jaxrl.envs.locomotion.v5:Swimmer",
     "walker2d-v5": "jaxrl.envs.locomotion.v5:Walker2d",
 }
+_GROUP = "jaxrl.envs"
 _registered: dict[str, Callable[..., Env]] = {}
 
 
 def available() -> list[str]:
-    """The names that `make` knows. Each works with no options."""
-    return sorted({*_BUILT_IN, *_registered})
+    """The names that `make` knows. Each built-in one works with no options."""
+    return sorted({*_BUILT_IN, *_registered, *entry_points(group=_GROUP).names})
+
+
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN
+
+
+def is_registered(name: str) -> bool:
+    return name in _registered
 
 
 def register(name: str, factory: Callable[..., Env]) -> None:
@@ -59,9 +72,16 @@ def register(name: str, factory: Callable[..., Env]) -> None:
 
 
 def make(name: str, /, **options: Any) -> Any:
-    """The env called `name`, of that env's own class. Raises `InputError` for a bad option."""
-    check_choice("the env", name, available())
-    factory = _registered.get(name) or pkgutil.resolve_name(_BUILT_IN[name])
+    """The env called `name`, of that env's own class. Raises `InputError` for a bad option.
+
+    `name` is one of `available()`, or says where an env, its class or a function that makes it is
+    defined: "my_envs:Pump" or "path/to/pump.py:Pump". That module or file is then run.
+    """
+    factory = _factory(name)
+    if not callable(factory):
+        check_static(factory)
+        fields = {x.name: getattr(factory, x.name) for x in dataclasses.fields(factory) if x.init}
+        factory = functools.partial(type(factory), **fields)
     signature = inspect.signature(factory)
     if name in _BUILT_IN and is_stranded():
         return call_afresh(make, name, **options)
@@ -73,5 +93,20 @@ def make(name: str, /, **options: Any) -> Any:
             known += ". Pass render_mode to to_gymnasium(env, render_mode) instead"
         raise InputError(f"env {name!r}: {error}; its options are: {known}") from None
     env = factory(**options)
+    if not isinstance(env, Env):
+        check_static(env)
     env._validate()
     return env
+
+
+def _factory(name: str) -> Any:
+    if not isinstance(name, str):
+        raise InputError(f"make takes an env's name, not {name!r}")
+    if name in _registered:
+        return _registered[name]
+    if name in _BUILT_IN:
+        return pkgutil.resolve_name(_BUILT_IN[name])
+    if ":" in name or name.endswith(".py"):
+        return references.resolve(name)
+    check_choice("the env", name, available())
+    return entry_points(group=_GROUP)[name].load()

@@ -10,7 +10,8 @@ from jaxrl.runs.folder import Row, Run
 
 Callback = Callable[[Run, int, Row], object]
 
-_callbacks: contextvars.ContextVar[tuple[Callback, ...]] = contextvars.ContextVar(
+# Each with whether it is the user's, which may stop the run.
+_callbacks: contextvars.ContextVar[tuple[tuple[Callback, bool], ...]] = contextvars.ContextVar(
     "callbacks", default=()
 )
 
@@ -24,13 +25,23 @@ def on_metrics(callback: Callback) -> Iterator[None]:
     """
     if not callable(callback):
         raise InputError(f"callback must be a function of (run, update, row), not {callback!r}")
-    token = _callbacks.set((callback, *_callbacks.get()))
+    with listening(callback, may_stop=True):
+        yield
+
+
+@contextlib.contextmanager
+def listening(callback: Callback, may_stop: bool = False) -> Iterator[None]:
+    token = _callbacks.set(((callback, may_stop), *_callbacks.get()))
     try:
         yield
     finally:
         _callbacks.reset(token)
 
 
+def can_stop() -> bool:
+    return any(may_stop for _, may_stop in _callbacks.get())
+
+
 def notify(run: Run, update: int, row: Row) -> None:
-    for callback in _callbacks.get() if hosts.is_first() else ():
+    for callback, _ in _callbacks.get() if hosts.is_first() else ():
         callback(run, update, dict(row))

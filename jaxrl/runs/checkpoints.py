@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl.core.errors import InputError
-from jaxrl.core.pytree import Tree, is_key, to_numpy
+from jaxrl.core.pytree import Tree, is_key, named_leaves, to_numpy
 from jaxrl.runs import hosts, storage
 from jaxrl.runs.folder import Run, resume_command
 
@@ -31,9 +31,9 @@ def save(run: Run, chunk: int, state: Any) -> None:
     if not hosts.is_first():
         return
     if chunk not in saved_chunks(run):
-        leaves = jax.tree.leaves_with_path(to_numpy(state))
+        arrays = named_leaves(to_numpy(state)).items()
         # orbax refuses empty arrays.
-        storage.write(_location(run, chunk), {_name(path): x for path, x in leaves if x.size})
+        storage.write(_location(run, chunk), {name: x for name, x in arrays if x.size})
     for old in saved_chunks(run)[:-_KEPT]:
         shutil.rmtree(_location(run, old))
 
@@ -58,10 +58,10 @@ def restore(run: Run, like: Tree, part: str = "") -> tuple[int, Tree]:
     chunk, arrays = _newest_sound(run)
     location = _location(run, chunk)
     prefix = f"{part}." if part else ""
-    wanted = {prefix + _name(path): leaf for path, leaf in jax.tree.leaves_with_path(like)}
+    wanted = {(prefix + name).rstrip("."): leaf for name, leaf in named_leaves(like).items()}
     tables = {name: x for name, x in wanted.items() if isinstance(x, np.ndarray) and not x.size}
-    arrays = tables | arrays
-    if unmatched := sorted(wanted.keys() ^ {name for name in arrays if name.startswith(prefix)}):
+    arrays = {name: np.zeros(x.shape) for name, x in wanted.items() if not x.size} | arrays
+    if unmatched := sorted(wanted.keys() ^ {x for x in arrays if f"{x}.".startswith(prefix)}):
         raise InputError(f"{location} does not fit this network and env: see {unmatched[0]}")
     leaves = []
     for name, leaf in wanted.items():
@@ -105,7 +105,3 @@ def _newest_sound(run: Run) -> tuple[int, dict[str, np.ndarray]]:
 
 def _location(run: Run, chunk: int) -> Path:
     return run.path.resolve() / "checkpoint" / str(chunk)
-
-
-def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator=".")

@@ -1,9 +1,11 @@
 """Who may write in a folder: one process at a time, and never over a run or a user's file."""
 
 import contextlib
+import errno
 import itertools
 import os
 import shutil
+import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import filelock
 from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import STARTING, Run, resume_command
 
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL
 _FILES = ("metrics.csv", "checkpoint", "summary.json")
 
 
@@ -31,13 +34,20 @@ def vacant_folder(out: str | os.PathLike[str] | None, name: str, files: Collecti
 def locked(run: Run) -> Iterator[None]:
     """Keep other processes out. The system frees the lock when its process ends, even by a kill."""
     path = run.path / ".lock"
-    lock = filelock.FileLock(path, timeout=0)
+    lock = filelock.FileLock(path, timeout=0, fallback_to_soft=False)  # a kill would leave that
     try:
         lock.acquire()
     except filelock.Timeout:
         raise InputError(
             f"{run.path} is in use by another process; wait for it to end, or stop it"
         ) from None
+    except (NotImplementedError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise
+        warnings.warn(
+            f"the file system of {run.path} has no locks, so nothing keeps a second process out",
+            stacklevel=2,
+        )
     try:
         yield
     finally:

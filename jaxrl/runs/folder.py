@@ -10,7 +10,7 @@ import json
 import math
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,9 @@ import numpy as np
 
 import jaxrl
 from jaxrl.core.errors import InputError
+from jaxrl.runs.migrations import migrated
 
-FORMAT = 1
+FORMAT = 2
 STARTING = ".starting"  # a file that is there until config.json is
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint")
 
@@ -55,7 +56,7 @@ class Run:
             )
         if not numbered or "settings" not in config:
             raise InputError(f"{self.path / 'config.json'} was not written by jaxrl")
-        return config
+        return migrated(config)
 
     @property
     def metrics(self) -> list[Row]:
@@ -81,7 +82,17 @@ class Run:
 
 
 def resume_command(run: Run) -> str:
-    return f"jaxrl resume {shlex.quote(str(run.path))}"
+    """All that it takes to go on: a command, or a call where that needs the user's own objects."""
+    try:
+        config = run.config
+    except InputError:
+        config = {"given": {}}
+    own = {part: x["is"]["class"] for part, x in config["given"].items() if not x["built_in"]}
+    command = f"jaxrl resume {shlex.quote(str(run.path))}"
+    if own.keys() == {"env"} and config.get("env_reference"):
+        return f"{command} --env {shlex.quote(config['env_reference'])}"
+    arguments = "".join(f", {part}={name}(...)" for part, name in own.items())
+    return f"jaxrl.resume({str(run.path)!r}{arguments}) in Python" if own else command
 
 
 def write_config(run: Run, command: str, settings: Mapping[str, Any], **facts: Any) -> None:
@@ -106,7 +117,7 @@ def write_summary(run: Run, summary: Mapping[str, Any]) -> None:
 def read_metrics(run: Run, count: int | None = None) -> list[Row]:
     """The first `count` rows, or all. Later ones may have been cut off in mid-line by a crash."""
     path = run.path / "metrics.csv"
-    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+    lines = _text(path).split("\n")[:-1] if path.exists() else []
     try:
         rows = [
             {name: json.loads(cell or "NaN") for name, cell in row.items()}
@@ -120,12 +131,21 @@ def read_metrics(run: Run, count: int | None = None) -> list[Row]:
 
 
 def rewrite_metrics(run: Run, rows: list[Row]) -> None:
-    _write_whole(run.path / "metrics.csv", _csv_text(rows, header=True))
+    _write_whole(
+        run.path / "metrics.csv", _csv_text(rows, list(dict.fromkeys(itertools.chain(*rows))), True)
+    )
 
 
-def append_metrics(run: Run, row: Row) -> None:
-    with (run.path / "metrics.csv").open("a", encoding="utf-8", newline="") as file:
-        file.write(_csv_text([row], header=file.tell() == 0))
+def append_metrics(run: Run, *rows: Row) -> None:
+    """Each value goes under its own name. A new name adds a column, empty in the earlier rows."""
+    path = run.path / "metrics.csv"
+    with path.open("a+", encoding="utf-8", newline="") as file:
+        file.seek(0)
+        columns = next(csv.reader(file), [])
+        if {*itertools.chain(*rows)} <= {*columns}:
+            file.write(_csv_text(rows, columns, header=False))
+            return
+    rewrite_metrics(run, [*read_metrics(run), *rows])
 
 
 def file_digest(path: Path) -> str:
@@ -139,12 +159,17 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def _csv_text(rows: list[Row], header: bool) -> str:
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")  # a spreadsheet adds the mark
+
+
+def _csv_text(rows: Sequence[Row], columns: list[str], header: bool) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(rows[:1] if header else [])
+    writer.writerows([columns] if header and rows else [])
     for row in rows:
-        writer.writerow("" if math.isnan(value) else json.dumps(value) for value in row.values())
+        values = (row.get(name, math.nan) for name in columns)
+        writer.writerow("" if math.isnan(value) else json.dumps(value) for value in values)
     return text.getvalue()
 
 

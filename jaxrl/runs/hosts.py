@@ -66,14 +66,19 @@ def together() -> Iterator[Path | None]:
         except _MeetingError:
             raise
         except BaseException:
-            _exchange(_FAILED, "")  # which the others take for their next meeting
+            _exchange(_FAILED, "", 1)  # which the others take for their next meeting
             raise
     meet("the end")
 
 
-def meet(place: str, stopping: bool = False) -> bool:
-    """Wait for all processes, and say if any is `stopping`. All must be at the same `place`."""
-    statuses, places = _exchange(_STOPPING if stopping else _GOING_ON, place)
+def meet(place: str) -> None:
+    """Wait for all processes. All must be at the same `place`."""
+    agree(place, False, 1)
+
+
+def agree(place: str, stopping: bool, size: int) -> tuple[bool, int]:
+    """Like `meet`. Returns whether any process is `stopping`, and the least of their sizes."""
+    statuses, places, sizes = _exchange(_STOPPING if stopping else _GOING_ON, place, size)
     if _FAILED in statuses:
         raise _MeetingError(f"process {statuses.index(_FAILED)} failed; see its message")
     if len(set(places)) > 1:
@@ -81,7 +86,7 @@ def meet(place: str, stopping: bool = False) -> bool:
             "the processes differ in their settings or checkpoints; give all the same command, "
             "and to resume, the same folder"
         )
-    return _STOPPING in statuses
+    return _STOPPING in statuses, min(sizes)
 
 
 def first_run(run: Run) -> Run:
@@ -93,8 +98,8 @@ def first_run(run: Run) -> Run:
     return Run(Path(os.fsdecode(path.tobytes().rstrip(b"\0"))))
 
 
-def _exchange(status: int, place: str) -> list[list[int]]:
-    own = np.array([status, zlib.crc32(place.encode())], np.uint32)
+def _exchange(status: int, place: str, size: int) -> list[list[int]]:
+    own = np.array([status, zlib.crc32(place.encode()), size], np.uint32)
     return (
         multihost_utils.process_allgather(own) if jax.process_count() > 1 else own[None]
     ).T.tolist()

@@ -10,17 +10,38 @@ from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Tree
 from jaxrl.runs import callbacks, checkpoints, folder, hosts
 from jaxrl.runs.folder import Row, Run
 
+CHUNK_SECONDS = 0.5  # long enough to hide the host, and short enough for a prompt stop
+
+
+class DivergedError(FloatingPointError, InputError):
+    """Learning gave numbers that are not finite."""
+
 
 class Chunk(NamedTuple):
-    """The result of one compiled piece of work. `finite` is False if it diverged."""
+    """The result of one update. `finite` is False if it diverged."""
 
     state: Any
     row: Row
     finite: bool
+
+
+class Updates(NamedTuple):
+    """The result of several: a row for each sound one, and the state after those.
+
+    If the next diverged, `finite` is False, and `state` is None where it was overwritten.
+    """
+
+    state: Any
+    rows: Sequence[Row]
+    finite: bool
+
+
+Advance = Callable[[Any, Sequence[Row], int], Updates]
 
 
 def run_chunks(
@@ -28,61 +49,110 @@ def run_chunks(
     state: Tree,
     advance: Callable[[Tree, Sequence[Row]], Chunk],
     num_chunks: int,
+    **options: Any,
+) -> Tree:
+    """`run_updates`, for work that `advance(state, rows so far)` does one row at a time."""
+
+    def once(state: Tree, rows: Sequence[Row], _: int) -> Updates:
+        chunk = advance(state, rows)
+        return (
+            Updates(chunk.state, [chunk.row], True) if chunk.finite else Updates(state, [], False)
+        )
+
+    return run_updates(run, state, once, num_chunks, **options)
+
+
+def run_updates(
+    run: Run,
+    state: Tree,
+    advance: Advance,
+    num_updates: int,
     *,
     checkpoint_seconds: float,
     progress: bool,
     shown: Sequence[str],
     start: Callable[[], Tree] | None = None,
+    place: Callable[[Tree], Tree] = lambda state: state,
 ) -> Tree:
-    """Call `advance(state, rows so far)` until `num_chunks` are done, and return the last state.
+    """Call `advance(state, rows so far, at most)` until `num_updates` are done.
 
     If the folder has a checkpoint, the loop goes on from there and `state` is only its template.
     Otherwise it begins with `start()`, which spares a resume that work, or else with `state`.
-    The progress bar displays the columns `shown`. Raises `FloatingPointError` on divergence.
+    `place` readies either for `advance`. The progress bar displays the columns `shown`. Returns the
+    last state, and raises `FloatingPointError` on divergence.
     """
+    template = state
     if checkpoints.saved_chunks(run):
-        done, state = checkpoints.restore(run, state)
+        done, state = checkpoints.restore(run, template)
     else:
         done, state = 0, start() if start else state
-    rows = folder.read_metrics(run, done)
+    state, rows = place(state), folder.read_metrics(run, done)
     checkpoints.set_aside(run, after=done)
     folder.rewrite_metrics(run, rows)
     latest: Row = {}
     hidden = not (progress and hosts.is_first())
-    bar = tqdm(total=num_chunks, initial=done, unit="update", mininterval=1, disable=hidden)
+    bar = tqdm(total=num_updates, initial=done, unit="update", mininterval=1, disable=hidden)
     with bar, _deferred_interrupt() as interrupted:
         _save(run, done, state)
-        saved_at = time.monotonic()
-        while not (stopping := hosts.meet(f"chunk {done}", interrupted.is_set())):
-            if done >= num_chunks:
+        saved_at, size = time.monotonic(), 1
+        while True:
+            stopping, size = hosts.agree(f"update {len(rows)}", interrupted.is_set(), size)
+            if stopping or len(rows) >= num_updates:
                 break
-            chunk = advance(state, rows)
-            if not chunk.finite:
-                _save(run, done, state)
-                raise FloatingPointError(
-                    f"the loss or the parameters became non-finite in update {done + 1}, so the "
-                    f"run stopped. {run.path} keeps the last good checkpoint, after update {done}. "
-                    "Try a lower learning rate, and check that rewards and observations are finite"
-                )
-            # The row comes first, so that no checkpoint is ever ahead of the metrics.
-            folder.append_metrics(run, chunk.row)
-            rows.append(chunk.row)
-            done, state = done + 1, chunk.state
+            began = time.monotonic()
+            state, new_rows, finite = advance(state, rows, min(size, num_updates - len(rows)))
+            size = _next_size(size, len(new_rows), time.monotonic() - began, checkpoint_seconds)
+            # The rows come first, so that no checkpoint is ever ahead of the metrics.
+            folder.append_metrics(run, *new_rows)
+            rows += new_rows
+            if not finite:
+                if state is None:
+                    state = _replay(run, template, place, advance, rows)
+                raise _diverged(run, len(rows), state)
             try:
-                callbacks.notify(run, done, chunk.row)
+                for update, row in enumerate(new_rows, start=len(rows) - len(new_rows) + 1):
+                    callbacks.notify(run, update, row)
+                    latest |= {x: row[x] for x in shown if not math.isnan(row.get(x, math.nan))}
             except BaseException:
-                _save(run, done, state)
+                _save(run, len(rows), state)
                 raise
             if time.monotonic() - saved_at >= checkpoint_seconds:
-                _save(run, done, state)
+                _save(run, len(rows), state)
                 saved_at = time.monotonic()
-            latest |= {name: chunk.row[name] for name in shown if not math.isnan(chunk.row[name])}
             bar.set_postfix(latest, refresh=False)
-            bar.update()
-        _save(run, done, state)
+            bar.update(len(new_rows))
+        _save(run, len(rows), state)
     if stopping or interrupted.is_set():
         raise KeyboardInterrupt(f"stopped; go on with: {folder.resume_command(run)}")
     return state
+
+
+def _next_size(size: int, done: int, seconds: float, checkpoint_seconds: float) -> int:
+    if callbacks.can_stop():  # at any row, and the checkpoint must then be of that row
+        return 1
+    fitting = min(CHUNK_SECONDS, checkpoint_seconds) * done / max(seconds, 1e-9)
+    return max(1, min(4 * size, int(fitting)))
+
+
+def _replay(run: Run, template: Any, place: Any, advance: Advance, rows: Sequence[Row]) -> Any:
+    """The state after `rows`, made again from the checkpoint, so that no update need copy one."""
+    done, state = checkpoints.restore(run, template)
+    state = place(state)
+    while state is not None and done < len(rows):
+        state, new_rows, _ = advance(state, rows[:done], len(rows) - done)
+        done += len(new_rows)
+    return state
+
+
+def _diverged(run: Run, done: int, state: Any) -> DivergedError:
+    if state is not None:
+        _save(run, done, state)
+    kept = max(checkpoints.saved_chunks(run), default=done)
+    return DivergedError(
+        f"the loss or the parameters became non-finite in update {done + 1}, so the run stopped. "
+        f"{run.path} keeps the last good checkpoint, after update {kept}. "
+        "Try a lower learning rate, and check that rewards and observations are finite"
+    )
 
 
 def _save(run: Run, done: int, state: Any) -> None:

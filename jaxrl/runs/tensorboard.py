@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxrl.core.extras import require
-from jaxrl.runs.callbacks import on_metrics
+from jaxrl.runs.callbacks import listening
 from jaxrl.runs.folder import Row, Run
 
 
@@ -41,10 +41,10 @@ def mirroring(run: Run) -> Iterator[None]:
             writer = stack.enter_context(contextlib.closing(library.RecordWriter(str(path))))
             header = event(wall_time=time.time(), file_version="brain.Event:2")
             writer.write(header.SerializeToString())
-            for number, earlier in enumerate(run.metrics[:-1], start=1):
+            for number, earlier in enumerate(run.metrics[: update - 1], start=1):
                 add(number, earlier)
         add(update, row)
         writer.flush()
 
-    with contextlib.ExitStack() as stack, on_metrics(on_row):
+    with contextlib.ExitStack() as stack, listening(on_row):
         yield
