@@ -25,6 +25,7 @@ _HOMES = {
     "load_front": "workflows.pgmorl",
     "load_policy": "workflows.saved",
     "resume": "workflows.saved",
+    "train": "workflows.any_learner",
 }
 _SUBMODULES = (
     "adapters",
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from jaxrl.envs import available as available
     from jaxrl.envs import make as make
     from jaxrl.envs import register as register
+    from jaxrl.workflows.any_learner import train as train
     from jaxrl.workflows.pgmorl import load_front as load_front
     from jaxrl.workflows.saved import load_env as load_env
     from jaxrl.workflows.saved import load_policy as load_policy

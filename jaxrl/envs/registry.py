@@ -77,7 +77,7 @@ def make(name: str, /, **options: Any) -> Any:
     `name` is one of `available()`, or says where an env, its class or a function that makes it is
     defined: "my_envs:Pump" or "path/to/pump.py:Pump". That module or file is then run.
     """
-    factory = _factory(name)
+    factory = find(name)
     if not callable(factory):
         check_static(factory)
         fields = {x.name: getattr(factory, x.name) for x in dataclasses.fields(factory) if x.init}
@@ -99,7 +99,8 @@ def make(name: str, /, **options: Any) -> Any:
     return env
 
 
-def _factory(name: str) -> Any:
+def find(name: str) -> Any:
+    """What `make` calls."""
     if not isinstance(name, str):
         raise InputError(f"make takes an env's name, not {name!r}")
     if name in _registered:

@@ -13,20 +13,28 @@ import filelock
 
 from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import STARTING, Run, resume_command
+from jaxrl.runs.failures import FolderError
 
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL
 _FILES = ("metrics.csv", "checkpoint", "summary.json")
 
 
+def check_vacant(out: str | os.PathLike[str] | None, files: Collection[str]) -> None:
+    """Raise `InputError` if `out` holds a run or any of `files`."""
+    if out is not None:
+        _check_vacant(run := Run(Path(out)), files)
+        if run.path.exists() and not run.path.is_dir():
+            raise InputError(f"{run.path} is a file; --out must name a folder")
+
+
 def vacant_folder(out: str | os.PathLike[str] | None, name: str, files: Collection[str]) -> Run:
     """A folder that holds neither a run nor any of `files`; by default a new `runs/<name>-<n>`."""
-    if out is None:
-        return _new_folder(name)
-    run = Run(Path(out))
-    _check_vacant(run, files)
-    if run.path.exists() and not run.path.is_dir():
-        raise InputError(f"{run.path} is a file; --out must name a folder")
-    run.path.mkdir(parents=True, exist_ok=True)
+    check_vacant(out, files)
+    try:
+        run = _new_folder(name) if out is None else Run(Path(out))
+        run.path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FolderError(f"{error}; choose another --out") from error
     return run
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import to_numpy
 
-_OURS = re.compile(r"jaxrl\.(core|envs|algorithms|networks)[\w.]*:\w+")
+_OURS = re.compile(r"jaxrl\.(core|envs|algorithms|networks|physics)[\w.]*:\w+")
 _UNRECORDED = ("_class", "parent")  # filled in by `Polymorphic` and by Flax
 _NUMBER_TYPES = {"float": float, "int": int, "bool": bool}
 
@@ -63,15 +63,14 @@ def checksum(array: np.ndarray) -> list[float]:
     return [float(np.maximum(sign * values, 0) @ weights) for sign in (1, -1)]
 
 
-def is_ours(description: Any) -> bool:
+def is_ours(description: Any, with_arrays: bool = True) -> bool:
     """Whether `build` can make it."""
-    if isinstance(description, list):
-        return all(map(is_ours, description))
-    if not isinstance(description, dict):
-        return True
-    if "code" in description or ("class" in description and "location" not in description):
-        return False
-    return all(map(is_ours, description.get("fields", description.get("items", {})).values()))
+    if isinstance(description, dict):
+        foreign = "code" in description or ("class" in description and "location" not in description)
+        if foreign or ("array" in description and not with_arrays):
+            return False
+        description = list(description.get("fields", description.get("items", {})).values())
+    return not isinstance(description, list) or all(is_ours(x, with_arrays) for x in description)
 
 
 def build(description: Any, arrays: Mapping[str, np.ndarray]) -> Any:

@@ -23,7 +23,7 @@ from jaxrl.runs.migrations import migrated
 
 FORMAT = 2
 STARTING = ".starting"  # a file that is there until config.json is
-_PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint")
+_PACKAGES = ("jax", "jaxlib", "numpy", "flax", "optax", "orbax-checkpoint")
 
 Row = dict[str, float]
 

@@ -15,30 +15,45 @@ from jaxrl.runs.folder import Run, resume_command
 FILE = "given.npz"
 
 
+PARTS = "env", "learner", "network"
+
+
 class Given(NamedTuple):
-    """None leaves a part to the command's settings."""
+    """None leaves a part to the command's settings. `reference` finds the env, for hints."""
 
     env: Any = None
     learner: Any = None
     network: Any = None
+    reference: str | None = None
 
 
 def record(run: Run, given: Given) -> dict[str, Any]:
-    """The entry for `config.json`. The arrays of what can be built again go into the folder."""
+    """The entries for `config.json`. The arrays of what can be built again go into the folder."""
     entry: dict[str, Any] = {}
     kept: dict[str, np.ndarray] = {}
-    for part, value in given._asdict().items():
-        if value is not None:
+    for part in PARTS:
+        if (value := getattr(given, part)) is not None:
             arrays: dict[str, np.ndarray] = {}
             description = describe(value, arrays)
             entry[part] = {"built_in": descriptions.is_ours(description), "is": description}
             kept |= {f"{part}.{name}": x for name, x in arrays.items() if entry[part]["built_in"]}
     if kept:
         snapshots.write(run, FILE, kept)
-    return entry
+    network = None if given.network is None else type(given.network).__name__
+    return {"given": entry, "env_reference": given.reference, "custom_network": network}
 
 
-def recall(run: Run, given: Given, parts: tuple[str, ...] = Given._fields) -> Given:
+def plain_fields(entry: dict[str, Any], kind: Any) -> dict[str, Any] | None:
+    """The numbers, texts and switches among the recorded fields, if `kind` is of that class."""
+    if not (isinstance(kind, type) and kind.__name__ == entry["is"]["class"]):
+        return None
+    known = getattr(kind, "__dataclass_fields__", ())
+    fields = {k: x for k, x in entry["is"].get("fields", {}).items() if k in known}
+    plain = {k: x for k, x in fields.items() if descriptions.is_ours(x, with_arrays=False)}
+    return descriptions.build({"items": plain}, {})
+
+
+def recall(run: Run, given: Given, parts: tuple[str, ...] = PARTS) -> Given:
     """`given` with those `parts` that the run had. Raises `InputError` if one lacks or differs."""
     for part, entry in run.config["given"].items():
         if part not in parts:
@@ -48,10 +63,11 @@ def recall(run: Run, given: Given, parts: tuple[str, ...] = Given._fields) -> Gi
         elif entry["built_in"]:
             given = given._replace(**{part: _build(run, part, entry["is"])})
         else:
+            how = "--env or env=" if part == "env" else f"{part}="
             raise InputError(
                 f"{run.path} was trained with {'an' if part == 'env' else 'a'} {part} of class "
-                f"{entry['is']['class']}, and a run folder holds no code. Pass the same again as "
-                f"{part}=, as in: {resume_command(run)}"
+                f"{entry['is']['class']}, and a run folder holds no code. Pass the same again with "
+                f"{how}, as in: {resume_command(run)}"
             )
     return given
 

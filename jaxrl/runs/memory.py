@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from jaxrl.core.errors import InputError
+from jaxrl.core import Env, InputError
 
 _GROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 REMEDY = "Choose smaller sizes, such as fewer envs, steps or episodes, or a smaller network"
@@ -33,6 +33,15 @@ def check_program(work: str, program: jax.stages.Compiled) -> None:
     if plan := program.memory_analysis():
         fresh = plan.output_size_in_bytes - plan.alias_size_in_bytes
         check(work, plan.argument_size_in_bytes + fresh + plan.temp_size_in_bytes)
+
+
+def check_episodes(env: Env, episodes: int, keeps_states: bool = False) -> None:
+    """Like `check`, for playing whole episodes at once, with or without each step's state."""
+    state = jax.eval_shape(env.reset, jax.random.key(0))
+    drawn = 4 * math.prod(env.action_space.shape) + 8  # a step's noise and key
+    step = drawn + size_of(state if keeps_states else state.reward)
+    needed = episodes * (3 * size_of(state) + env.max_steps * step)
+    check(f"playing {episodes:,} episodes", needed, "Choose a smaller eval_episodes")
 
 
 def available() -> float:

@@ -15,6 +15,7 @@ from typing import Any
 
 from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import Run, file_digest, sync
+from jaxrl.runs.settings import holds_paths
 
 _REMEDY = "put the old one back, or start a new run"
 
@@ -60,7 +61,7 @@ def located(config: Any, run: Run) -> Any:
     """`config` with paths that hold from any working directory."""
     absolute: dict[str, Any] = {}
     for setting, sources in _recorded(run, "sources").items():
-        paths = tuple(source["path"] for source in sources)
+        paths = tuple(Path(source["path"]) for source in sources)
         absolute[setting] = paths if isinstance(getattr(config, setting), tuple) else paths[0]
     return dataclasses.replace(config, **absolute)
 
@@ -72,16 +73,12 @@ def _recorded(run: Run, kind: str) -> dict[str, Any]:
 def _sources(config: Any) -> dict[str, list[Path]]:
     sources = {}
     for setting, kind in typing.get_type_hints(type(config)).items():
-        if setting != "out" and _holds_paths(kind) and (value := getattr(config, setting)):
+        if setting != "out" and holds_paths(kind) and (value := getattr(config, setting)):
             paths = [value] if isinstance(value, str | os.PathLike) else value
             whole = [Path(path).expanduser().absolute() for path in paths]
             if all(path.is_file() or path.is_dir() for path in whole):  # no pipe, and no keyword
                 sources[setting] = whole
     return sources
-
-
-def _holds_paths(kind: Any) -> bool:
-    return kind is Path or any(map(_holds_paths, typing.get_args(kind)))
 
 
 def _digest(path: Path, run: Run) -> str | None:

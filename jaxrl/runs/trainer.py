@@ -21,6 +21,8 @@ from jaxrl.runs import checkpoints
 from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.folder import Row, Run
 from jaxrl.runs.loop import Updates, run_updates
+from jaxrl.runs.warm_start import VALUE_UNITS, WarmStart
+from jaxrl.runs.descriptions import describe, is_ours
 
 
 class Phase(Protocol):
@@ -70,7 +72,7 @@ class Trainer:
         phases: By default one, of the learner's own steps.
         labels: Columns that every row has, with their values where no phase gives one.
         shown: The columns on the progress bar.
-        adopt: Maps the first policy to the one to start from.
+        warm_start: A saved policy to start from.
     """
 
     env: Env
@@ -81,12 +83,16 @@ class Trainer:
     validation: Validation | None = None
     labels: Mapping[str, float] = dataclasses.field(default_factory=dict)
     shown: Sequence[str] = ("episode_return",)
-    adopt: Callable[[Any], Any] | None = None
+    warm_start: WarmStart | None = None
 
     @functools.cached_property
     def template(self) -> Any:
         """The shapes of the state. Tracing finds bad settings before anything is written."""
         return jax.eval_shape(self.start)
+
+    @property
+    def policy_template(self) -> Any:
+        return self.template.policy
 
     def start(self) -> Any:
         state = self.learner.init(self.key, self.env, self.network)
@@ -95,9 +101,7 @@ class Trainer:
                 f"{type(self.learner).__name__}.init must return a pytree with an attribute "
                 f"policy, such as a NamedTuple or a flax.struct.PyTreeNode, not {type(state)}"
             )
-        state = strongly_typed(
-            _with_policy(state, self.adopt(state.policy)) if self.adopt else state
-        )
+        state = strongly_typed(self.warm_start.adopt(state) if self.warm_start else state)
         if not (self.validation and self.validation.keep_best):
             return state
         return Best(state, state.policy, jnp.asarray(-jnp.inf, float), jnp.zeros((), int))
@@ -129,6 +133,17 @@ class Trainer:
 
     def load_policy(self, run: Run) -> Any:
         return checkpoints.restore(run, self.template.policy, "policy")[1]
+
+    def start_from(self, run: Run, its_trainer: "Trainer") -> WarmStart:
+        """What this trainer takes over from an earlier `run`."""
+        return WarmStart.of(run, its_trainer.load_policy(run), its_trainer.value_units(run))
+
+    def value_units(self, run: Run) -> dict[str, Any]:
+        """The saved statistics, if any, without which the policy's values mean nothing."""
+        state = checkpoints.restore(run, self.template)[1]
+        state = state.learner if isinstance(state, Best) else state
+        units = {name: getattr(state, name) for name in VALUE_UNITS if hasattr(state, name)}
+        return {name: x for name, x in units.items() if is_ours(describe(x))}
 
     def place(self, state: Any) -> Any:
         """`state` in buffers of its own, which a chunk may overwrite."""
@@ -185,14 +200,6 @@ def _unnumbered(step: Partial, state: Any, env: Env, _: Array) -> tuple[Any, Any
     if not isinstance(result, tuple) or len(result) != 2 or hasattr(result, "policy"):
         raise InputError("a learner's step must return (state, info)")
     return result
-
-
-def _with_policy(state: Any, policy: Any) -> Any:
-    if hasattr(state, "with_policy"):
-        return state.with_policy(policy)
-    if dataclasses.is_dataclass(state):
-        return dataclasses.replace(state, policy=policy)  # type: ignore[type-var]
-    return state._replace(policy=policy)
 
 
 def _warn_if_still(rows: Sequence[Row], name: str) -> None:

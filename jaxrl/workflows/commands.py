@@ -2,6 +2,9 @@
 
 import pkgutil
 from typing import Any, NamedTuple
+import os
+from pathlib import Path
+from importlib.metadata import entry_points
 
 
 class Command(NamedTuple):
@@ -9,7 +12,7 @@ class Command(NamedTuple):
     location: str
 
     def load(self) -> Any:
-        """The workflow, with `config_type`, `start`, `resume`, `load_env` and `load_policy`."""
+        """A `Workflow`, or a function whose parameters become the flags."""
         return pkgutil.resolve_name(self.location)
 
 
@@ -53,5 +56,30 @@ COMMANDS = {
         "draw a run's robot, as an animation and a strip of frames",
         "jaxrl.workflows.robot.job:WORKFLOW",
     ),
-    "ppo train": Command("train PPO on any registered env", "jaxrl.workflows.ppo:WORKFLOW"),
+    "ppo train": Command("train PPO on any env", "jaxrl.workflows.ppo:WORKFLOW"),
+    "dqn train": Command(
+        "train Double DQN on any env with one discrete action", "jaxrl.workflows.dqn:WORKFLOW"
+    ),
 }
+_FROM_PYTHON = {"train": Command("", "jaxrl.workflows.any_learner:WORKFLOW")}
+
+
+def installed() -> dict[str, Command]:
+    """Ours, and those that other packages give as entry points named "subject verb"."""
+    others = {
+        point.name: Command(f"from {point.module}", f"{point.module}:{point.attr}")
+        for point in entry_points(group="jaxrl.commands")
+        if len(words := point.name.split()) == 2 and words[0] != "resume"
+    }
+    return COMMANDS | others | COMMANDS
+
+
+def open_run(folder: str | os.PathLike[str]) -> tuple[Any, Any]:
+    """The run, and the workflow that wrote it."""
+    from jaxrl.core.errors import InputError
+    from jaxrl.runs import Run
+
+    run, known = Run(Path(folder)), COMMANDS | _FROM_PYTHON
+    if (command := run.config.get("command")) not in known:
+        raise InputError(f"{run.path} is from the command {command!r}, which this jaxrl lacks")
+    return run, known[command].load()

@@ -53,11 +53,25 @@ def abbreviate_counts(axes: "Axes") -> None:
 
 
 def plot_learning(run: Run, title: str, y_label: str, baselines: Mapping[str, float]) -> None:
-    """`learning.png`: training returns against env steps, over a level line for each baseline."""
-    steps, returns = np.array([[row["env_steps"], row["episode_return"]] for row in run.metrics]).T
-    ended = np.isfinite(returns)
-    with plot(run.path / "learning.png", title, "env steps", y_label) as axes:
-        axes.plot(steps[ended], returns[ended], marker=".", markersize=2, label="in training")
+    """`learning.png`: training returns against env steps, over a level line for each baseline.
+
+    For a learner that reports neither, its first figure and the updates stand in.
+    """
+    rows = run.metrics
+    x = "env_steps" if "env_steps" in rows[0] else "update"
+    y = "episode_return"
+    if y not in rows[0]:
+        y = y_label = next((name for name in rows[0] if name not in ("update", x)), x)
+        baselines = {}
+    steps, values = np.array([[row[x], row[y]] for row in rows]).T
+    ended = np.isfinite(values)
+    with plot(run.path / "learning.png", title, x.replace("_", " "), as_text(y_label)) as axes:
+        axes.plot(steps[ended], values[ended], marker=".", markersize=2, label="in training")
         for number, (name, level) in enumerate(baselines.items(), start=1):
             axes.axhline(level, color=f"C{number}", linestyle="--", label=name)
         abbreviate_counts(axes)
+
+
+def as_text(label: str) -> str:
+    """A user's `label`, which Matplotlib would otherwise read as mathematics between dollars."""
+    return label.replace("$", r"\$")

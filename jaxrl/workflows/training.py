@@ -1,24 +1,24 @@
-"""What every PPO command shares: its settings, and training in chunks that can be resumed."""
+"""What every command that learns a policy shares: its settings, and the one trainer."""
 
 import abc
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
-from jaxtyping import Array, PRNGKeyArray
 
-from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
-from jaxrl.algorithms.ppo.algorithm import objective_weights
-from jaxrl.core import Env, sharding
-from jaxrl.core.checks import check_count, check_number
+from jaxrl.algorithms import Policy, fingerprint
+from jaxrl.algorithms.ppo import PPO
+from jaxrl.core import Env, InputError
 from jaxrl.networks import MLP, Recurrent
-from jaxrl.runs import Run, checkpoints
-from jaxrl.runs.folder import Row
-from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.workflow import RunConfig, Workflow
+from jaxrl.runs import Run, provenance, warm_start
+from jaxrl.runs.given import Given
+from jaxrl.runs.trainer import Trainer
+from jaxrl.runs.warm_start import WarmStart
+from jaxrl.workflows.commands import open_run
+from jaxrl.workflows.workflow import ResumableConfig, Workflow
+from jaxrl.runs import given as givens
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,101 +47,145 @@ class NetworkConfig:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainingConfig(RunConfig):
-    """The settings that every PPO command has.
+class PolicyConfig(ResumableConfig):
+    """The settings of every command that learns a policy.
+
+    Attributes:
+        init_from: A run whose policy is the first one. On the command line, a run of the same
+            command also gives the defaults of all other flags.
+    """
+
+    init_from: Path | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluatedConfig(PolicyConfig):
+    """The settings of those that end by playing fresh episodes.
 
     Attributes:
         eval_episodes: Fresh episodes, with sampled actions, behind the final figures.
-        checkpoint_seconds: The time between checkpoints.
     """
 
     eval_episodes: int = 100
-    checkpoint_seconds: float = 15.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingConfig(EvaluatedConfig):
+    """The same, with PPO and a built-in network."""
+
     ppo: PPO = PPO()
     network: NetworkConfig = NetworkConfig()
 
 
-Config = TypeVar("Config", bound=TrainingConfig)
+Config = TypeVar("Config", bound=PolicyConfig)
 
 
-class Setup(NamedTuple):
-    """What a PPO command trains. `template` has the shapes of the learner's state."""
+class Job(NamedTuple):
+    """What a command trains, with whatever else its report needs."""
 
-    env: Any
-    trunk: nn.Module
-    template: PPOState
-
-    @classmethod
-    def of(cls, ppo: PPO, env: Env, trunk: nn.Module) -> "Setup":
-        # Tracing finds bad settings before anything is written or compiled.
-        return cls(env, trunk, jax.eval_shape(lambda: ppo.init(jax.random.key(0), env, trunk)))
+    trainer: Trainer
+    data: Any = None
+    facts: dict[str, Any] | None = None
 
 
-class PPOWorkflow(Workflow[Config]):
-    """A command that trains with PPO. A subject says how to build its env and what to report."""
+class PolicyWorkflow(Workflow[Config]):
+    """A command that learns a policy. A subject says what to train and what to report."""
+
+    leading_settings: ClassVar[tuple[str, ...]] = ("init_from",)
 
     @abc.abstractmethod
-    def make_env(self, config: Config, run: Run | None) -> Any:
+    def make_env(self, config: Config, run: Run | None, given: Given) -> Env:
         """The env, from the inputs that `run` holds or, for a new run, from the user's own."""
 
     @abc.abstractmethod
-    def report(
-        self, run: Run, config: Config, env: Any, policy: Policy, key: PRNGKeyArray
-    ) -> dict[str, Any]:
-        """Evaluate, print and plot, and return the summary's entries, with `mean_return`."""
+    def plan(self, config: Config, run: Run | None, given: Given) -> Job:
+        """The trainer, with the built-in network."""
 
-    def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Setup:
-        check_count("eval_episodes", config.eval_episodes)
-        check_number("checkpoint_seconds", config.checkpoint_seconds)
-        env = self.make_env(config, run)
-        return Setup.of(config.ppo, env, config.network.build() if network is None else network)
+    @abc.abstractmethod
+    def report(self, run: Run, config: Config, job: Job, state: Any) -> dict[str, Any]:
+        """Evaluate, print and plot, and return the summary's entries."""
 
-    def load_env(self, run: Run) -> Any:
-        return self.make_env(self.config_of(run), run)
+    def save_data(self, job: Job, run: Run) -> None:
+        """Copy into the run what `plan` read from files."""
 
-    def load_policy(self, run: Run, network: nn.Module | None) -> Policy:
-        return checkpoints.restore(run, self.reopen(run, network).template.policy, "policy")[1]
+    def defaults(self, **leading: str) -> Config:
+        source = leading.pop("init_from", None)
+        if source is None or Run(Path(source)).config.get("command") != self.command:
+            return super().defaults(**leading)
+        run = Run(Path(source))
+        earlier = provenance.located(self.config_of(run), run)
+        if any(str(getattr(earlier, name)) != value for name, value in leading.items()):
+            return super().defaults(**leading)
+        return dataclasses.replace(earlier, out=None, init_from=None, progress=True)
 
-    def work(self, run: Run, config: Config, inputs: Setup) -> dict[str, Any]:
-        train_key, eval_key = jax.random.split(jax.random.key(config.seed))
-        policy = train_ppo(run, config, inputs, train_key)
-        summary = self.report(run, config, inputs.env, policy, eval_key)
-        steps = run.metrics[-1]["env_steps"]
-        return summary | {"env_steps": steps, "eval_episodes": config.eval_episodes}
+    def prepare(self, config: Config, run: Run | None, given: Given) -> Job:
+        job = self.plan(config, run, given)
+        trainer = job.trainer
+        if given.network is not None:
+            trainer.network = given.network
+        if config.init_from is not None:
+            start = WarmStart.load(run) if run else self._warm_start(config, trainer, given)
+            usual = getattr(config, "network", None) == getattr(self.config_type, "network", None)
+            if given.network is None and usual:
+                trainer.network = start.network() or trainer.network
+            trainer.warm_start = start
+        policy = trainer.policy_template
+        if given.network is None or not isinstance(policy, Policy):
+            return job
+        found = fingerprint.fingerprint(policy, trainer.env)
+        if run and not fingerprint.matches(run.config.get("network_outputs", found), found):
+            raise InputError(
+                f"{run.path} was trained with another network: this "
+                f"{type(given.network).__name__} has the same parameters, but computes something "
+                "else from them. Check its activations"
+            )
+        return job._replace(facts={"network_outputs": found, **(job.facts or {})})
+
+    def get_ready(self, config: Config, inputs: Job) -> None:
+        inputs.trainer.compile()
+
+    def save_inputs(self, inputs: Job, run: Run) -> None:
+        self.save_data(inputs, run)
+        if inputs.trainer.warm_start:
+            inputs.trainer.warm_start.save(run)
+
+    def facts(self, inputs: Job) -> dict[str, Any]:
+        return inputs.facts or {}
+
+    def load_env(self, run: Run, given: Given) -> Env:
+        return self.make_env(self.config_of(run), run, self.recall(run, given, ("env",)))
+
+    def load_policy(self, run: Run, given: Given) -> Any:
+        return self.reopen(run, given).trainer.load_policy(run)
+
+    def work(self, run: Run, config: Config, inputs: Job) -> dict[str, Any]:
+        state = inputs.trainer.train(
+            run, checkpoint_seconds=config.checkpoint_seconds, progress=config.progress
+        )
+        steps = {name: x for name, x in run.metrics[-1].items() if name == "env_steps"}
+        return self.report(run, config, inputs, state) | steps
+
+    @property
+    def _files(self) -> tuple[str, ...]:
+        return *super()._files, warm_start.FILE
+
+    def _warm_start(self, config: Config, trainer: Trainer, given: Given) -> WarmStart:
+        source, workflow = open_run(config.init_from or "")
+        if not isinstance(workflow, PolicyWorkflow):
+            raise InputError(f"{source.path} is from jaxrl {workflow.command}, and has no policy")
+        # Where it had objects of the user's own, this run's stand in: they may differ on purpose.
+        own = {part for part, entry in source.config["given"].items() if not entry["built_in"]}
+        parts = tuple(part for part in givens.PARTS if part not in own - {"network"})
+        stand_ins = Given(trainer.env, trainer.learner, given.network)
+        theirs = Given(**{part: getattr(stand_ins, part) for part in own})
+        settings = provenance.located(workflow.config_of(source), source)
+        job = workflow.prepare(settings, source, workflow.recall(source, theirs, parts))
+        return trainer.start_from(source, job.trainer)
 
 
-def train_ppo(run: Run, config: TrainingConfig, setup: Setup, key: PRNGKeyArray) -> Policy:
-    """Train to the end of the budget, from the newest checkpoint if there is one."""
-    return run_chunks(
-        run,
-        setup.template,
-        lambda state, rows: ppo_chunk(config.ppo, state, setup.env, rows),
-        config.ppo.num_updates(setup.env),
-        checkpoint_seconds=config.checkpoint_seconds,
-        progress=config.progress,
-        shown=("episode_return",),
-        start=lambda: config.ppo.init(key, setup.env, setup.trunk),
-    ).policy
+def train_key(config: PolicyConfig) -> jax.Array:
+    return jax.random.split(jax.random.key(config.seed))[0]
 
 
-def ppo_chunk(ppo: PPO, state: PPOState, env: Env, rows: Sequence[Row]) -> Chunk:
-    """One update, and the row of metrics that follows `rows`."""
-    result = _update(ppo, state, env)
-    state, info, finite = sharding.gathered(result) if ppo.shard else result
-    return Chunk(state, _metrics_row(jax.device_get(info), rows), bool(finite))
-
-
-@jax.jit
-def _update(ppo: PPO, state: PPOState, env: Env) -> tuple[PPOState, PPOInfo, Array]:
-    state, info = ppo.step(state, env)
-    checked = jax.tree.leaves((info.loss, state.policy, state.return_moments))
-    finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in checked])).all()
-    by_objective = info.episode_return.reshape(env.num_players, env.num_objectives).mean(0)
-    weighted = by_objective @ objective_weights(ppo, env.num_objectives)
-    return state, info.replace(episode_return=weighted), finite
-
-
-def _metrics_row(info: PPOInfo, rows: Sequence[Row]) -> Row:
-    values = {name: value.item() for name, value in vars(info).items()}
-    steps = values.pop("env_steps") + (rows[-1]["env_steps"] if rows else 0)
-    return {"update": len(rows) + 1, "env_steps": steps, **values}
+def eval_key(config: PolicyConfig) -> jax.Array:
+    return jax.random.split(jax.random.key(config.seed))[1]

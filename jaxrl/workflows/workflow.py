@@ -3,20 +3,19 @@
 import abc
 import contextlib
 import dataclasses
-import errno
 import json
 import re
 import time
-import typing
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import flax.linen as nn
 
-from jaxrl.core.checks import check_count
+from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
-from jaxrl.runs import Run, claims, folder, hosts, provenance, tensorboard
+from jaxrl.runs import Run, claims, failures, folder, hosts, provenance, settings, tensorboard
+from jaxrl.runs import given as givens
+from jaxrl.runs.given import Given
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -36,6 +35,17 @@ class RunConfig:
     tensorboard: bool = False
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ResumableConfig(RunConfig):
+    """The settings of every command that can go on where it stopped.
+
+    Attributes:
+        checkpoint_seconds: The time between checkpoints.
+    """
+
+    checkpoint_seconds: float = 15.0
+
+
 Config = TypeVar("Config", bound=RunConfig)
 
 
@@ -48,16 +58,26 @@ class Workflow(abc.ABC, Generic[Config]):
     leading_settings: ClassVar[tuple[str, ...]] = ()  # texts on which other defaults depend
 
     @abc.abstractmethod
-    def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Any:
+    def prepare(self, config: Config, run: Run | None, given: Given) -> Any:
         """The checked inputs: those that `run` holds or, for a new run, the user's own.
 
-        Nothing has been written yet, so this is where to raise `InputError`. `network` is the
-        user's own module, if any.
+        Nothing has been written yet, so this is where to raise `InputError`.
         """
 
     @abc.abstractmethod
     def work(self, run: Run, config: Config, inputs: Any) -> dict[str, Any]:
         """Do the job or what is left of it, print and plot, and return the summary's entries."""
+
+    def defaults(self, **leading: str) -> Config:
+        """What the command line starts from, if there are `leading_settings`."""
+        return self.config_type(**leading)  # type: ignore[arg-type]
+
+    def settle(self, config: Config, given: Given) -> tuple[Config, Given]:
+        """A new run's settings and objects, with all that they leave open decided."""
+        return config, given
+
+    def get_ready(self, config: Config, inputs: Any) -> None:
+        """Compile, and raise `InputError` if the work would not fit in the memory."""
 
     def folder_name(self, config: Config) -> str:
         return self.command.split()[0]
@@ -69,59 +89,63 @@ class Workflow(abc.ABC, Generic[Config]):
         """What `config.json` should say of the inputs, beside the settings."""
         return {}
 
-    def load_env(self, run: Run) -> Any:
+    def load_env(self, run: Run, given: Given) -> Any:
         raise InputError(f"{run.path} is from jaxrl {self.command}, which has no env")
 
-    def load_policy(self, run: Run, network: nn.Module | None) -> Any:
+    def load_policy(self, run: Run, given: Given) -> Any:
         raise InputError(f"{run.path} is from jaxrl {self.command}, which trains no policy")
 
-    def start(self, config: Config, network: nn.Module | None = None) -> Run:
+    def start(self, config: Config, network: nn.Module | None = None, **own: Any) -> Run:
+        """Do a new run. `own` may hold the user's `env` and `learner`."""
         started = time.monotonic()
-        with hosts.together() as scratch:
+        with hosts.together() as scratch, failures.explained():
             check_count("seed", config.seed, low=0, high=2**32 - 1)
+            check_number("checkpoint_seconds", getattr(config, "checkpoint_seconds", 0))
             if config.tensorboard:
                 tensorboard.load_library()
-            inputs = self.prepare(config, None, network)
+            config, given = self.settle(config, Given(network=network, **own))
+            inputs = self.prepare(config, None, given)
+            claims.check_vacant(scratch or config.out, self._files)
+            self.get_ready(config, inputs)
             name = re.sub(r"[^\w-]", "_", self.folder_name(config))
-            run = claims.vacant_folder(scratch or config.out, name, self.files)
-            with claims.locked(run), _saying_how_to_go_on(run):
-                self._begin(run, config, inputs, network)
+            run = claims.vacant_folder(scratch or config.out, name, self._files)
+            with failures.saying_how_to_go_on(run), claims.locked(run):
+                self._begin(run, config, inputs, given)
                 self._finish(run, config, inputs, started)
         return hosts.first_run(run)
 
-    def resume(self, run: Run, network: nn.Module | None) -> Run:
+    def resume(self, run: Run, given: Given) -> Run:
         started = time.monotonic()
-        with claims.locked(run), _saying_how_to_go_on(run):
+        with failures.explained(), failures.saying_how_to_go_on(run), claims.locked(run):
             if not run.finished:  # by the process that held the lock
                 provenance.check(run)
-                self._finish(run, self.config_of(run), self.reopen(run, network), started)
+                config, inputs = self.config_of(run), self.reopen(run, given)
+                self.get_ready(config, inputs)
+                self._finish(run, config, inputs, started)
         return run
 
-    def reopen(self, run: Run, network: nn.Module | None) -> Any:
+    def reopen(self, run: Run, given: Given) -> Any:
         """What `prepare` gives for an earlier run."""
-        if network is None and (custom := run.config["custom_network"]):
-            raise InputError(
-                f"{run.path} was trained with a network of class {custom}; "
-                "from Python, pass the same module as network="
-            )
-        return self.prepare(provenance.located(self.config_of(run), run), run, network)
+        config = provenance.located(self.config_of(run), run)
+        return self.prepare(config, run, self.recall(run, given))
+
+    def recall(self, run: Run, given: Given, parts: tuple[str, ...] = givens.PARTS) -> Given:
+        """The objects that `run` was given. Raises `InputError` if one is missing or differs."""
+        return givens.recall(run, given, parts)
 
     def config_of(self, run: Run) -> Config:
-        try:
-            return _from_json(self.config_type, run.config["settings"])
-        except (TypeError, AttributeError) as error:
-            raise InputError(
-                f"{run.path / 'config.json'} is damaged or from a newer jaxrl: {error}"
-            ) from None
+        return settings.read(run, self.config_type)
 
-    def _begin(self, run: Run, config: Config, inputs: Any, network: nn.Module | None) -> None:
-        with claims.starting(run, self.files):
+    @property
+    def _files(self) -> tuple[str, ...]:
+        return *self.files, givens.FILE
+
+    def _begin(self, run: Run, config: Config, inputs: Any, given: Given) -> None:
+        with claims.starting(run, self._files):
             self.save_inputs(inputs, run)
-            facts = self.facts(inputs) | {
-                "custom_network": None if network is None else type(network).__name__,
-                "inputs": provenance.record(config, run, self.files),
-            }
-            folder.write_config(run, self.command, dataclasses.asdict(config), **facts)
+            facts = self.facts(inputs) | givens.record(run, given)
+            facts["inputs"] = provenance.record(config, run, self._files)
+            folder.write_config(run, self.command, settings.to_json(config), **facts)
 
     def _finish(self, run: Run, config: Config, inputs: Any, started: float) -> None:
         hosts.meet(json.dumps(run.config["settings"] | {"out": None, "progress": None}))
@@ -129,30 +153,3 @@ class Workflow(abc.ABC, Generic[Config]):
             summary = self.work(run, config, inputs)
         folder.write_summary(run, summary | {"seconds": round(time.monotonic() - started, 1)})
         print(f"Saved in {run.path}")
-
-
-@contextlib.contextmanager
-def _saying_how_to_go_on(run: Run) -> Iterator[None]:
-    def advice() -> str:
-        if not hosts.is_first():
-            return "do as process 0 says"
-        begun = (run.path / "config.json").exists()
-        return f"go on with: {folder.resume_command(run)}" if begun else "repeat the command"
-
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(f"stopped; {advice()}") from None
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = f"Make room for {run.path}" if full else "Mend the cause"
-        error.add_note(f"Nothing that was saved is lost. {remedy}, then {advice()}")
-        raise
-
-
-def _from_json(kind: Any, value: Any) -> Any:
-    """The inverse of `dataclasses.asdict` and JSON, except that paths stay text."""
-    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
-        hints = typing.get_type_hints(kind)
-        return kind(**{name: _from_json(hints.get(name), item) for name, item in value.items()})
-    return tuple(value) if isinstance(value, list) else value

@@ -26,13 +26,14 @@ from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import belief_report, recorded
-from jaxrl.workflows.workflow import RunConfig, Workflow
+from jaxrl.workflows.workflow import ResumableConfig, Workflow
+from jaxrl.runs.given import Given
 
 _WATCHED_SAMPLES = 2048
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class BeliefConfig(RunConfig):
+class BeliefConfig(ResumableConfig):
     """Learn who holds the hidden cards from recorded auctions, and test on unseen deals.
 
     Attributes:
@@ -45,7 +46,6 @@ class BeliefConfig(RunConfig):
         prefix_fraction: The share of samples whose auction is cut short at a random call.
         test_fraction: The share of the deals that is held out.
         hidden: The width of each dense layer.
-        checkpoint_seconds: The time between checkpoints.
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]]
@@ -57,7 +57,6 @@ class BeliefConfig(RunConfig):
     prefix_fraction: float = 0.25
     test_fraction: float = 0.1
     hidden: tuple[int, ...] = (256, 256)
-    checkpoint_seconds: float = 15.0
 
 
 def belief(config: BeliefConfig, network: nn.Module | None = None) -> Run:
@@ -76,8 +75,7 @@ def load_belief_model(
     if (command := run.config.get("command")) != WORKFLOW.command:
         raise InputError(f"{run.path} is from jaxrl {command}, not from jaxrl {WORKFLOW.command}")
     config = WORKFLOW.config_of(run)
-    if network is None and (custom := run.config["custom_network"]):
-        raise InputError(f"{run.path} has a network of class {custom}; pass one as network=")
+    network = WORKFLOW.recall(run, Given(network=network)).network
     return checkpoints.restore(run, _template(config, network).model, "model")[1]
 
 
@@ -99,13 +97,13 @@ class _Workflow(Workflow[BeliefConfig]):
     def folder_name(self, config: BeliefConfig) -> str:
         return "bridge-belief"
 
-    def prepare(self, config: BeliefConfig, run: Run | None, network: nn.Module | None) -> _Inputs:
+    def prepare(self, config: BeliefConfig, run: Run | None, given: Given) -> _Inputs:
         check_count("total_steps", config.total_steps, high=10**9)
         check_count("batch_size", config.batch_size, high=10**6)
-        for name in ("learning_rate", "weight_decay", "checkpoint_seconds"):
+        for name in ("learning_rate", "weight_decay"):
             check_number(name, getattr(config, name))
         check_number("prefix_fraction", config.prefix_fraction, high=1)
-        template = _template(config, network)
+        template = _template(config, given.network)
         if run is not None:
             return _Inputs(recorded.load(run), template)
         boards = recorded.read(

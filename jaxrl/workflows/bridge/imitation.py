@@ -46,43 +46,46 @@ class Decisions(struct.PyTreeNode):
         return cls(*map(jnp.asarray, arrays), *(jnp.asarray(x, jnp.int32) for x in places))
 
 
-@functools.partial(jax.jit, static_argnames="batch_size")
-def imitate(
-    state: PPOState,
-    env: bridge.Bridge,
-    decisions: Decisions,
-    key: PRNGKeyArray,
-    *,
-    batch_size: int,
-    learning_rate: float,
-    chunk: int,
-    total_steps: int,
-) -> tuple[PPOState, Array]:
-    """One chunk of steps on the likelihood of the recorded actions, and its mean loss in nats."""
-    num_cards = int(batch_size * (1 - _CALL_SHARE)) if len(decisions.cards) else 0
-    sources = (decisions.calls, batch_size - num_cards), (decisions.cards, num_cards)
+class Imitation(struct.PyTreeNode):
+    """Steps on the likelihood of the recorded actions, as a phase of training."""
 
-    def loss(params: Any, key: PRNGKeyArray) -> Array:
-        draws = zip(jax.random.split(key), sources, strict=True)
-        places = jnp.concatenate([jax.random.choice(k, pool, (n,)) for k, (pool, n) in draws if n])
-        choice, action = _choices(state.policy.replace(params=params), env, decisions, places)
-        return -choice.log_prob(action).mean()
+    decisions: Decisions
+    key: PRNGKeyArray
+    learning_rate: float
+    total_steps: int
+    batch_size: int = struct.field(pytree_node=False)
 
-    # PPO's optimiser is borrowed, and handed back fresh after the last chunk.
-    params, optimizer_state, mean_loss = supervised.descend(
-        loss,
-        state.policy.params,
-        state.optimizer_state,
-        state.optimizer,
-        key,
-        learning_rate=learning_rate,
-        chunk=chunk,
-        total_steps=total_steps,
-    )
-    is_last = jnp.equal(chunk + 1, supervised.count_chunks(total_steps))
-    optimizer_state = select(is_last, state.optimizer(0.0).init(params), optimizer_state)
-    policy = state.policy.replace(params=params)
-    return state.replace(policy=policy, optimizer_state=optimizer_state), mean_loss
+    def __call__(
+        self, state: PPOState, env: bridge.Bridge, chunk: Array
+    ) -> tuple[PPOState, dict[str, Array]]:
+        """One chunk of steps, and its mean loss in nats."""
+        calls, cards = self.decisions.calls, self.decisions.cards
+        num_cards = int(self.batch_size * (1 - _CALL_SHARE)) if len(cards) else 0
+        sources = (calls, self.batch_size - num_cards), (cards, num_cards)
+
+        def loss(params: Any, key: PRNGKeyArray) -> Array:
+            draws = zip(jax.random.split(key), sources, strict=True)
+            places = jnp.concatenate([jax.random.choice(k, x, (n,)) for k, (x, n) in draws if n])
+            policy = state.policy.replace(params=params)
+            choice, action = _choices(policy, env, self.decisions, places)
+            return -choice.log_prob(action).mean()
+
+        # PPO's optimiser is borrowed, and handed back fresh after the last chunk.
+        params, optimizer_state, mean_loss = supervised.descend(
+            loss,
+            state.policy.params,
+            state.optimizer_state,
+            state.optimizer,
+            self.key,
+            learning_rate=self.learning_rate,
+            chunk=chunk,
+            total_steps=self.total_steps,
+        )
+        is_last = jnp.equal(chunk + 1, supervised.count_chunks(self.total_steps))
+        optimizer_state = select(is_last, state.optimizer(0.0).init(params), optimizer_state)
+        policy = state.policy.replace(params=params)
+        state = state.replace(policy=policy, optimizer_state=optimizer_state)
+        return state, {"imitation_loss": mean_loss}
 
 
 def agreement(policy: Policy, env: bridge.Bridge, decisions: Decisions) -> dict[str, float]:

@@ -22,14 +22,15 @@ from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import lead_report
 from jaxrl.workflows.bridge.belief_job import load_belief_model
-from jaxrl.workflows.workflow import RunConfig, Workflow
+from jaxrl.workflows.workflow import ResumableConfig, Workflow
+from jaxrl.runs.given import Given
 
 _DEALS = "deals.npy"
 _DEALS_PER_CHUNK = 20
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LeadConfig(RunConfig):
+class LeadConfig(ResumableConfig):
     """Rank the opening leads from a hand, double dummy, over deals that fit the auction.
 
     Attributes:
@@ -40,7 +41,6 @@ class LeadConfig(RunConfig):
         vulnerable: None, NS, EW or All.
         num_deals: How many deals to draw and solve.
         rank_by: The defenders' mean tricks, or how often they defeat the contract.
-        checkpoint_seconds: The time between checkpoints.
     """
 
     hand: str
@@ -50,7 +50,6 @@ class LeadConfig(RunConfig):
     vulnerable: str = "None"
     num_deals: int = 400
     rank_by: Literal["tricks", "defeats"] = "tricks"
-    checkpoint_seconds: float = 15.0
 
 
 def lead(config: LeadConfig, network: nn.Module | None = None) -> Run:
@@ -74,15 +73,14 @@ class _Workflow(Workflow[LeadConfig]):
     def folder_name(self, config: LeadConfig) -> str:
         return "bridge-lead"
 
-    def prepare(self, config: LeadConfig, run: Run | None, network: nn.Module | None) -> _Inputs:
+    def prepare(self, config: LeadConfig, run: Run | None, given: Given) -> _Inputs:
         check_count("num_deals", config.num_deals, low=2, high=10**6)
         check_choice("rank_by", config.rank_by, ("tricks", "defeats"))
-        check_number("checkpoint_seconds", config.checkpoint_seconds)
         auction, hand = _auction(config), _hand(config.hand)
         vulnerability = notation.parse_vulnerability(config.vulnerable)
         if run is not None:
             return _Inputs(auction, _saved_deals(run))
-        model = load_belief_model(config.run, network)
+        model = load_belief_model(config.run, given.network)
         load_solver()
         # The other hands only fill the table: neither the model nor the sampler reads them.
         others = iter(np.setdiff1d(np.arange(NUM_CARDS), hand).reshape(3, HAND_SIZE).tolist())
@@ -93,8 +91,8 @@ class _Workflow(Workflow[LeadConfig]):
         deals = bridge.sample_deals(key, state, model.predict(state), config.num_deals)
         return _Inputs(auction, np.asarray(deals))
 
-    def reopen(self, run: Run, network: nn.Module | None) -> _Inputs:
-        return self.prepare(self.config_of(run), run, None)  # the deals are drawn already
+    def reopen(self, run: Run, given: Given) -> _Inputs:
+        return self.prepare(self.config_of(run), run, Given())  # the deals are drawn already
 
     def save_inputs(self, inputs: _Inputs, run: Run) -> None:
         np.save(run.path / _DEALS, inputs.deals)

@@ -15,6 +15,8 @@ from jaxrl.envs.bridge import Boards
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, held_out_deals
 from jaxrl.readers.bridge.reader import read_boards
 from jaxrl.runs import Run
+from jaxrl.runs import snapshots
+from typing import Any
 
 FILES = _BOARDS, _PROBLEMS = "boards.npz", "problems.txt"
 _ARRAYS = ("trajectories", *COLUMN_TYPES)
@@ -64,7 +66,7 @@ def read(
 def save(recorded: Recorded, run: Run) -> None:
     boards = recorded.boards
     arrays = {name: getattr(boards, name) for name in _ARRAYS}
-    np.savez_compressed(run.path / _BOARDS, held_out=recorded.held_out, **arrays)
+    snapshots.write(run, _BOARDS, arrays | {"held_out": recorded.held_out}, compress=True)
     print(f"Using {len(boards):,} boards, {recorded.held_out.sum():,} of them for testing")
     if boards.errors or boards.warnings or any(problem.line for problem in boards.unused):
         lines = [f"left out: {problem}\n" for problem in boards.errors]
@@ -80,8 +82,6 @@ def save(recorded: Recorded, run: Run) -> None:
 
 
 def load(run: Run) -> Recorded:
-    try:
-        with np.load(run.path / _BOARDS) as saved:
-            return Recorded(Boards(**{name: saved[name] for name in _ARRAYS}), saved["held_out"])
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{run.path / _BOARDS} is missing or damaged") from None
+    with snapshots.read(run, _BOARDS) as saved:
+        arrays: Any = {name: saved[name] for name in _ARRAYS}
+        return Recorded(Boards(**arrays), saved["held_out"])

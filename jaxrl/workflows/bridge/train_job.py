@@ -22,13 +22,15 @@ from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import imitation, recorded, train_report
-from jaxrl.workflows.training import Setup, ppo_chunk
+from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
 from jaxrl.workflows.workflow import RunConfig, Workflow
+from jaxrl.runs.given import Given
+from jaxrl.runs.trainer import Trainer, Validation, own_steps
+from jaxrl.runs.chunks import Scanned
+from jaxrl.core.pytree import traceable_method
 
 _MATCHES_IN_SELF_PLAY = 4
 _COLUMNS = (
-    "update",
-    "env_steps",
     *(field.name for field in dataclasses.fields(PPOInfo)),
     "imitation_loss",
     train_report.MATCH_COLUMN,
@@ -50,7 +52,7 @@ class NetworkConfig:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainConfig(RunConfig):
+class TrainConfig(PolicyConfig):
     """Train one policy to bid and play, and match it against random play and always passing.
 
     Attributes:
@@ -63,7 +65,6 @@ class TrainConfig(RunConfig):
         fine_tuning: After imitation, PPO's learning rate and entropy bonus are scaled by this.
         test_fraction: The share of the recorded deals that is held out.
         eval_boards: Fresh boards in each duplicate match.
-        checkpoint_seconds: The time between checkpoints.
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]] = ()
@@ -75,7 +76,6 @@ class TrainConfig(RunConfig):
     fine_tuning: float = 0.1
     test_fraction: float = 0.1
     eval_boards: int = 1000
-    checkpoint_seconds: float = 15.0
     ppo: PPO = PPO(
         total_steps=500_000,
         num_envs=64,
@@ -86,6 +86,7 @@ class TrainConfig(RunConfig):
         gamma=1.0,
         lam=0.9,
         entropy_coef=0.02,
+        normalize_observations=False,
     )
     network: NetworkConfig = NetworkConfig()
 
@@ -93,11 +94,6 @@ class TrainConfig(RunConfig):
 def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
     """Train, evaluate and fill a run folder. `network` takes the place of `config.network`."""
     return WORKFLOW.start(config, network)
-
-
-class _Inputs(NamedTuple):
-    setup: Setup
-    recorded: recorded.Recorded | None
 
 
 class _Keys(NamedTuple):
@@ -112,7 +108,7 @@ class _Keys(NamedTuple):
         return cls(*jax.random.split(jax.random.key(config.seed), len(cls._fields)))
 
 
-class _Workflow(Workflow[TrainConfig]):
+class _Workflow(PolicyWorkflow[TrainConfig]):
     command = "bridge train"
     files = (*recorded.FILES, *train_report.FILES)
     config_type = TrainConfig
@@ -120,109 +116,77 @@ class _Workflow(Workflow[TrainConfig]):
     def folder_name(self, config: TrainConfig) -> str:
         return "bridge-train"
 
-    def prepare(self, config: TrainConfig, run: Run | None, network: nn.Module | None) -> _Inputs:
-        check_count("imitation_steps", config.imitation_steps, high=10**9)
-        check_count("imitation_batch_size", config.imitation_batch_size, high=10**6)
-        check_count("eval_boards", config.eval_boards, low=2, high=10**6)
-        for name in ("imitation_learning_rate", "fine_tuning", "checkpoint_seconds"):
-            check_number(name, getattr(config, name))
-        if not (config.files or config.self_play):
-            raise InputError("without self-play there must be files to imitate")
-        built_in = BridgeNetwork(tuple(config.network.hidden), config.network.suit_width)
-        setup = Setup.of(config.ppo, _make_env(), built_in if network is None else network)
-        if not config.files:
-            return _Inputs(setup, None)
-        if hasattr(setup.trunk, "initial_memory"):
-            raise InputError("imitation draws single decisions, so the network cannot be recurrent")
-        if run is not None:
-            return _Inputs(setup, recorded.load(run))
-        key = _Keys.of(config).split
-        return _Inputs(
-            setup,
-            recorded.read(
-                config.files, key, config.test_fraction, passed_out=True, encoding=config.encoding
-            ),
-        )
+    def make_env(self, config: TrainConfig, run: Run | None, given: Given) -> Bridge:
+        # IMPs flatten the huge penalties of early play, which would drown every other signal.
+        return envs.make("bridge", observation="features", reward="imps")
 
-    def save_inputs(self, inputs: _Inputs, run: Run) -> None:
-        if inputs.recorded:
-            recorded.save(inputs.recorded, run)
+    def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
+        _check(config, given.network)
+        env, keys, ppo = self.make_env(config, run, given), _Keys.of(config), config.ppo
+        ppo._validate(env, recurrent=False)
+        boards, phases = None, []
+        if config.files:
+            reading = config.files, keys.split, config.test_fraction, True, config.encoding
+            boards = recorded.load(run) if run else recorded.read(*reading)
+            step = imitation.Imitation(
+                imitation.Decisions.of(boards.train),
+                keys.imitation,
+                config.imitation_learning_rate,
+                config.imitation_steps,
+                config.imitation_batch_size,
+            )
+            chunks = supervised.count_chunks(config.imitation_steps)
+            phases.append(Scanned(traceable_method(step, "__call__"), chunks, shard=ppo.shard))
+            # The rate that suits a blank policy undoes what imitation taught.
+            ppo = ppo.replace(
+                learning_rate=config.fine_tuning * ppo.learning_rate,
+                entropy_coef=config.fine_tuning * ppo.entropy_coef,
+            )
+        imitated = sum(phase.num_updates for phase in phases)
+        phases += [own_steps(ppo, env)] * config.self_play
+        last = sum(phase.num_updates for phase in phases)
 
-    def load_env(self, run: Run) -> Bridge:
-        return _make_env()
+        def measure(policy: Policy, update: int) -> Row:
+            row = train_report.progress(env, policy, keys.progress, config.eval_boards)
+            if boards and update in (imitated, last):
+                row |= imitation.agreement(policy, env, imitation.Decisions.of(boards.test))
+            return row
 
-    def load_policy(self, run: Run, network: nn.Module | None) -> Policy:
-        template = self.reopen(run, network).setup.template
-        return checkpoints.restore(run, template.policy, "policy")[1]
-
-    def work(self, run: Run, config: TrainConfig, inputs: _Inputs) -> dict[str, Any]:
-        env, keys = inputs.setup.env, _Keys.of(config)
-        policy = _learn(run, config, inputs)
-        summary = train_report.write(run, env, policy, keys.final, config.eval_boards)
-        if inputs.recorded:
-            summary |= train_report.agreement(run)
-        return summary | {
-            "env_steps": run.metrics[-1]["env_steps"],
-            "eval_boards": config.eval_boards,
-        }
-
-
-def _make_env() -> Bridge:
-    # IMPs flatten the huge penalties of early play, which would drown every other signal.
-    return envs.make("bridge", observation="features", reward="imps")
-
-
-def _learn(run: Run, config: TrainConfig, inputs: _Inputs) -> Policy:
-    """The chunks of imitation and then those of self-play, with a match now and then."""
-    (env, trunk, template), keys = inputs.setup, _Keys.of(config)
-    num_imitations, num_updates = 0, config.ppo.num_updates(env) if config.self_play else 0
-    between_matches = math.ceil(config.ppo.num_updates(env) / _MATCHES_IN_SELF_PLAY)
-    ppo = config.ppo
-    if inputs.recorded:
-        # The rate that suits a blank policy undoes what imitation taught.
-        ppo = ppo.replace(
-            learning_rate=config.fine_tuning * ppo.learning_rate,
-            entropy_coef=config.fine_tuning * ppo.entropy_coef,
-        )
-        num_imitations = supervised.count_chunks(config.imitation_steps)
-        decisions, unseen = map(
-            imitation.Decisions.of, (inputs.recorded.train, inputs.recorded.test)
-        )
-
-    def imitate(state: PPOState, chunk: int) -> Chunk:
-        state, loss = imitation.imitate(
-            state,
+        between = math.ceil(ppo.num_updates(env) / _MATCHES_IN_SELF_PLAY)
+        matches = *range(imitated, last, between), last
+        trainer = Trainer(
             env,
-            decisions,
-            keys.imitation,
-            batch_size=config.imitation_batch_size,
-            learning_rate=config.imitation_learning_rate,
-            chunk=chunk,
-            total_steps=config.imitation_steps,
+            ppo,
+            BridgeNetwork(tuple(config.network.hidden), config.network.suit_width),
+            keys.start,
+            phases,
+            Validation(matches, measure, train_report.MATCH_COLUMN),
+            labels=dict.fromkeys(_COLUMNS, math.nan),
+            shown=("imitation_loss", train_report.MATCH_COLUMN),
         )
-        row = {"update": chunk + 1, "env_steps": 0, "imitation_loss": float(loss)}
-        return Chunk(state, row, math.isfinite(loss))
+        return Job(trainer, boards)
 
-    def advance(state: PPOState, rows: Sequence[Row]) -> Chunk:
-        updates = len(rows) + 1 - num_imitations
-        chunk = ppo_chunk(ppo, state, env, rows) if updates > 0 else imitate(state, len(rows))
-        row = dict.fromkeys(_COLUMNS, math.nan) | chunk.row
-        if updates == num_updates or (updates >= 0 and updates % between_matches == 0):
-            row |= train_report.progress(env, chunk.state.policy, keys.progress, config.eval_boards)
-        if num_imitations and updates in (0, num_updates):
-            row |= imitation.agreement(chunk.state.policy, env, unseen)
-        return chunk._replace(row=row)
+    def save_data(self, job: Job, run: Run) -> None:
+        if job.data:
+            recorded.save(job.data, run)
 
-    return run_chunks(
-        run,
-        template,
-        advance,
-        num_imitations + num_updates,
-        checkpoint_seconds=config.checkpoint_seconds,
-        progress=config.progress,
-        shown=("imitation_loss", train_report.MATCH_COLUMN),
-        start=lambda: config.ppo.init(keys.start, env, trunk),
-    ).policy
+    def report(self, run: Run, config: TrainConfig, job: Job, state: Any) -> dict[str, Any]:
+        env, key = self.make_env(config, run, Given()), _Keys.of(config).final
+        summary = train_report.write(run, env, state.policy, key, config.eval_boards)
+        summary |= train_report.agreement(run) if job.data else {}
+        return summary | {"eval_boards": config.eval_boards}
+
+
+def _check(config: TrainConfig, network: nn.Module | None) -> None:
+    check_count("imitation_steps", config.imitation_steps, high=10**9)
+    check_count("imitation_batch_size", config.imitation_batch_size, high=10**6)
+    check_count("eval_boards", config.eval_boards, low=2, high=10**6)
+    for name in ("imitation_learning_rate", "fine_tuning"):
+        check_number(name, getattr(config, name))
+    if not (config.files or config.self_play):
+        raise InputError("without self-play there must be files to imitate")
+    if config.files and hasattr(network, "initial_memory"):
+        raise InputError("imitation draws single decisions, so the network cannot be recurrent")
 
 
 WORKFLOW = _Workflow()

@@ -14,6 +14,7 @@ from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.workflows.bridge.imitation import ACCURACIES
 from jaxrl.workflows.plots import abbreviate_counts, plot
+from jaxrl.analysis.random_play import warn_unless_better
 
 FILES = _LEARNING, _MATCHES = "learning.png", "matches.png"
 MATCH_COLUMN = "imps_against_passing"
@@ -41,9 +42,8 @@ def write(
             label = f"against {_LABELS[name]}: {mean:+.2f}"
             axes.hist(match.imps, bins=49, range=(-24.5, 24.5), alpha=0.6, label=label)
     _plot_learning(run)
-    # Every PPO run reports this mean over the players, which is 0 in a zero-sum game.
-    scores = np.outer([bridge.score_ns(match.states) for match in matches.values()], SIDE_SIGNS)
-    return summary | {"mean_return": scores.mean()}
+    warn_unless_better(matches["random"].imps, 0, run.metrics)
+    return summary | {"mean_return": summary[MATCH_COLUMN]}
 
 
 def agreement(run: Run) -> dict[str, float]:

@@ -13,23 +13,23 @@ from jaxrl.core.errors import InputError
 from jaxrl.envs.rice import Rice, save_calibration
 from jaxrl.runs import Run, checkpoints
 from jaxrl.workflows.rice import job, model
-from jaxrl.workflows.workflow import RunConfig, Workflow
+from jaxrl.workflows.workflow import ResumableConfig, Workflow
+from jaxrl.runs.given import Given
+from jaxrl.runs import given as givens, warm_start
 
 _POLICY_FOLDER = "policy"
 INPUT_FILES = (model.CALIBRATION_FILE, _POLICY_FOLDER)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class AnalysisConfig(model.ModelConfig, RunConfig):
+class AnalysisConfig(model.ModelConfig, ResumableConfig):
     """The settings that these commands share.
 
     Attributes:
         policy: A run folder of jaxrl rice train. The model is then that run's.
-        checkpoint_seconds: The time between checkpoints.
     """
 
     policy: Path | None = None
-    checkpoint_seconds: float = 15.0
 
 
 class Subject(NamedTuple):
@@ -47,10 +47,9 @@ class Analysis(Workflow[Config]):
     def folder_name(self, config: Config) -> str:
         return self.command
 
-    def prepare(self, config: Config, run: Run | None, network: nn.Module | None) -> Subject:
-        check_number("checkpoint_seconds", config.checkpoint_seconds)
+    def prepare(self, config: Config, run: Run | None, given: Given) -> Subject:
         training = _training_run(config, run)
-        policy = job.WORKFLOW.load_policy(training, network) if training else None
+        policy = job.WORKFLOW.load_policy(training, given) if training else None
         return Subject(_env(config, run, training), policy, training)
 
     def save_inputs(self, inputs: Subject, run: Run) -> None:
@@ -59,17 +58,18 @@ class Analysis(Workflow[Config]):
             source, copy = inputs.training.path, run.path / _POLICY_FOLDER
             newest = f"checkpoint/{checkpoints.saved_chunks(inputs.training)[-1]}"
             shutil.copytree(source / newest, copy / newest)
-            for name in ("config.json", model.CALIBRATION_FILE):
+            kept = "config.json", model.CALIBRATION_FILE, givens.FILE, warm_start.FILE
+            for name in (name for name in kept if (source / name).exists()):
                 shutil.copy(source / name, copy)
 
-    def load_env(self, run: Run) -> Rice:
+    def load_env(self, run: Run, given: Given) -> Rice:
         config = self.config_of(run)
         return _env(config, run, _training_run(config, run))
 
 
 def _env(config: AnalysisConfig, run: Run | None, training: Run | None) -> Rice:
     if training:
-        return job.WORKFLOW.load_env(training)
+        return job.WORKFLOW.load_env(training, Given())
     return model.make_env(config, run, continuous=True)
 
 

@@ -20,6 +20,7 @@ from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.rice import ensemble_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
+from jaxrl.runs.given import Given
 
 _DRAWS_FILE = "draws.csv"
 _MAX_SPREAD = 2.0
@@ -85,7 +86,7 @@ class _Workflow(Analysis[EnsembleConfig]):
     config_type = EnsembleConfig
 
     def prepare(
-        self, config: EnsembleConfig, run: Run | None, network: nn.Module | None
+        self, config: EnsembleConfig, run: Run | None, given: Given
     ) -> Subject:
         check_count("draws", config.draws, low=100, high=10_000_000)
         check_count("chunk_size", config.chunk_size, low=10, high=100_000)
@@ -95,7 +96,7 @@ class _Workflow(Analysis[EnsembleConfig]):
                 check_number(name, rate, high=1)
                 if config.policy is not None:
                     raise InputError(f"--policy chooses its own {name}; give one or the other")
-        subject = super().prepare(config, run, network)
+        subject = super().prepare(config, run, given)
         for name in config.other_spreads:
             if not np.any(getattr(subject.env.calibration, name)):
                 warnings.warn(f"{name} is 0, so a factor on it changes nothing", stacklevel=2)

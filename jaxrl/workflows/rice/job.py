@@ -12,7 +12,12 @@ from jaxrl.core.checks import check_choice
 from jaxrl.envs.rice import BasicClub, Rice, save_calibration
 from jaxrl.runs import Run
 from jaxrl.workflows.rice import model, report
-from jaxrl.workflows.training import NetworkConfig, PPOWorkflow, Setup, TrainingConfig
+from jaxrl.workflows.training import NetworkConfig, PolicyWorkflow, Job, TrainingConfig, eval_key, train_key
+from jaxrl.runs.given import Given
+from jaxrl.runs.trainer import Trainer
+from jaxrl.runs import memory
+from jaxrl.core.checks import check_count
+from jaxrl.analysis.random_play import warn_unless_better
 
 _PROTOCOLS = {"bilateral": True, "basic-club": BasicClub()}
 
@@ -43,6 +48,7 @@ class TrainConfig(model.ModelConfig, TrainingConfig):
         num_minibatches=2,
         learning_rate=5e-3,
         lam=0.98,
+        normalize_observations=False,
     )
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 
@@ -52,12 +58,12 @@ def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
     return WORKFLOW.start(config, network)
 
 
-class _Workflow(PPOWorkflow[TrainConfig]):
+class _Workflow(PolicyWorkflow[TrainConfig]):
     command = "rice train"
     files = (model.CALIBRATION_FILE, *report.FILES)
     config_type = TrainConfig
 
-    def make_env(self, config: TrainConfig, run: Run | None) -> Rice:
+    def make_env(self, config: TrainConfig, run: Run | None, given: Given) -> Rice:
         check_choice("protocol", config.protocol, (None, *_PROTOCOLS))
         return model.make_env(
             config,
@@ -68,13 +74,24 @@ class _Workflow(PPOWorkflow[TrainConfig]):
             observation=config.observation,
         )
 
-    def save_inputs(self, inputs: Setup, run: Run) -> None:
-        save_calibration(inputs.env.calibration, run.path / model.CALIBRATION_FILE)
+    def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
+        env = self.make_env(config, run, given)
+        return Job(Trainer(env, config.ppo, config.network.build(), train_key(config)), env)
 
-    def report(
-        self, run: Run, config: TrainConfig, env: Rice, policy: Policy, key: PRNGKeyArray
-    ) -> dict[str, Any]:
-        return report.write(run, env, outcomes.compare(env, policy, key, config.eval_episodes))
+    def get_ready(self, config: TrainConfig, inputs: Job) -> None:
+        check_count("eval_episodes", config.eval_episodes)
+        memory.check_episodes(inputs.data, config.eval_episodes, keeps_states=True)
+        super().get_ready(config, inputs)
+
+    def save_data(self, job: Job, run: Run) -> None:
+        save_calibration(job.data.calibration, run.path / model.CALIBRATION_FILE)
+
+    def report(self, run: Run, config: TrainConfig, job: Job, state: Any) -> dict[str, Any]:
+        played = outcomes.compare(job.data, state.policy, eval_key(config), config.eval_episodes)
+        summary = report.write(run, job.data, played)
+        returns = (played[name].scores.mean_return for name in ("trained", "random"))
+        warn_unless_better(next(returns), next(returns), run.metrics)
+        return summary | {"eval_episodes": config.eval_episodes}
 
 
 WORKFLOW = _Workflow()

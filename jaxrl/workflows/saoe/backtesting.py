@@ -20,6 +20,7 @@ from jaxrl.envs.saoe.market import format_date
 from jaxrl.runs import Run
 from jaxrl.workflows.saoe import costs, data, qlib_policy, report, training
 from jaxrl.workflows.workflow import RunConfig, Workflow
+from jaxrl.runs.given import Given
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -54,19 +55,19 @@ class _Workflow(Workflow[BacktestConfig]):
     files = report.FILES
     config_type = BacktestConfig
 
-    def start(self, config: BacktestConfig, network: nn.Module | None = None) -> Run:
+    def settle(self, config: BacktestConfig, given: Given) -> tuple[BacktestConfig, Given]:
         trained = _training_run(config)
         fallback = training.WORKFLOW.config_of(trained) if trained else costs.USUAL
-        return super().start(costs.settled(config, fallback), network)
+        return costs.settled(config, fallback), given
 
     def folder_name(self, config: BacktestConfig) -> str:
         trained = _training_run(config)
         synthetic = config.data is None and (not trained or trained.config["synthetic"])
         return "backtest-synthetic" if synthetic else "backtest"
 
-    def prepare(self, config: BacktestConfig, run: Run | None, network: nn.Module | None) -> _Job:
+    def prepare(self, config: BacktestConfig, run: Run | None, given: Given) -> _Job:
         if trained := _training_run(config):
-            return _of_run(config, trained, network)
+            return _of_run(config, trained, given)
         market = data.read_market(config, config.seed)
         orders = _within_dates(config, market, data.read_orders(config, market, config.seed))
         step = data.step_length(config, market)
@@ -101,8 +102,8 @@ def _training_run(config: BacktestConfig) -> Run | None:
     return run
 
 
-def _of_run(config: BacktestConfig, run: Run, network: nn.Module | None) -> _Job:
-    saved = data.load_inputs(run.path)
+def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
+    saved = data.load_inputs(run)
     if config.ticks_per_step not in (None, saved.ticks_per_step):
         raise InputError(f"{run.path} was trained with {saved.ticks_per_step} ticks per step")
     market = data.read_market(config, config.seed, fallback=saved.market)
@@ -149,7 +150,7 @@ def _of_run(config: BacktestConfig, run: Run, network: nn.Module | None) -> _Job
     # No weight depends on the length of a day, though the shape of a full history does.
     spaces = tuple(jax.tree.leaves(env.observation_space))
     return _Job(
-        env, training.WORKFLOW.load_policy(run, network).replace(observation_spaces=spaces), orders
+        env, training.WORKFLOW.load_policy(run, given).replace(observation_spaces=spaces), orders
     )
 
 

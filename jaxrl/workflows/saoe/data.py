@@ -12,6 +12,8 @@ import numpy as np
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.runs import Run, snapshots
+from jaxrl.runs.descriptions import checksum
 
 FILE = "inputs.npz"
 _STEP_SECONDS = 1800
@@ -108,33 +110,43 @@ def step_length(config: DataConfig, market: saoe.Market) -> int:
     return max(1, round(_STEP_SECONDS / (bar_seconds(market) or 60)))
 
 
-def save_inputs(inputs: Inputs, folder: Path) -> None:
+def save_inputs(inputs: Inputs, run: Run, seed: int | None = None) -> None:
+    """Copy them into `run`. With the `seed` of a synthetic market, a checksum stands in for it."""
     arrays: dict[str, Any] = {}
     facts: dict[str, Any] = {"ticks_per_step": inputs.ticks_per_step}
-    for part, value in {"market": inputs.market, **inputs.orders}.items():
+    parts: dict[str, Any] = {"market": inputs.market} if seed is None else {}
+    if seed is not None:
+        facts |= {"seed": seed, "sums": _sums(inputs.market)}
+    for part, value in (parts | inputs.orders).items():
         for name, field in vars(value).items():
             if isinstance(field, tuple | bool):
                 facts[name] = field
             elif field is not None:
                 arrays[f"{part}.{name}"] = np.asarray(field)
-    np.savez(folder / FILE, facts=json.dumps(facts), **arrays)
+    snapshots.write(run, FILE, {"facts": json.dumps(facts), **arrays})
 
 
-def load_inputs(folder: Path) -> Inputs:
+def load_inputs(run: Run) -> Inputs:
     parts: dict[str, dict[str, Any]] = {}
-    try:
-        with np.load(folder / FILE, allow_pickle=False) as saved:
-            facts = json.loads(str(saved["facts"]))
-            for key in sorted(saved.keys() - {"facts"}):
-                part, name = key.split(".")
-                parts.setdefault(part, {})[name] = jax.device_put(saved[key])
+    with snapshots.read(run, FILE) as saved:
+        facts = json.loads(str(saved.pop("facts")))
+        for key in sorted(saved):
+            part, name = key.split(".")
+            parts.setdefault(part, {})[name] = jax.device_put(saved[key])
         ticks_per_step = facts.pop("ticks_per_step")
-        names: dict[str, Any] = {
-            name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()
-        }
-        market = saoe.Market(**parts.pop("market"), **names)
-        return Inputs(
-            market, {part: saoe.Order(**fields) for part, fields in parts.items()}, ticks_per_step
+        if "seed" in facts:
+            market = read_market(DataConfig(), facts["seed"])
+        else:
+            names: Any = {k: tuple(x) if isinstance(x, list) else x for k, x in facts.items()}
+            market = saoe.Market(**parts.pop("market"), **names)
+        orders = {part: saoe.Order(**fields) for part, fields in parts.items()}
+    if "seed" in facts and not np.allclose(_sums(market), facts["sums"], rtol=1e-6):
+        raise InputError(
+            f"this NumPy draws another synthetic market than {run.path} was trained on; "
+            f"install numpy {run.config['versions']['numpy']}"
         )
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{folder / FILE} is missing or damaged: {error}") from None
+    return Inputs(market, orders, ticks_per_step)
+
+
+def _sums(market: saoe.Market) -> list[float]:
+    return [x for field in (market.price, market.volume) for x in checksum(np.asarray(field))]

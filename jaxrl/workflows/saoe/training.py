@@ -20,8 +20,14 @@ from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.saoe import costs, data, plots, report, results
-from jaxrl.workflows.training import NetworkConfig, Setup, ppo_chunk
+from jaxrl.workflows.training import NetworkConfig, Job, PolicyConfig, PolicyWorkflow
 from jaxrl.workflows.workflow import RunConfig, Workflow
+import tyro
+from jaxrl.algorithms.dqn import DQN
+from jaxrl.runs.given import Given
+from jaxrl.runs.trainer import Trainer, Best, Validation
+from jaxrl.core import Env
+from jaxrl.core.checks import check_count
 
 _ACTIONS = {
     "vwap": saoe.Vwap(logarithmic=True),
@@ -30,10 +36,21 @@ _ACTIONS = {
 }
 _QLIB_REWARDS = {"pa-penalty": saoe.PAPenaltyReward(4.0, 0.01), "ppo": saoe.PPOReward()}
 _VALIDATIONS = 40
+_SCORE = "validation_return"
+_DQN = DQN(
+    total_steps=1_000_000,
+    num_envs=256,
+    num_steps=None,
+    buffer_size=200_000,
+    batch_size=1024,
+    gradient_steps=8,
+    gamma=1.0,
+    normalize_observations=False,
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainConfig(costs.CostConfig, data.DataConfig, RunConfig):
+class TrainConfig(costs.CostConfig, data.DataConfig, PolicyConfig):
     """Train an execution policy, and test it against the standard schedules.
 
     Attributes:
@@ -42,7 +59,7 @@ class TrainConfig(costs.CostConfig, data.DataConfig, RunConfig):
         qlib_network: Use qlib's recurrent network over all of the day's bars, with this cell.
         validation: The share of dates on which the best policy is chosen.
         test: The share of dates, the last ones, on which it is tested.
-        checkpoint_seconds: The time between checkpoints.
+        learner: PPO, or Double DQN. With --learner dqn, --help lists that one's flags.
     """
 
     action: Literal["vwap", "twap", "categorical"] = "vwap"
@@ -50,7 +67,7 @@ class TrainConfig(costs.CostConfig, data.DataConfig, RunConfig):
     qlib_network: Literal["none", "gru", "lstm", "rnn"] = "none"
     validation: float = 0.15
     test: float = 0.2
-    checkpoint_seconds: float = 15.0
+    learner: Literal["ppo", "dqn"] = "ppo"
     ppo: PPO = PPO(
         total_steps=2_000_000,
         num_envs=1024,
@@ -60,8 +77,18 @@ class TrainConfig(costs.CostConfig, data.DataConfig, RunConfig):
         learning_rate=2e-3,
         gamma=1.0,
         lam=1.0,
+        normalize_observations=False,
     )
+    dqn: tyro.conf.Suppress[DQN] = _DQN
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _WithDQNFlags(TrainConfig):
+    """Train an execution policy by Double DQN, and test it against the standard schedules."""
+
+    ppo: tyro.conf.Suppress[PPO] = TrainConfig.ppo
+    dqn: DQN = _DQN
 
 
 def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
@@ -83,71 +110,69 @@ def make_env(config: TrainConfig, inputs: data.Inputs) -> saoe.Saoe:
     )
 
 
-class _Job(NamedTuple):
-    inputs: data.Inputs
-    env: saoe.Saoe  # as it is tested
-    setup: Setup
-
-
-class _Progress(struct.PyTreeNode):
-    """The learner, and the policy that has done best in validation, with its score and update."""
-
-    learner: PPOState
-    policy: Policy
-    score: Array
-    update: Array
-
-    @classmethod
-    def of(cls, learner: PPOState) -> "_Progress":
-        return cls(learner, learner.policy, jnp.asarray(-jnp.inf, float), jnp.zeros((), int))
-
-
-class _Workflow(Workflow[TrainConfig]):
+class _Workflow(PolicyWorkflow[TrainConfig]):
     command = "saoe train"
     files = (data.FILE, "learning.png", *report.FILES)
     config_type = TrainConfig
+    leading_settings = ("init_from", "learner")
 
-    def start(self, config: TrainConfig, network: nn.Module | None = None) -> Run:
-        return super().start(costs.settled(config), network)
+    def defaults(self, **leading: str) -> TrainConfig:
+        config = super().defaults(**leading)
+        return _WithDQNFlags(**vars(config)) if config.learner == "dqn" else config
+
+    def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
+        return costs.settled(config), given
 
     def folder_name(self, config: TrainConfig) -> str:
         return "saoe-synthetic" if config.data is None else "saoe"
 
-    def prepare(self, config: TrainConfig, run: Run | None, network: nn.Module | None) -> _Job:
-        check_number("checkpoint_seconds", config.checkpoint_seconds)
-        inputs = data.load_inputs(run.path) if run else _read_inputs(config)
-        env = make_env(config, inputs)
-        if network is None:
-            is_qlib = config.qlib_network != "none"
-            network = QlibRecurrent(config.qlib_network) if is_qlib else config.network.build()
-        return _Job(inputs, env, Setup.of(config.ppo, _as_trained(config, env), network))
+    def make_env(self, config: TrainConfig, run: Run | None, given: Given) -> Env:
+        return self.plan(config, run, given).trainer.env
 
-    def save_inputs(self, inputs: _Job, run: Run) -> None:
-        data.save_inputs(inputs.inputs, run.path)
+    def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
+        check_choice("learner", config.learner, ("ppo", "dqn"))
+        check_choice("reward", config.reward, ("net", *_QLIB_REWARDS))
+        inputs = data.load_inputs(run) if run else _read_inputs(config)
+        tested = make_env(config, inputs)
+        env = tested.replace(reward=_QLIB_REWARDS.get(config.reward, tested.reward))
+        learner = getattr(config, config.learner)
+        is_qlib = config.qlib_network != "none"
+        network = QlibRecurrent(config.qlib_network) if is_qlib else config.network.build()
+        for name in ("total_steps", "num_envs"):
+            check_count(name, getattr(learner, name))
 
-    def facts(self, inputs: _Job) -> dict[str, Any]:
-        return {"synthetic": inputs.env.market.synthetic}
+        def measure(policy: Policy, _: int) -> Row:
+            played = results.backtest_in_batches(tested, policy, inputs.orders["validation"])
+            return {_SCORE: float(played.total_reward.mean())}
 
-    def load_env(self, run: Run) -> saoe.Saoe:
-        config = self.config_of(run)
-        return _as_trained(config, make_env(config, data.load_inputs(run.path)))
+        last = learner.num_updates(env)
+        updates = range(last, 0, -max(1, last // _VALIDATIONS))
+        trainer = Trainer(
+            env,
+            learner,
+            network,
+            jax.random.key(config.seed),
+            validation=Validation(updates, measure, _SCORE, keep_best=True),
+            labels={_SCORE: math.nan, "synthetic": int(env.market.synthetic)},
+            shown=("episode_return", _SCORE),
+        )
+        seed = config.seed if config.data is None else None
+        return Job(trainer, (inputs, tested, seed), {"synthetic": env.market.synthetic})
 
-    def load_policy(self, run: Run, network: nn.Module | None) -> Policy:
-        like = self.reopen(run, network).setup.template.policy
-        return checkpoints.restore(run, like, "policy")[1]
+    def save_data(self, job: Job, run: Run) -> None:
+        inputs, _, seed = job.data
+        data.save_inputs(inputs, run, seed)
 
-    def work(self, run: Run, config: TrainConfig, inputs: _Job) -> dict[str, Any]:
-        env, orders = inputs.env, inputs.inputs.orders
-        report.describe(env.market, orders)
-        best = _learn(run, config, inputs)
-        print(f"Chose the policy of update {best.update}: {best.score:+.2f} bp in validation")
-        plots.learning(run, env.market, int(best.update))
-        summary = report.write(run, env, best.policy, orders["test"], "Test orders")
-        return summary | {
-            "env_steps": run.metrics[-1]["env_steps"],
-            "chosen_update": best.update,
-            "validation_return": best.score,
-        }
+    def work(self, run: Run, config: TrainConfig, inputs: Job) -> dict[str, Any]:
+        report.describe(inputs.data[0].market, inputs.data[0].orders)
+        return super().work(run, config, inputs)
+
+    def report(self, run: Run, config: TrainConfig, job: Job, state: Best) -> dict[str, Any]:
+        inputs, env, _ = job.data
+        print(f"Chose the policy of update {state.update}: {state.score:+.2f} bp in validation")
+        plots.learning(run, env.market, int(state.update))
+        summary = report.write(run, env, state.policy, inputs.orders["test"], "Test orders")
+        return summary | {"chosen_update": state.update, _SCORE: state.score}
 
 
 def _read_inputs(config: TrainConfig) -> data.Inputs:
@@ -156,41 +181,6 @@ def _read_inputs(config: TrainConfig) -> data.Inputs:
     parts = saoe.split_by_date(orders, market, config.validation, config.test)
     named = dict(zip(("train", "validation", "test"), parts, strict=True))
     return data.Inputs(market, named, data.step_length(config, market))
-
-
-def _as_trained(config: TrainConfig, env: saoe.Saoe) -> saoe.Saoe:
-    check_choice("reward", config.reward, ("net", *_QLIB_REWARDS))
-    return env.replace(reward=_QLIB_REWARDS.get(config.reward, env.reward))
-
-
-def _learn(run: Run, config: TrainConfig, job: _Job) -> _Progress:
-    ppo, setup = config.ppo, job.setup
-    num_updates = ppo.num_updates(setup.env)
-    interval = max(1, num_updates // _VALIDATIONS)
-
-    def advance(state: _Progress, rows: Sequence[Row]) -> Chunk:
-        chunk = ppo_chunk(ppo, state.learner, setup.env, rows)
-        state, update, score = state.replace(learner=chunk.state), len(rows) + 1, math.nan
-        if (num_updates - update) % interval == 0:
-            policy, orders = chunk.state.policy, job.inputs.orders["validation"]
-            score = float(results.backtest_in_batches(job.env, policy, orders).total_reward.mean())
-            if score > state.score:
-                best = jnp.asarray(score, float), jnp.asarray(update, int)
-                state = _Progress(chunk.state, policy, *best)
-        labels = {"validation_return": score, "synthetic": int(job.env.market.synthetic)}
-        return Chunk(state, chunk.row | labels, chunk.finite)
-
-    key = jax.random.key(config.seed)
-    return run_chunks(
-        run,
-        jax.eval_shape(_Progress.of, setup.template),
-        advance,
-        num_updates,
-        checkpoint_seconds=config.checkpoint_seconds,
-        progress=config.progress,
-        shown=("episode_return", "validation_return"),
-        start=lambda: _Progress.of(ppo.init(key, setup.env, setup.trunk)),
-    )
 
 
 WORKFLOW = _Workflow()

@@ -7,7 +7,7 @@ from typing import Literal
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables.dialect import Dialect
-from jaxrl.workflows.workflow import RunConfig
+from jaxrl.workflows.workflow import ResumableConfig
 
 MAX_SAMPLES = 10**8
 MAX_TIMESCALE = 10_000
@@ -25,7 +25,7 @@ _FILE_OPTIONS = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class NextingConfig(RunConfig):
+class NextingConfig(ResumableConfig):
     """Predict every channel of a sensor log at several time scales, learning online.
 
     Attributes:
@@ -50,7 +50,6 @@ class NextingConfig(RunConfig):
         init_normalizer: Autostep's first normaliser. RLPark has 1; 0 suits signals of any size.
         warmup: The share of the samples that are learnt from but not scored.
         plot: The channels to draw; by default the best, the median and the worst.
-        checkpoint_seconds: The time between checkpoints.
     """
 
     data: Path | None = None
@@ -74,7 +73,6 @@ class NextingConfig(RunConfig):
     init_normalizer: float = 0.0
     warmup: float = 0.5
     plot: tuple[str, ...] = ()
-    checkpoint_seconds: float = 15.0
 
 
 def dialect_of(config: NextingConfig) -> Dialect:
@@ -101,7 +99,6 @@ def validate(config: NextingConfig) -> None:
     check_number("step_size", config.step_size, low=1e-9, high=10)
     check_number("warmup", config.warmup, high=1)
     check_count("the number of channels to plot", len(config.plot), low=0, high=MAX_PLOTTED)
-    check_number("checkpoint_seconds", config.checkpoint_seconds)
     given = [name for name in _FILE_OPTIONS if getattr(config, name) not in (None, (), [])]
     if config.data is None and given:
         raise InputError(f"{given[0]} describes a file; give one with --data")

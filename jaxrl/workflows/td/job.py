@@ -21,6 +21,7 @@ from jaxrl.workflows.td.config import NextingConfig, dialect_of, validate
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
 from jaxrl.workflows.td.stream import Stream
 from jaxrl.workflows.workflow import Workflow
+from jaxrl.runs.given import Given
 
 _SIMULATED_SAMPLES = 100_000
 
@@ -42,7 +43,7 @@ class _Workflow(Workflow[NextingConfig]):
     files = (*stream.FILES, *report.FILES)
     config_type = NextingConfig
 
-    def prepare(self, config: NextingConfig, run: Run | None, network: nn.Module | None) -> _Inputs:
+    def prepare(self, config: NextingConfig, run: Run | None, given: Given) -> _Inputs:
         validate(config)
         source, blocks = (Stream.open(run), iter(())) if run else _new_stream(config)
         source.positions(config.plot)
