@@ -2,22 +2,28 @@
 
 import argparse
 import contextlib
+import dataclasses
 import gc
+import io
 import os
-import signal
+import re
 import sys
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jaxrl
-from jaxrl.workflows.commands import COMMANDS
+from jaxrl.interrupts import handling_signals
+from jaxrl.workflows.commands import installed
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    parser = _parser()
+    parser, owns_process = _parser(), arguments is None
+    for stream in sys.stdout, sys.stderr:
+        if owns_process and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     cluster, arguments = _cluster_parser().parse_known_args(arguments)
     if cluster.coordinator is None and (cluster.num_processes, cluster.process_id) != (None, None):
         parser.error("--num-processes and --process-id need --coordinator")
@@ -25,19 +31,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if chosen.command == "resume" and options:
         parser.error(f"resume takes its settings from the folder, not {' '.join(options)}")
     try:
-        with warnings.catch_warnings(), _terminating_as_ctrl_c():
+        with warnings.catch_warnings(), handling_signals(may_exit=owns_process):
             warnings.showwarning = _show_warning
             gc.set_threshold(50_000)  # imports and tracing make many objects, and little garbage
             _cache_compilations()
             if cluster.coordinator is not None:
                 _join(cluster)
             if chosen.command == "resume":
-                jaxrl.resume(chosen.folder)
+                jaxrl.resume(chosen.folder, env=chosen.env)
             else:
                 _start(chosen.command, options)
-    except (ValueError, OSError, FloatingPointError) as error:
-        notes = getattr(error, "__notes__", []) if isinstance(error, OSError) else []
-        print(f"jaxrl: error: {error}", *notes, sep=". ", file=sys.stderr)
+    except jaxrl.InputError as error:
+        print(f"jaxrl: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
         print(f"jaxrl: {str(interrupt) or 'stopped'}", file=sys.stderr)
@@ -47,7 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     """Picks the command only: its options need its dataclass, and with that JAX."""
-    helps = {name: command.help for name, command in COMMANDS.items()}
+    commands = installed()
+    helps = {name: command.help for name, command in commands.items()}
     helps["resume DIR"] = "finish a run from its newest checkpoint"
     listing = "\n".join(f"  {name:<15}{text}" for name, text in helps.items())
     parser = argparse.ArgumentParser(
@@ -63,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
         required=True, prog="jaxrl", metavar="COMMAND", help=argparse.SUPPRESS
     )
     verbs = {}
-    for name, command in COMMANDS.items():
+    for name, command in commands.items():
         subject, verb = name.split()
         if subject not in verbs:
             verbs[subject] = subjects.add_parser(subject).add_subparsers(required=True)
@@ -72,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     resume = subjects.add_parser("resume", description=helps["resume DIR"])
     resume.add_argument("folder", metavar="DIR")
+    resume.add_argument("--env", help="as at the start, if the run has an env of your own")
     resume.set_defaults(command="resume")
     return parser
 
@@ -100,34 +107,32 @@ def _join(cluster: argparse.Namespace) -> None:
 def _start(command: str, options: list[str]) -> None:
     import tyro
 
-    workflow = COMMANDS[command].load()
+    from jaxrl.workflows.workflow import Workflow
+
+    workflow = installed()[command].load()
     parser = argparse.ArgumentParser(f"jaxrl {command}", add_help=False, allow_abbrev=False)
-    for name in workflow.leading_settings:
-        parser.add_argument(f"--{name}", default=argparse.SUPPRESS)
-    leading = vars(parser.parse_known_args(options)[0])
-    config = tyro.cli(
-        workflow.config_type,
-        prog=parser.prog,
-        args=options,
-        default=workflow.config_type(**leading)
-        if workflow.leading_settings
-        else tyro.MISSING_NONPROP,
-        config=(tyro.conf.OmitArgPrefixes,),
-    )
-    workflow.start(config)
-
-
-@contextlib.contextmanager
-def _terminating_as_ctrl_c() -> Iterator[None]:
-    """Slurm and other schedulers send SIGTERM a little before they kill."""
-    if threading.current_thread() is not threading.main_thread():  # no other receives signals
-        yield
+    if not isinstance(workflow, Workflow):
+        tyro.cli(workflow, prog=parser.prog, args=options)
         return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    for name in workflow.leading_settings:
+        flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        parser.add_argument(*flags, default=argparse.SUPPRESS)
+    kind, default = workflow.config_type, tyro.MISSING_NONPROP
+    if workflow.leading_settings:
+        default = _with_switches(workflow.defaults(**vars(parser.parse_known_args(options)[0])))
+        kind = type(default)
+    markers = (tyro.conf.OmitArgPrefixes,)
+    workflow.start(tyro.cli(kind, prog=parser.prog, args=options, default=default, config=markers))
+
+
+def _with_switches(config: Any) -> Any:
+    """`config` with a yes or no for `normalize_observations`, which is a switch here."""
+    if not dataclasses.is_dataclass(config) or isinstance(config, type):
+        return config
+    fields = {name: _with_switches(x) for name, x in vars(config).items() if name[0] != "_"}
+    if fields.get("normalize_observations", False) is None:
+        fields["normalize_observations"] = getattr(config, "_is_unit_free", True)
+    return dataclasses.replace(config, **fields)
 
 
 def _cache_compilations() -> None:
@@ -141,4 +146,13 @@ def _cache_compilations() -> None:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"jaxrl: warning: {message}", file=sys.stderr)
+    """The compilation cache only saves time, so its faults are mended or passed over."""
+    fault = re.match(r"Error (\w+) persistent compilation cache entry for '(\w+)'", str(message))
+    if not fault:
+        print(f"jaxrl: warning: {message}", file=sys.stderr)
+    elif fault[1] == "reading":  # JAX would never write over it
+        import jax
+
+        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{fault[2]}-*"):
+            with contextlib.suppress(OSError):
+                entry.unlink()

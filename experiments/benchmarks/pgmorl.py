@@ -16,7 +16,7 @@ from experiments.benchmarks.timing import Case, Needs, Work, in_other_python
 from jaxrl.algorithms.pgmorl import PGMORL, buffers, pareto_front
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.selection import select_tasks
-from jaxrl.algorithms.pgmorl.weights import unit_length
+from jaxrl.core.simplex import unit_length
 from jaxrl.workflows.pgmorl import preset
 
 PAPER = preset("mo-halfcheetah", "paper")

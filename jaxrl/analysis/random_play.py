@@ -1,5 +1,6 @@
 """Holding a trained policy against random play, and saying so when it is no better."""
 
+from jaxrl.core.opponents import evaluate_against
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -33,8 +34,14 @@ def compare(
 ) -> Comparison:
     """`policy` and uniformly random play, from the same starts."""
     outcomes: dict[str, float] = {}
-    #OPPONENT
-    played = [evaluate(env, agent, key, num_episodes=episodes) for agent in (policy, None)]
+    if isinstance(env, TurnBasedEnv) and env.num_players > 1:
+        episodes += -episodes % len(set(env.teams))
+        contests = [evaluate_against(env, agent, None, key, episodes) for agent in (policy, None)]
+        played, first = [contest.returns for contest in contests], contests[0]
+        rates = {"wins": first.win_rate, "draws": first.draw_rate, "losses": first.loss_rate}
+        outcomes = {name: float(rate.mean()) for name, rate in rates.items()}
+    else:
+        played = [evaluate(env, agent, key, num_episodes=episodes) for agent in (policy, None)]
     returns = np.reshape(played, (2, episodes, -1, env.num_objectives)).astype(float).mean(2)
     trained, random = returns.mean(2) if weights is None else returns @ np.asarray(weights)
     return Comparison(trained, random, returns[0], outcomes)

@@ -1,13 +1,13 @@
 """PGMORL's hyperparameters, and the functions that users call."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import flax.linen as nn
 import jax
 import numpy as np
 from flax import struct
-from jax.tree_util import Partial
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.algorithms.learner import OptimizerFactory, adam
@@ -15,9 +15,9 @@ from jaxrl.algorithms.pgmorl import bookkeeping, pareto
 from jaxrl.algorithms.pgmorl.front import Front
 from jaxrl.algorithms.pgmorl.selection import METHODS
 from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
-from jaxrl.algorithms.pgmorl.tasks import Evaluation, in_groups, train_tasks
-from jaxrl.algorithms.pgmorl.weights import Weights, grid_size, weight_grid
-from jaxrl.algorithms.ppo import PPO, Policy
+from jaxrl.algorithms.pgmorl.tasks import Evaluation, Offspring, Stretch, in_groups, train_tasks
+from jaxrl.core.simplex import Weights, grid_size, weight_grid
+from jaxrl.algorithms.ppo import PPO, PPOState
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
@@ -25,6 +25,7 @@ from jaxrl.core.errors import InputError
 # By the number of objectives. The cost of an exact hypervolume grows steeply with both.
 _ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
 _MAX_GRID = 10_000
+_LONGEST_STRETCH = 16  # of iterations, each of which leaves a copy of every task's policy
 
 
 def _static(default: Any) -> Any:
@@ -50,23 +51,18 @@ class PGMORL(struct.PyTreeNode):
             more. None is 100 sectors, or up to 210 directions.
         buffer_size: The policies kept in each direction.
         num_candidates: The weights tried for each member of the population.
-        sparsity_weight: What a unit of sparsity costs in hypervolume, when choosing tasks.
-        max_change: The most that each of a prediction's two terms can be, in units of return.
-        outlier_scale: The misfit beyond which a sample counts for less, in units of return.
+        sparsity_weight: What a unit of sparsity costs in hypervolume, when choosing tasks. Like
+            the next two it is in units of return, and None suits it to the objectives' ranges in
+            the warm-up. With a PPO that is not unit-free, None is the paper's 1, 500 and 20.
+        max_change: The most that each of a prediction's two terms can be.
+        outlier_scale: The misfit beyond which a sample counts for less.
         max_archive_size: Beyond it the most crowded policies go. None is 1,000 for up to three
             objectives, and fewer for more.
         eval_episodes: Behind each offspring's returns; the same episodes every time.
         eval_discount: The discount per step in those returns.
     """
 
-    ppo: PPO = PPO(
-        total_steps=400_000,
-        num_envs=16,
-        num_steps=64,
-        learning_rate=3e-3,
-        normalize_observations=True,
-        normalize_returns="rewards",
-    )
+    ppo: PPO = PPO(total_steps=400_000, num_envs=16, num_steps=64, learning_rate=3e-3)
     selection: Literal["prediction-guided", "moead", "random", "ra", "pfa"] = _static(METHODS[0])
     warmup_iterations: int = _static(60)
     generation_iterations: int = _static(10)
@@ -77,9 +73,9 @@ class PGMORL(struct.PyTreeNode):
     num_buffers: int | None = _static(None)
     buffer_size: int = _static(2)
     num_candidates: int = _static(7)
-    sparsity_weight: float = 1.0
-    max_change: float = 500.0
-    outlier_scale: float = 20.0
+    sparsity_weight: float | None = None
+    max_change: float | None = None
+    outlier_scale: float | None = None
     max_archive_size: int | None = _static(None)
     eval_episodes: int = _static(16)
     eval_discount: float = 1.0
@@ -92,50 +88,14 @@ class PGMORL(struct.PyTreeNode):
         optimizer: OptimizerFactory = adam,
     ) -> PGMORLState:
         """One new learner per warm-up weight. The arguments are those of `PPO.init`."""
-        self._validate(env)
-        weights = self.warmup_weights(env.num_objectives)
-        key, *keys = jax.random.split(key, 1 + len(weights))
-        tasks = join(*(take(self.ppo.init(k, env, network, optimizer), None) for k in keys))
-        state = bookkeeping.blank_state(tasks, env.num_objectives, key)
-        if (origin := env.reference_point if self.origin is None else self.origin) is not None:
-            state = state.replace(origin=np.asarray(origin, float))
-        # A normaliser that has seen only first observations may have no variance to go by.
-        neutral = tuple(
-            x and x.replace(mean=np.zeros_like(x.mean), variance=np.ones_like(x.variance))
-            for x in tasks.policy.observation_moments
-        )
-        untrained = tasks.policy.replace(observation_moments=neutral)
-        return bookkeeping.with_roots(state, weights, self._evaluate(env, key, untrained))
+        return self._begin(env, *self._new_tasks(key, env, network, optimizer))
 
     def update(self, state: PGMORLState, env: Env) -> tuple[PGMORLState, PGMORLInfo]:
         """One iteration: train and evaluate every task, and select anew if a generation ends."""
-        total, iteration = self.num_updates(env), state.iteration
-        if iteration >= total:
+        if state.iteration >= (total := self.num_updates(env)):
             raise InputError(f"all {total} iterations that ppo.total_steps pays for are done")
-        generation, start, end = self._generation_of(iteration, total)
-        restart = np.bool_(iteration == start > 0)
-        train = Partial(train_tasks, self.ppo.replace(shard=False), env, iteration, restart)
-        weights = state.assignment.weights
-        tasks, losses = in_groups(train, state.tasks, weights, shard=self.ppo.shard)
-        returns = self._evaluate(env, state.key, tasks.policy)
-        misses = np.linalg.norm(returns - state.assignment.predicted, axis=1)
-        state = bookkeeping.record_iteration(self, state, tasks, returns, total)
-        front = bookkeeping.archive_rows(self, state)[1]
-        whole = state.iteration == start + self.generation_iterations
-        return state, PGMORLInfo(
-            generation=generation,
-            generation_ended=state.iteration == end,
-            env_steps=int(losses.env_steps.sum()),
-            hypervolume=pareto.hypervolume(front, state.origin) if state.origin.size else math.nan,
-            sparsity=pareto.sparsity(front),
-            front_size=len(front),
-            population_size=len(state.population),
-            prediction_error=_finite_mean(misses) if whole else math.nan,
-            diverged=int(np.isnan(returns).any(1).sum()),
-            value_loss=_finite_mean(losses.value_loss),
-            entropy=_finite_mean(losses.entropy),
-            approx_kl=_finite_mean(losses.approx_kl),
-        )
+        spare = take(state.tasks, np.arange(len(state.assignment.node)))  # the caller keeps its own
+        return next(self._iterations(state.replace(tasks=spare), env, 1))
 
     def train(
         self,
@@ -147,8 +107,8 @@ class PGMORL(struct.PyTreeNode):
         """A whole run: the last state, and the record of each iteration."""
         state, history = self.init(key, env, network, optimizer), []
         while state.iteration < self.num_updates(env):
-            state, info = self.update(state, env)
-            history.append(info)
+            states, infos = zip(*self._iterations(state, env, _LONGEST_STRETCH), strict=True)
+            state, history = states[-1], [*history, *infos]
         return state, history
 
     def front(self, state: PGMORLState) -> Front:
@@ -180,9 +140,78 @@ class PGMORL(struct.PyTreeNode):
         start = iteration - later % length
         return 1 + later // length, start, min(start + length, total)
 
-    def _evaluate(self, env: Env, key: PRNGKeyArray, policies: Policy) -> np.ndarray:
-        evaluation = Evaluation(env, key, self.eval_discount, self.eval_episodes)
-        return in_groups(evaluation, policies, shard=self.ppo.shard).astype(float)
+    def _new_tasks(
+        self, key: PRNGKeyArray, env: Env, network: nn.Module | None, optimizer: OptimizerFactory
+    ) -> tuple[PPOState, PRNGKeyArray]:
+        self._validate(env)
+        key, *keys = jax.random.split(key, 1 + len(self.warmup_weights(env.num_objectives)))
+        return join(*(take(self.ppo.init(k, env, network, optimizer), None) for k in keys)), key
+
+    def _begin(self, env: Env, tasks: PPOState, key: PRNGKeyArray) -> PGMORLState:
+        state, untrained = bookkeeping.blank_state(tasks, env.num_objectives, key), tasks.policy
+        if (origin := env.reference_point if self.origin is None else self.origin) is not None:
+            state = state.replace(origin=np.asarray(origin, float))
+        if self.ppo._is_unit_free:
+            state = state.replace(scale=np.zeros(env.num_objectives))
+        else:
+            # A normaliser that has seen only first observations may have no variance to go by.
+            neutral = tuple(
+                x and x.replace(mean=np.zeros_like(x.mean), variance=np.ones_like(x.variance))
+                for x in untrained.observation_moments
+            )
+            untrained = untrained.replace(observation_moments=neutral)
+        returns = in_groups(self._evaluation(env, key), untrained).astype(float)
+        return bookkeeping.with_roots(state, self.warmup_weights(env.num_objectives), returns)
+
+    def _iterations(
+        self, state: PGMORLState, env: Env, at_most: int
+    ) -> Iterator[tuple[PGMORLState, PGMORLInfo]]:
+        """Iterations from one compiled call, which ends where the graph gets its next nodes.
+
+        It uses `state` up, and only the last of the new ones can be trained further.
+        """
+        total, first, length = self.num_updates(env), state.iteration, self.generation_iterations
+        _, start, end = self._generation_of(first, total)
+        room = min(length, _LONGEST_STRETCH)
+        count = min(at_most, room, end - first, length - (first - start) % length)
+        ppo, evaluation = self.ppo.replace(shard=False), self._evaluation(env, state.key)
+        stretch = Stretch(ppo, evaluation, first, count, first == start > 0, state.scale, room)
+        tasks, offspring = train_tasks(
+            stretch, state.tasks, state.assignment.weights, self.ppo.shard
+        )
+        for number in range(count):
+            new = take(offspring, np.s_[:, number])
+            earlier = tasks.replace(policy=new.policy, return_moments=new.return_moments)
+            state, info = self._record(state, tasks if number == count - 1 else earlier, new, total)
+            yield state, info
+
+    def _record(
+        self, state: PGMORLState, tasks: PPOState, new: Offspring, total: int
+    ) -> tuple[PGMORLState, PGMORLInfo]:
+        generation, start, end = self._generation_of(state.iteration, total)
+        returns = np.asarray(new.returns, float)
+        weights = np.asarray(new.weights, float) if state.scale.size else None
+        misses = np.linalg.norm(returns - state.assignment.predicted, axis=1)
+        state = bookkeeping.record_iteration(self, state, tasks, returns, total, weights)
+        front = bookkeeping.archive_rows(self, state)[1]
+        whole = state.iteration == start + self.generation_iterations
+        return state, PGMORLInfo(
+            generation=generation,
+            generation_ended=state.iteration == end,
+            env_steps=int(new.info.env_steps.sum()),
+            hypervolume=pareto.hypervolume(front, state.origin) if state.origin.size else math.nan,
+            sparsity=pareto.sparsity(front),
+            front_size=len(front),
+            population_size=len(state.population),
+            prediction_error=_finite_mean(misses) if whole else math.nan,
+            diverged=int(np.isnan(returns).any(1).sum()),
+            value_loss=_finite_mean(new.info.value_loss),
+            entropy=_finite_mean(new.info.entropy),
+            approx_kl=_finite_mean(new.info.approx_kl),
+        )
+
+    def _evaluation(self, env: Env, key: PRNGKeyArray) -> Evaluation:
+        return Evaluation(env, key, self.eval_discount, self.eval_episodes)
 
     def _validate(self, env: Env) -> None:
         size = env.num_objectives
@@ -202,9 +231,9 @@ class PGMORL(struct.PyTreeNode):
                 check_count(name, getattr(self, name), low=2)
         for name in ("min_weight", "max_weight", "eval_discount"):
             check_number(name, getattr(self, name), high=1)
-        check_number("sparsity_weight", self.sparsity_weight, high=1e100)
-        for name in ("max_change", "outlier_scale"):
-            check_number(name, getattr(self, name), low=1e-100, high=1e100)
+        for name, low in ("sparsity_weight", 0), ("max_change", 1e-100), ("outlier_scale", 1e-100):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), low=low, high=1e100)
         if self.origin is not None:
             check_number("each of origin", self.origin, low=-1e100, high=1e100)
             if np.shape(self.origin) != (size,):

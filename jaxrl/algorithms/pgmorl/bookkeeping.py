@@ -18,7 +18,7 @@ from jaxrl.algorithms.pgmorl.state import (
     learners_of,
     take,
 )
-from jaxrl.algorithms.pgmorl.weights import unit_length
+from jaxrl.core.simplex import unit_length
 from jaxrl.algorithms.ppo import PPOState
 
 if TYPE_CHECKING:
@@ -53,23 +53,34 @@ def with_roots(state: PGMORLState, weights: Points, returns: Points) -> PGMORLSt
 
 
 def record_iteration(
-    settings: "PGMORL", state: PGMORLState, tasks: PPOState, returns: Points, total: int
+    settings: "PGMORL",
+    state: PGMORLState,
+    tasks: PPOState,
+    returns: Points,
+    total: int,
+    weights: Points | None = None,
 ) -> PGMORLState:
-    """Take in the `tasks` after one more of `total` iterations, with their evaluated `returns`."""
+    """Take in the `tasks` after one more of `total` iterations, with their evaluated `returns`.
+
+    `weights` are those that trained them in the env's units, if the assignment's are in others.
+    """
     offspring = Pool(
         learners_of(tasks), returns, state.assignment.weights, np.full(len(returns), -1)
     )
     _, start, end = settings._generation_of(state.iteration, total)
+    for_users = offspring if weights is None else offspring.replace(weights=weights)
     state = state.replace(
         tasks=tasks,
-        recent=join(state.recent, offspring.without_optimizers()),
+        recent=join(state.recent, for_users.without_optimizers()),
         offspring_returns=np.concatenate([state.offspring_returns, returns[None]]),
     )
     is_node = (state.iteration - start) % settings.generation_iterations == 0
     if is_node:
         state = state.replace(pending=join(state.pending, offspring))
+    if state.scale.size and start == 0 and (is_node or state.iteration == end):
+        state = state.replace(scale=_scale_of(state.offspring_returns, state.iteration == end))
     if state.iteration == end and not state.origin.size:
-        state = state.replace(origin=_origin_below(state.offspring_returns))
+        state = state.replace(origin=_origin_below(state))
     if is_node or state.iteration == end:
         state = state.replace(
             archive=updated_archive(settings, state), recent=emptied(state.recent)
@@ -88,34 +99,55 @@ def archive_rows(settings: "PGMORL", state: PGMORLState) -> tuple[np.ndarray, Po
     rows = front_indices(returns)
     if state.origin.size:
         rows = rows[(returns[rows] >= state.origin).all(1)]
-    rows = rows[least_crowded(returns[rows], settings._archive_limit(returns.shape[1]))]
+    limit = settings._archive_limit(returns.shape[1])
+    rows = rows[least_crowded(returns[rows] / state.units, limit)]
     return rows, returns[rows]
 
 
-def _origin_below(offspring_returns: np.ndarray) -> np.ndarray:
-    """Below the warm-up's front and last offspring, by half their range: the front will widen."""
+def _reached(offspring_returns: np.ndarray) -> Points:
+    """The front so far, and the last offspring."""
     last = offspring_returns[-1]
     front = pareto_front(np.concatenate(offspring_returns))
-    points = np.concatenate([front, last[np.isfinite(last).all(1)]])
+    return np.concatenate([front, last[np.isfinite(last).all(1)]])
+
+
+def _scale_of(offspring_returns: np.ndarray, for_good: bool) -> np.ndarray:
+    """Each objective's range on the front, or where that is none, among all offspring."""
+    scale = np.zeros(offspring_returns.shape[-1])
+    everyone = np.concatenate(offspring_returns)
+    everyone = everyone[np.isfinite(everyone).all(1)]
+    if len(everyone):
+        for guess in np.ptp(_reached(offspring_returns), axis=0), np.ptp(everyone, axis=0):
+            scale = np.where(scale > 0, scale, guess)
+    if for_good:
+        scale = np.where(scale > 0, scale, abs(everyone).max(0, initial=0))
+    return np.where(scale > 0, scale, float(for_good))
+
+
+def _origin_below(state: PGMORLState) -> np.ndarray:
+    """Below what the warm-up reached, by half its range: the front will widen."""
+    points = _reached(state.offspring_returns)
     if not len(points):
-        return np.zeros(last.shape[1])
+        return np.zeros(points.shape[1])
     worst, span = points.min(0), np.ptp(points, axis=0)
-    margin = np.maximum(span / 2, abs(worst) / 20)
+    margin = state.scale / 2 if state.scale.size else np.maximum(span / 2, abs(worst) / 20)
     return worst - np.where(margin > 0, margin, 1)
 
 
 def _next_generation(settings: "PGMORL", state: PGMORLState, total: int) -> PGMORLState:
     graph, newcomers, last_nodes = _grow_graph(state)
     pool = join(state.population, newcomers)
-    kept = survivors(pool.returns - state.origin, settings.num_buffers, settings.buffer_size)
+    offsets = (pool.returns - state.origin) / state.units
+    kept = survivors(offsets, settings.num_buffers, settings.buffer_size)
     population = take(pool, kept)
 
     warmup = settings.warmup_iterations
     ahead = state.iteration + settings.generation_iterations - warmup
     progress = np.clip(ahead / max(total - warmup, 1), 0, 1)
     random = np.random.default_rng([*np.asarray(jax.random.key_data(state.key)), state.iteration])
+    archive, scale = state.archive.returns, state.scale if state.scale.size else None
     members, weights, predicted = select_tasks(
-        settings, graph, population.node, state.archive.returns, state.origin, progress, random
+        settings, graph, population.node, archive, state.origin, progress, random, scale
     )
     tasks, nodes, returns = state.tasks, last_nodes, state.offspring_returns[-1]
     if members is not None:

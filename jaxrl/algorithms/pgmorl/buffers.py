@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxrl.algorithms.pgmorl.pareto import Points
-from jaxrl.algorithms.pgmorl.weights import even_weights, unit_length, weight_grid
+from jaxrl.core.simplex import even_weights, unit_length, weight_grid
 
 
 def buffer_of(offsets: Points, resolution: int | None) -> np.ndarray:

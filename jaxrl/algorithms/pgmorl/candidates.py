@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxrl.algorithms.pgmorl.graph import Graph
-from jaxrl.algorithms.pgmorl.weights import Weights, unit_length, unit_sum, weight_grid
+from jaxrl.core.simplex import Weights, unit_length, unit_sum, weight_grid
 
 _MAX_TURN = np.pi / 4  # from the weights that trained the member
 

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxrl.algorithms.pgmorl.weights import even_weights
+from jaxrl.core.simplex import even_weights
 from jaxrl.core.errors import InputError
 
 Points = Float[np.ndarray, "points objectives"]

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from jaxrl.algorithms.pgmorl.curve_fit import Samples, curve, fit_curves
 from jaxrl.algorithms.pgmorl.graph import Graph
-from jaxrl.algorithms.pgmorl.weights import unit_sum
+from jaxrl.core.simplex import unit_sum
 
 _FIRST_RADIUS = 0.1  # of a neighbourhood, relative to the returns above the origin
 _WIDTH = 0.3  # of the Gaussian that weighs the samples, relative to the radius

@@ -9,7 +9,7 @@ from jaxrl.algorithms.pgmorl.candidates import candidates
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.pareto import Points
 from jaxrl.algorithms.pgmorl.prediction import fit_model
-from jaxrl.algorithms.pgmorl.weights import Weights, unit_sum
+from jaxrl.core.simplex import Weights, unit_sum
 
 if TYPE_CHECKING:
     from jaxrl.algorithms.pgmorl.algorithm import PGMORL
@@ -33,10 +33,12 @@ def select_tasks(
     origin: np.ndarray,
     progress: float,
     random: np.random.Generator,
+    scale: np.ndarray | None = None,
 ) -> Choice:
     """One task for each warm-up weight, from the population `nodes`.
 
     `progress` is the share of the iterations after the warm-up that these tasks will complete.
+    With a `scale`, the weights are for the objectives divided by it.
     """
     grid = settings.warmup_weights(len(origin))
     if settings.selection == "pfa":
@@ -46,10 +48,11 @@ def select_tasks(
     if settings.selection == "ra" or not len(nodes):
         return Choice(None, grid)
     if settings.selection == "moead":
-        return Choice((grid @ graph.returns[nodes].T).argmax(1), grid)
+        weights = grid if scale is None else grid / scale
+        return Choice((weights @ graph.returns[nodes].T).argmax(1), grid)
     if settings.selection == "random":
         return _at_random(settings, len(nodes), grid.shape, random)
-    return _by_prediction(settings, graph, nodes, archive, origin, len(grid), random)
+    return _by_prediction(settings, graph, nodes, archive, origin, len(grid), random, scale)
 
 
 def _at_random(
@@ -67,13 +70,23 @@ def _by_prediction(
     origin: np.ndarray,
     count: int,
     random: np.random.Generator,
+    scale: np.ndarray | None,
 ) -> Choice:
     size = len(origin)
     step = settings._grid_step(size)
     members, weights = candidates(graph, nodes, settings.num_candidates, step, random)
-    model = fit_model(graph, nodes, origin, settings.max_change, settings.outlier_scale)
-    predicted = graph.returns[nodes[members]] + model.change(members, weights)
-    chosen = greedy.choose(archive - origin, predicted - origin, count, settings.sparsity_weight)
+    # A setting that the user gives is in the env's units, and one that is left out in the scale's.
+    if scale is None or (settings.max_change, settings.outlier_scale) != (None, None):
+        unit, limits = np.ones(size), (settings.max_change or 500.0, settings.outlier_scale or 20.0)
+    else:
+        unit, limits = scale, (0.5, 0.02)
+    model = fit_model(graph.replace(returns=graph.returns / unit), nodes, origin / unit, *limits)
+    predicted = graph.returns[nodes[members]] + unit * model.change(members, weights)
+
+    unit, cost = np.ones(size), settings.sparsity_weight
+    if cost is None:
+        unit, cost = (unit, 1.0) if scale is None else (scale, 1.0 if size == 2 else 3.0)
+    chosen = greedy.choose((archive - origin) / unit, (predicted - origin) / unit, count, cost)
     # Where candidates run out, random tasks keep the batch at its compiled size.
     rest = _at_random(settings, len(nodes), (count - len(chosen), size), random)
     return Choice(

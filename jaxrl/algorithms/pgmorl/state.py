@@ -61,6 +61,8 @@ class PGMORLState(struct.PyTreeNode):
         pending: Offspring that join graph and population when the generation ends.
         offspring_returns: Of every task after every iteration so far.
         origin: `[objectives]`; empty until the warm-up ends, if it is chosen from the data.
+        scale: `[objectives]`, the range of each in the warm-up, or zeros before that shows. Tasks
+            and graph have their weights in these units. Empty unless the PPO is unit-free.
     """
 
     tasks: PPOState
@@ -73,6 +75,13 @@ class PGMORLState(struct.PyTreeNode):
     offspring_returns: Float[np.ndarray, "iterations tasks objectives"]
     origin: np.ndarray
     key: PRNGKeyArray
+    scale: np.ndarray = struct.field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def units(self) -> np.ndarray:
+        """What selection divides the returns by."""
+        known = self.scale.size and self.scale.all()
+        return self.scale if known else np.ones(self.offspring_returns.shape[-1])
 
     @property
     def iteration(self) -> int:

@@ -1,8 +1,9 @@
-"""The compiled part: one PPO iteration and one evaluation for every task, under `vmap`."""
+"""The compiled part: a stretch of PPO iterations for every task, each with an evaluation."""
 
+import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,31 +11,12 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxrl.algorithms.pgmorl.state import join, take
-from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
+from jaxrl.algorithms.pgmorl.state import join, learners_of, take
+from jaxrl.algorithms.ppo import PPO, Experience, Policy, PPOInfo, PPOState
 from jaxrl.core import Env, rollout, sharding
 from jaxrl.core.host import usable_cores
+from jaxrl.core.moments import Moments, UnitFreeMoments, reciprocal
 from jaxrl.core.pytree import jit, select
-
-
-@jax.jit
-def train_tasks(
-    ppo: PPO, env: Env, iteration: ArrayLike, restart: Array, tasks: PPOState, weights: Array
-) -> tuple[PPOState, PPOInfo]:
-    """One update of each task by its row of `weights`; with `restart`, from fresh episodes."""
-
-    def collect(task: PPOState) -> Any:
-        return ppo.collect(select(restart, ppo.restart(task, env), task), env)
-
-    def update(arguments: Any) -> tuple[PPOState, PPOInfo]:
-        (task, experience), its_weights = arguments
-        return ppo.replace(weights=its_weights).update(task, experience, iteration)
-
-    arguments = jax.vmap(collect)(tasks), weights
-    if jax.default_backend() == "cpu":
-        # One task's minibatches already fill a core, and plain products beat batched ones.
-        return jax.lax.map(update, arguments)
-    return jax.vmap(update)(arguments)
 
 
 class Evaluation(struct.PyTreeNode):
@@ -57,24 +39,113 @@ class Evaluation(struct.PyTreeNode):
         return jnp.where(jnp.isfinite(numbers).all(), returns, jnp.nan)
 
 
-def in_groups(
-    function: Callable[..., Any], *batches: Any, shard: bool = False, at_most: int = 1 << 30
-) -> Any:
-    """`function(*batches)` on the host, by equal groups of `at_most` rows, so it compiles once.
+class Offspring(NamedTuple):
+    """What an iteration leaves of each task. `weights` are in the env's units."""
 
-    With `shard`, each device gets a group, and `function` must be a pytree. Otherwise each core of
-    a CPU does, since XLA keeps a loop of small operations on one.
+    policy: Policy
+    return_moments: Moments
+    weights: Array
+    returns: Array
+    info: PPOInfo
+
+
+class Stretch(struct.PyTreeNode):
+    """`count` iterations from number `first`. The count is traced, so it cannot change a result.
+
+    Attributes:
+        restart: Begin with fresh episodes.
+        scale: The unit of each objective, in which the weights are meant. With none they are
+            taken as they are, and with a zero each rollout's rewards give the units.
+        room: The most that `count` can be.
     """
+
+    ppo: PPO
+    evaluation: Evaluation
+    first: ArrayLike
+    count: ArrayLike
+    restart: ArrayLike
+    scale: Any
+    room: int = struct.field(pytree_node=False)
+
+    @jit
+    def __call__(self, tasks: PPOState, weights: Array) -> tuple[PPOState, Offspring]:
+        """The tasks afterwards, and their offspring `[tasks, room]`."""
+        fresh = jax.vmap(self.ppo.restart, (0, None))(tasks, self.evaluation.env)
+        tasks = select(jnp.asarray(self.restart), fresh, tasks)
+        iterate = jax.jit(functools.partial(self._iterate, weights))  # so that it is traced once
+
+        def body(done: Array, carry: tuple[PPOState, Offspring]) -> tuple[PPOState, Offspring]:
+            tasks, new = iterate(carry[0], self.first + done)
+            return tasks, jax.tree.map(lambda rows, x: rows.at[:, done].set(x), carry[1], new)
+
+        like = iterate.eval_shape(tasks, self.first + jnp.zeros_like(self.count))[1]
+        blank = jax.tree.map(lambda x: jnp.zeros((len(x), self.room, *x.shape[1:]), x.dtype), like)
+        return jax.lax.fori_loop(jnp.zeros_like(self.count), self.count, body, (tasks, blank))
+
+    def _iterate(self, weights: Array, tasks: PPOState, number: Array) -> tuple[Any, Offspring]:
+        @jax.jit
+        def update(arguments: Any) -> tuple[PPOState, PPOInfo]:
+            task, experience, its_weights = arguments
+            return self.ppo.replace(weights=its_weights).update(task, experience, number)
+
+        tasks, experience = jax.vmap(self.ppo.collect, (0, None))(tasks, self.evaluation.env)
+        if self.scale.size:
+            spread = jax.vmap(_reward_spread)(experience)
+            weights = weights * reciprocal(jnp.where(self.scale.all(), self.scale, spread))
+            weights = weights * reciprocal(weights.sum(1, keepdims=True))
+        # One task's minibatches already fill a core, and plain products beat batched ones.
+        tasks, info = jax.lax.platform_dependent(
+            (tasks, experience, weights),
+            cpu=functools.partial(jax.lax.map, update),
+            default=jax.vmap(update),
+        )
+        returns = self.evaluation(tasks.policy)
+        return tasks, Offspring(tasks.policy, tasks.return_moments, weights, returns, info)
+
+
+def _reward_spread(experience: Experience) -> Float[Array, " objectives"]:
+    start = UnitFreeMoments.start(experience.reward.shape[-1:])
+    moments = start.absorb(experience.reward, ~experience.view.done)
+    return jnp.where(moments.std > 0, moments.std, abs(moments.mean))
+
+
+def train_tasks(
+    stretch: Stretch, tasks: PPOState, weights: np.ndarray, shard: bool
+) -> tuple[PPOState, Offspring]:
+    """`stretch(tasks, weights)`, with the offspring on the host. It may use `tasks` up."""
+    if _groups() > 1 and not shard:
+        return in_groups(stretch, tasks, weights)
+    tasks, offspring = _on_devices(shard)(stretch, tasks, weights)
+    return tasks, jax.device_get((offspring, learners_of(tasks)))[0]  # the one wait
+
+
+@functools.cache
+def _on_devices(shard: bool) -> Callable[..., Any]:
+    def program(stretch: Stretch, tasks: PPOState, weights: Array) -> Any:
+        if not shard:
+            return stretch(tasks, weights)
+        count = len(weights)
+        rows = np.minimum(np.arange(count + -count % jax.device_count()), count - 1)
+        results = sharding.per_device(stretch, *jax.tree.map(lambda x: x[rows], (tasks, weights)))
+        return jax.tree.map(lambda x: x[:count], results)
+
+    layout = sharding.replicated() if shard else None
+    return jax.jit(program, donate_argnums=1, out_shardings=layout)
+
+
+def _groups() -> int:
+    """Each core of a CPU gets a group of tasks, since XLA keeps a loop of small steps on one."""
+    return usable_cores() if jax.default_backend() == "cpu" else 1
+
+
+def in_groups(function: Callable[..., Any], *batches: Any, at_most: int = 1 << 30) -> Any:
+    """`function(*batches)` on the host, by equal groups of `at_most` rows, so it compiles once."""
     count = len(jax.tree.leaves(batches)[0])
 
     def padded(start: int, size: int) -> Any:
         return take(batches, np.minimum(np.arange(start, start + size), count - 1))
 
-    if shard:
-        results = sharding.per_device(function, *padded(0, count + -count % jax.device_count()))
-        return take(sharding.gathered(results), slice(count))
-
-    cores = usable_cores() if jax.default_backend() == "cpu" else 1
+    cores = _groups()
     size = min(at_most, -(-count // cores))
     x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
 

@@ -46,6 +46,13 @@ class DeepSeaTreasure(Env[DeepSeaTreasureState]):
         return 2
 
     @property
+    def objective_names(self) -> tuple[str, ...]:
+        return "treasure", "-steps"
+
+    def known_front(self) -> np.ndarray:
+        return self.exact_front()
+
+    @property
     def reference_point(self) -> np.ndarray:
         return np.array([0.0, -25.0])
 

@@ -46,6 +46,10 @@ class MountainCar(Env[MountainCarState]):
         return 2
 
     @property
+    def objective_names(self) -> tuple[str, ...]:
+        return "-steps", "-fuel"
+
+    @property
     def reference_point(self) -> np.ndarray:
         return np.array([-self.max_steps - 1.0, -150.0])
 

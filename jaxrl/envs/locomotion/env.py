@@ -78,6 +78,9 @@ class Locomotion(Env[LocomotionState]):
     def calls_host(self) -> bool:
         return jax.default_backend() == "cpu" if self.physics == "auto" else self.physics == "c"
 
+    def _resolved_options(self) -> dict[str, Any]:
+        return {"physics": "c" if self.calls_host else "mjx"} if self.physics == "auto" else {}
+
     def _position(self, data: Fields) -> Array:
         """The place whose velocity is rewarded, in m."""
         return data["qpos"][0]

@@ -47,6 +47,10 @@ class RicePlanner(Env[RiceState]):
         return 2
 
     @property
+    def objective_names(self) -> tuple[str, ...]:
+        return "climate index", "economic index"
+
+    @property
     def reference_point(self) -> Float[np.ndarray, "2"]:
         return np.zeros(2)
 

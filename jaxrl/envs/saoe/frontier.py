@@ -38,6 +38,13 @@ class CostAndRisk(Saoe):
         return 2
 
     @property
+    def objective_names(self) -> tuple[str, ...]:
+        return "-cost (% of the order)", "-variance (squared %)"
+
+    def known_front(self) -> np.ndarray:
+        return self.almgren_chriss_front()
+
+    @property
     def reference_point(self) -> np.ndarray | None:
         return None if self.origin is None else np.array(self.origin)
 

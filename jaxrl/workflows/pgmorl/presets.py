@@ -39,6 +39,8 @@ def _paper(total_steps: int, warmup: int, generation: int, **settings: Any) -> P
         gamma=0.995,
         value_clip=0.2,
         truncation="zero",
+        normalize_observations=True,
+        normalize_returns="rewards",
     )
     return _changed(shared, **settings)
 
@@ -71,17 +73,17 @@ _ROBOT = _changed(
 )
 _QUICK = {
     "lqg2": _LQG,
-    "lqg3": _changed(_LQG, sparsity_weight=1e3),
+    "lqg3": _LQG,
     "deep-sea-treasure": _changed(PGMORL(eval_episodes=1), gamma=1.0, entropy_coef=0.1),
     "rice-planner": _changed(
-        PGMORL(eval_episodes=1, max_change=0.5, outlier_scale=0.02),
+        PGMORL(eval_episodes=1),
         total_steps=192_000,
         num_envs=32,
         num_steps=None,
         gamma=1.0,
     ),
     "saoe-frontier": _changed(
-        PGMORL(eval_episodes=1, max_change=5.0, outlier_scale=0.2),
+        PGMORL(eval_episodes=1),
         total_steps=128_000,
         num_envs=128,
         num_steps=None,
@@ -90,7 +92,7 @@ _QUICK = {
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
     "mo-halfcheetah": _changed(_ROBOT, total_steps=205_000),
     "mo-hopper": _changed(_ROBOT, total_steps=123_000),
-    "mo-hopper3": _changed(_ROBOT, total_steps=123_000, weight_step=0.5, sparsity_weight=1e6),
+    "mo-hopper3": _changed(_ROBOT, total_steps=123_000, weight_step=0.5),
     # In so short a run the humanoid still spends more energy than it is paid for.
     "mo-humanoid": _changed(
         _ROBOT, total_steps=41_000, warmup_iterations=10, eval_episodes=2, origin=(0.0, -500.0)

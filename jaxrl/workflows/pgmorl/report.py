@@ -7,14 +7,18 @@ import jax
 import numpy as np
 
 from jaxrl.algorithms.pgmorl import PGMORL, PGMORLState, hypervolume, pareto_front
-from jaxrl.core import Env
+from jaxrl.analysis.rice import gradient_front
+from jaxrl.algorithms.pgmorl.pareto import front_indices
+from jaxrl.core import Env, InputError
+from jaxrl.runs.folder import Row
+from collections.abc import Sequence
+from jaxrl.envs.rice import RicePlanner
 from jaxrl.runs import Run
 from jaxrl.workflows.pgmorl import plots, text_files
-from jaxrl.workflows.pgmorl.problems import Problem
 
 
 def report(
-    run: Run, title: str, problem: Problem, algorithm: PGMORL, env: Env, state: PGMORLState
+    run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
 ) -> dict[str, Any]:
     front, rows = algorithm.front(state), run.metrics
     source = "given" if algorithm.origin is not None else "the env's"
@@ -26,7 +30,6 @@ def report(
         "front_size": len(front),
         "origin": front.origin,
         "origin_source": source,
-        "env_steps": rows[-1]["env_steps"],
     }
     lines = [
         f"Front of {len(front)} policies: hypervolume {front.hypervolume():.6g}, "
@@ -43,11 +46,10 @@ def report(
         summary["fresh_hypervolume"] = fresh.hypervolume()
         lines.append(f"On {episodes} fresh episodes each: hypervolume {fresh.hypervolume():.6g}")
 
-    names = problem.objectives or [f"objective {n}" for n in range(env.num_objectives)]
-    known, levels = {}, {}
-    if problem.front is not None and algorithm.eval_discount == 1:
-        name = problem.front_name
-        known[name] = points = problem.front(env)
+    names, known, levels = env.objective_names, {}, {}
+    name, points = _known_front(env) if algorithm.eval_discount == 1 else ("", None)
+    if points is not None:
+        known[name] = points
         levels[name] = summary["known_hypervolume"] = level = hypervolume(points, front.origin)
         if len(front) and level:
             summary["igd"] = front.igd(points)
@@ -66,7 +68,43 @@ def report(
     text_files.write_log(run, rows, lines)
     print(*lines, sep="\n")
     _warn_of_losses(state)
+    if not levels or summary["hypervolume"] < 0.99 * summary["known_hypervolume"]:
+        _warn_if_stalled(rows, state)
     return summary
+
+
+def _known_front(env: Env) -> tuple[str, np.ndarray | None]:
+    if isinstance(env, RicePlanner):  # its front takes an optimiser, which an env cannot call
+        return "gradient front", gradient_front(env)
+    if (points := env.known_front()) is None:
+        return "", None
+    points = np.asarray(points, float)
+    if points.shape[1:] != (env.num_objectives,):
+        raise InputError(
+            f"{type(env).__name__}.known_front must return [points, {env.num_objectives}], "
+            f"not {list(points.shape)}"
+        )
+    return "known front", points
+
+
+def _warn_if_stalled(rows: Sequence[Row], state: PGMORLState) -> None:
+    returns = state.offspring_returns
+    members = front_indices(np.concatenate(returns))
+    if len(rows) < 40 or not len(members):
+        return
+    if (last := int(members.max()) // returns.shape[1] + 1) > len(rows) / 5:
+        return
+    if len(members) == 1:
+        cause = "One policy is best in every objective, so they may not conflict"
+    elif not state.scale.size:
+        cause = "Objectives of unlike sizes can cause that; normalize_returns='popart' scales them"
+    elif rows[-1]["entropy"] < rows[0]["entropy"] / 10:
+        cause = "The policies have stopped exploring; raise entropy_coef or lower the learning rate"
+    else:
+        cause = "Unless it is complete, the learning rate may be too high or the rewards too sparse"
+    warnings.warn(
+        f"the front stopped growing at iteration {last} of {len(rows)}. {cause}", stacklevel=2
+    )
 
 
 def _median_gap(returns: np.ndarray, known: np.ndarray) -> float:

@@ -1,6 +1,5 @@
 """The text files that the original writes, under the same names and in the same layout."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,16 @@ import numpy as np
 
 from jaxrl.algorithms.pgmorl import PGMORLState
 from jaxrl.algorithms.pgmorl.state import Pool
-from jaxrl.runs import Run
+from jaxrl.core.simplex import unit_length, unit_sum
+from jaxrl.runs import Run, settings
 from jaxrl.runs.folder import Row
+
+_LEFT_TO_DEFAULT = "init_from", "normalize_observations"
 
 
 def write_arguments(run: Run, config: Any) -> None:
     """`args.txt`: the flags that give these settings."""
-    _write(run.path / "args.txt", _flags(dataclasses.asdict(config)))
+    _write(run.path / "args.txt", _flags(settings.to_json(config)))
 
 
 def write_log(run: Run, rows: Sequence[Row], closing: Iterable[str] = ()) -> None:
@@ -24,7 +26,8 @@ def write_log(run: Run, rows: Sequence[Row], closing: Iterable[str] = ()) -> Non
         "generation {generation}, iteration {update}: hypervolume {hypervolume:.6g}, "
         "sparsity {sparsity:.6g}, {front_size} policies"
     )
-    lines = [line.format(**row) for row in rows if row["generation_ended"]]
+    numbered = (row | {"update": update} for update, row in enumerate(rows, start=1))
+    lines = [line.format(**row) for row in numbered if row["generation_ended"]]
     _write(run.path / "log.txt", [*lines, *closing])
 
 
@@ -35,14 +38,15 @@ def write_generation(run: Run, state: PGMORLState, start: int, with_predictions:
         "ep/objs.txt": state.archive.returns,
         "population/objs.txt": state.population.returns,
         "elites/elites.txt": tasks.returns,
-        "elites/weights.txt": tasks.weights,
+        "elites/weights.txt": unit_sum(tasks.weights / state.units),
         "elites/offsprings.txt": np.concatenate(state.offspring_returns[start:].swapaxes(0, 1)),
     }
     if with_predictions:
         tables["elites/predictions.txt"] = tasks.predicted
     for name, table in tables.items():
         _write(folder / name, _vectors(table))
-    nodes = zip(_vectors(graph.weights), _vectors(graph.returns), graph.parent, strict=True)
+    weights = unit_length(graph.weights / state.units)
+    nodes = zip(_vectors(weights), _vectors(graph.returns), graph.parent, strict=True)
     lines = [";".join(map(str, node)) for node in nodes]
     members = state.population.node
     _write(folder / "population/optgraph.txt", [len(lines), *lines, len(members), *members])
@@ -56,23 +60,23 @@ def write_final(run: Run, archive: Pool) -> None:
     _write(run.path / "final/env_params.txt", (f"obj_rms: mean: {m} var: {v}" for m, v in pairs))
 
 
-def _flags(settings: dict[str, Any]) -> Iterator[str]:
-    for name, value in settings.items():
+def _flags(values: dict[str, Any]) -> Iterator[str]:
+    for name, value in values.items():
         flag = name.replace("_", "-")
         if name == "env_options":
-            yield from [" ".join([f"--{flag}", *(f"{k} {v}" for k, v in value.items())])] * bool(
-                value
-            )
+            if value:
+                yield " ".join([f"--{flag}", *(f"{k} {v}" for k, v in value.items())])
         elif isinstance(value, dict):
             yield from _flags(value)
-        elif isinstance(value, bool):
+        elif isinstance(value, bool) and name != "unit_free":
             yield f"--{flag}" if value else f"--no-{flag}"
-        elif name != "out":
+        elif name != "out" and (value is not None or name not in _LEFT_TO_DEFAULT):
             yield " ".join([f"--{flag}", *map(str, np.ravel(value))])
 
 
 def _vectors(table: np.ndarray) -> list[str]:
-    return [",".join(f"{value:f}" for value in row) for row in table.tolist()]
+    """With the original's six decimals, and as many more as a value needs to stay the same."""
+    return [",".join(np.format_float_positional(x, min_digits=6) for x in row) for row in table]
 
 
 def _write(path: Path, lines: Iterable[Any]) -> None:

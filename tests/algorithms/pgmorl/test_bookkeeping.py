@@ -14,7 +14,7 @@ from jaxrl.algorithms.pgmorl.curve_fit import Samples, curve, fit_curves
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.prediction import fit_model
 from jaxrl.algorithms.pgmorl.selection import METHODS
-from jaxrl.algorithms.pgmorl.weights import unit_length
+from jaxrl.core.simplex import unit_length
 from tests.algorithms.pgmorl.scripted import run
 
 SHORT = PGMORL(warmup_iterations=4, generation_iterations=2)

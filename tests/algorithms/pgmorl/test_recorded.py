@@ -9,7 +9,7 @@ from jaxrl.algorithms.pgmorl import bookkeeping, buffers, greedy
 from jaxrl.algorithms.pgmorl.candidates import candidates
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.prediction import fit_model
-from jaxrl.algorithms.pgmorl.weights import unit_sum, weight_grid
+from jaxrl.core.simplex import unit_sum, weight_grid
 from tests.algorithms.pgmorl.scripted import recorded, tasks_holding
 
 SHIFTS = [0.0, -3000.0]  # with the origin moved too, negative returns must change nothing
