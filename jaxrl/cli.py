@@ -129,7 +129,9 @@ def _with_switches(config: Any) -> Any:
     """`config` with a yes or no for `normalize_observations`, which is a switch here."""
     if not dataclasses.is_dataclass(config) or isinstance(config, type):
         return config
-    fields = {name: _with_switches(x) for name, x in vars(config).items() if name[0] != "_"}
+    fields = {
+        name: None if name == "_preset" else _with_switches(x) for name, x in vars(config).items()
+    }
     if fields.get("normalize_observations", False) is None:
         fields["normalize_observations"] = getattr(config, "_is_unit_free", True)
     return dataclasses.replace(config, **fields)

@@ -1,6 +1,5 @@
 """Holding a trained policy against random play, and saying so when it is no better."""
 
-from jaxrl.core.opponents import evaluate_against
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.core import Env, TurnBasedEnv, evaluate
+from jaxrl.core.opponents import evaluate_against
 
 
 class Comparison(NamedTuple):

@@ -81,7 +81,7 @@ def make(name: str, /, **options: Any) -> Any:
     if not callable(factory):
         check_static(factory)
         fields = {x.name: getattr(factory, x.name) for x in dataclasses.fields(factory) if x.init}
-        factory = functools.partial(type(factory), **fields)
+        factory = functools.partial(factory.__class__, **fields)
     signature = inspect.signature(factory)
     if name in _BUILT_IN and is_stranded():
         return call_afresh(make, name, **options)

@@ -12,8 +12,8 @@ from pathlib import Path
 import filelock
 
 from jaxrl.core.errors import InputError
-from jaxrl.runs.folder import STARTING, Run, resume_command
 from jaxrl.runs.failures import FolderError
+from jaxrl.runs.folder import STARTING, Run, resume_command
 
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL
 _FILES = ("metrics.csv", "checkpoint", "summary.json")

@@ -32,7 +32,7 @@ def describe(value: Any, arrays: dict[str, np.ndarray] | None = None) -> Any:
     if isinstance(value, bool | int | float | str | None):
         return value
     if isinstance(value, np.ndarray | jax.Array):
-        arrays[name := str(len(arrays))] = array = to_numpy(value)
+        arrays[name := str(len(arrays))] = array = np.asarray(to_numpy(value))
         return {"array": name, "shape": list(array.shape), "sums": checksum(array)}
     if isinstance(value, type):
         return {"type" if value in _NUMBER_TYPES.values() else "code": value.__name__}
@@ -66,10 +66,12 @@ def checksum(array: np.ndarray) -> list[float]:
 def is_ours(description: Any, with_arrays: bool = True) -> bool:
     """Whether `build` can make it."""
     if isinstance(description, dict):
-        foreign = "code" in description or ("class" in description and "location" not in description)
+        foreign = "code" in description or (
+            "class" in description and "location" not in description
+        )
         if foreign or ("array" in description and not with_arrays):
             return False
-        description = list(description.get("fields", description.get("items", {})).values())
+        description = list((description.get("fields") or description.get("items", {})).values())
     return not isinstance(description, list) or all(is_ours(x, with_arrays) for x in description)
 
 

@@ -19,10 +19,10 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.pytree import strongly_typed, traceable_method
 from jaxrl.runs import checkpoints
 from jaxrl.runs.chunks import Scanned
+from jaxrl.runs.descriptions import describe, is_ours
 from jaxrl.runs.folder import Row, Run
 from jaxrl.runs.loop import Updates, run_updates
 from jaxrl.runs.warm_start import VALUE_UNITS, WarmStart
-from jaxrl.runs.descriptions import describe, is_ours
 
 
 class Phase(Protocol):

@@ -55,7 +55,7 @@ class WarmStart(NamedTuple):
     def like(self, fresh: Any) -> Any:
         """This policy in the place of the `fresh` one."""
         is_ours = self.trunk is not None and hasattr(fresh, "unit_actions")
-        faults = []
+        faults: list[str] = []
         if is_ours:
             faults += descriptions.differences(
                 self.trunk, descriptions.describe(fresh.network.trunk)

@@ -1,10 +1,10 @@
 """The commands and where they live. Nothing here imports JAX, so that `jaxrl --help` is quick."""
 
-import pkgutil
-from typing import Any, NamedTuple
 import os
-from pathlib import Path
+import pkgutil
 from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, NamedTuple
 
 
 class Command(NamedTuple):

@@ -13,12 +13,12 @@ from jaxrl.algorithms.ppo import PPO
 from jaxrl.core import Env, InputError
 from jaxrl.networks import MLP, Recurrent
 from jaxrl.runs import Run, provenance, warm_start
+from jaxrl.runs import given as givens
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer
 from jaxrl.runs.warm_start import WarmStart
 from jaxrl.workflows.commands import open_run
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
-from jaxrl.runs import given as givens
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

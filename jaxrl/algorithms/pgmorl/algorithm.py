@@ -16,11 +16,11 @@ from jaxrl.algorithms.pgmorl.front import Front
 from jaxrl.algorithms.pgmorl.selection import METHODS
 from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
 from jaxrl.algorithms.pgmorl.tasks import Evaluation, Offspring, Stretch, in_groups, train_tasks
-from jaxrl.core.simplex import Weights, grid_size, weight_grid
 from jaxrl.algorithms.ppo import PPO, PPOState
 from jaxrl.core import Env
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
+from jaxrl.core.simplex import Weights, grid_size, weight_grid
 
 # By the number of objectives. The cost of an exact hypervolume grows steeply with both.
 _ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
@@ -105,10 +105,12 @@ class PGMORL(struct.PyTreeNode):
         optimizer: OptimizerFactory = adam,
     ) -> tuple[PGMORLState, list[PGMORLInfo]]:
         """A whole run: the last state, and the record of each iteration."""
-        state, history = self.init(key, env, network, optimizer), []
+        state = self.init(key, env, network, optimizer)
+        history: list[PGMORLInfo] = []
         while state.iteration < self.num_updates(env):
             states, infos = zip(*self._iterations(state, env, _LONGEST_STRETCH), strict=True)
-            state, history = states[-1], [*history, *infos]
+            state = states[-1]
+            history += infos
         return state, history
 
     def front(self, state: PGMORLState) -> Front:

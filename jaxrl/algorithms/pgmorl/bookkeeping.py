@@ -18,8 +18,8 @@ from jaxrl.algorithms.pgmorl.state import (
     learners_of,
     take,
 )
-from jaxrl.core.simplex import unit_length
 from jaxrl.algorithms.ppo import PPOState
+from jaxrl.core.simplex import unit_length
 
 if TYPE_CHECKING:
     from jaxrl.algorithms.pgmorl.algorithm import PGMORL

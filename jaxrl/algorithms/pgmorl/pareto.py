@@ -5,8 +5,8 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxrl.core.simplex import even_weights
 from jaxrl.core.errors import InputError
+from jaxrl.core.simplex import even_weights
 
 Points = Float[np.ndarray, "points objectives"]
 

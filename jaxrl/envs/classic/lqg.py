@@ -1,6 +1,5 @@
 """The multi-objective linear-quadratic regulator (Parisi et al., 2014), without noise."""
 
-from jaxrl.core.simplex import even_weights
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -8,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxrl.core import Box, Env, State
 from jaxrl.core.checks import check_count
+from jaxrl.core.simplex import even_weights
 
 _START = 10.0
 _COUPLING = 0.1  # the share of each cost that goes to the other objectives

@@ -24,10 +24,10 @@ from jaxrl.envs.bridge.observation import AUCTION_BITS
 from jaxrl.networks import BeliefNetwork
 from jaxrl.runs import Run, checkpoints
 from jaxrl.runs.folder import Row
+from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import belief_report, recorded
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
-from jaxrl.runs.given import Given
 
 _WATCHED_SAMPLES = 2048
 

@@ -1,6 +1,5 @@
 """Teaching a PPO policy the calls and cards of recorded boards, before it plays itself."""
 
-import functools
 from typing import Any
 
 import jax

@@ -10,7 +10,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.checks import check_choice, check_count
 from jaxrl.core.errors import InputError
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import notation
@@ -19,11 +19,11 @@ from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
 from jaxrl.readers.bridge import pbn, referee
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
+from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import lead_report
 from jaxrl.workflows.bridge.belief_job import load_belief_model
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
-from jaxrl.runs.given import Given
 
 _DEALS = "deals.npy"
 _DEALS_PER_CHUNK = 20

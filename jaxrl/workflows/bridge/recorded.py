@@ -2,10 +2,8 @@
 
 import os
 import warnings
-import zipfile
-import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import PRNGKeyArray
@@ -14,9 +12,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import Boards
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, held_out_deals
 from jaxrl.readers.bridge.reader import read_boards
-from jaxrl.runs import Run
-from jaxrl.runs import snapshots
-from typing import Any
+from jaxrl.runs import Run, snapshots
 
 FILES = _BOARDS, _PROBLEMS = "boards.npz", "problems.txt"
 _ARRAYS = ("trajectories", *COLUMN_TYPES)

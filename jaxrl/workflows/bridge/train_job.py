@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,21 +12,19 @@ from jaxtyping import PRNGKeyArray
 
 from jaxrl import envs
 from jaxrl.algorithms.ascent import supervised
-from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo, PPOState
+from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import traceable_method
 from jaxrl.envs.bridge import Bridge
 from jaxrl.networks import BridgeNetwork
-from jaxrl.runs import Run, checkpoints
+from jaxrl.runs import Run
+from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.folder import Row
-from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.bridge import imitation, recorded, train_report
-from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
-from jaxrl.workflows.workflow import RunConfig, Workflow
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer, Validation, own_steps
-from jaxrl.runs.chunks import Scanned
-from jaxrl.core.pytree import traceable_method
+from jaxrl.workflows.bridge import imitation, recorded, train_report
+from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
 
 _MATCHES_IN_SELF_PLAY = 4
 _COLUMNS = (

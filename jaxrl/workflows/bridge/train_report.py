@@ -8,13 +8,12 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.analysis.random_play import warn_unless_better
 from jaxrl.envs import bridge
-from jaxrl.envs.bridge.scoring import SIDE_SIGNS
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.workflows.bridge.imitation import ACCURACIES
 from jaxrl.workflows.plots import abbreviate_counts, plot
-from jaxrl.analysis.random_play import warn_unless_better
 
 FILES = _LEARNING, _MATCHES = "learning.png", "matches.png"
 MATCH_COLUMN = "imps_against_passing"

@@ -1,25 +1,23 @@
 """What a finished PGMORL run prints, plots and puts in its summary."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxrl.algorithms.pgmorl import PGMORL, PGMORLState, hypervolume, pareto_front
-from jaxrl.analysis.rice import gradient_front
 from jaxrl.algorithms.pgmorl.pareto import front_indices
+from jaxrl.analysis.rice import gradient_front
 from jaxrl.core import Env, InputError
-from jaxrl.runs.folder import Row
-from collections.abc import Sequence
 from jaxrl.envs.rice import RicePlanner
 from jaxrl.runs import Run
+from jaxrl.runs.folder import Row
 from jaxrl.workflows.pgmorl import plots, text_files
 
 
-def report(
-    run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
-) -> dict[str, Any]:
+def report(run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState) -> dict[str, Any]:
     front, rows = algorithm.front(state), run.metrics
     source = "given" if algorithm.origin is not None else "the env's"
     if algorithm.origin is None and env.reference_point is None:

@@ -15,6 +15,7 @@ from jaxrl.algorithms.pgmorl.state import take
 from jaxrl.algorithms.ppo import PPOState
 from jaxrl.core import Env
 from jaxrl.runs import Run, checkpoints, memory
+from jaxrl.runs.folder import Row
 from jaxrl.runs.loop import Updates
 from jaxrl.runs.trainer import Trainer
 from jaxrl.runs.warm_start import WarmStart
@@ -39,7 +40,8 @@ class _Generations:
         return list(PGMORLInfo._fields)
 
     def advance(self, state: PGMORLState, first: int, count: int) -> Updates:
-        rows, algorithm = [], self.algorithm
+        rows: list[Row] = []
+        algorithm = self.algorithm
         _, start, _ = algorithm._generation_of(first, self.num_updates)
         iterations = algorithm._iterations(state, self.env, count)
         for state, info in iterations:

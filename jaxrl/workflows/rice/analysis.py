@@ -3,19 +3,16 @@
 import dataclasses
 import shutil
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-import flax.linen as nn
+from typing import NamedTuple, TypeVar, cast
 
 from jaxrl.algorithms.ppo import Policy
-from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
 from jaxrl.envs.rice import Rice, save_calibration
-from jaxrl.runs import Run, checkpoints
+from jaxrl.runs import Run, checkpoints, warm_start
+from jaxrl.runs import given as givens
+from jaxrl.runs.given import Given
 from jaxrl.workflows.rice import job, model
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
-from jaxrl.runs.given import Given
-from jaxrl.runs import given as givens, warm_start
 
 _POLICY_FOLDER = "policy"
 INPUT_FILES = (model.CALIBRATION_FILE, _POLICY_FOLDER)
@@ -69,7 +66,7 @@ class Analysis(Workflow[Config]):
 
 def _env(config: AnalysisConfig, run: Run | None, training: Run | None) -> Rice:
     if training:
-        return job.WORKFLOW.load_env(training, Given())
+        return cast(Rice, job.WORKFLOW.load_env(training, Given()))
     return model.make_env(config, run, continuous=True)
 
 

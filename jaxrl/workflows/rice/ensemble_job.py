@@ -17,10 +17,10 @@ from jaxrl.core.errors import InputError
 from jaxrl.envs.rice.calibration import PARAMETERS
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
+from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.rice import ensemble_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
-from jaxrl.runs.given import Given
 
 _DRAWS_FILE = "draws.csv"
 _MAX_SPREAD = 2.0
@@ -85,9 +85,7 @@ class _Workflow(Analysis[EnsembleConfig]):
     files = (*INPUT_FILES, _DRAWS_FILE, *ensemble_report.FILES)
     config_type = EnsembleConfig
 
-    def prepare(
-        self, config: EnsembleConfig, run: Run | None, given: Given
-    ) -> Subject:
+    def prepare(self, config: EnsembleConfig, run: Run | None, given: Given) -> Subject:
         check_count("draws", config.draws, low=100, high=10_000_000)
         check_count("chunk_size", config.chunk_size, low=10, high=100_000)
         _spreads(config)

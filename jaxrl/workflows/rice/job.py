@@ -4,20 +4,24 @@ import dataclasses
 from typing import Any, Literal
 
 import flax.linen as nn
-from jaxtyping import PRNGKeyArray
 
-from jaxrl.algorithms.ppo import PPO, Policy
+from jaxrl.algorithms.ppo import PPO
+from jaxrl.analysis.random_play import warn_unless_better
 from jaxrl.analysis.rice import outcomes
-from jaxrl.core.checks import check_choice
+from jaxrl.core.checks import check_choice, check_count
 from jaxrl.envs.rice import BasicClub, Rice, save_calibration
-from jaxrl.runs import Run
-from jaxrl.workflows.rice import model, report
-from jaxrl.workflows.training import NetworkConfig, PolicyWorkflow, Job, TrainingConfig, eval_key, train_key
+from jaxrl.runs import Run, memory
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer
-from jaxrl.runs import memory
-from jaxrl.core.checks import check_count
-from jaxrl.analysis.random_play import warn_unless_better
+from jaxrl.workflows.rice import model, report
+from jaxrl.workflows.training import (
+    Job,
+    NetworkConfig,
+    PolicyWorkflow,
+    TrainingConfig,
+    eval_key,
+    train_key,
+)
 
 _PROTOCOLS = {"bilateral": True, "basic-club": BasicClub()}
 

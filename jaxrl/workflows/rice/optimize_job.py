@@ -15,10 +15,10 @@ from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.episodes import constant_rates
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
+from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.rice import optimize_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
-from jaxrl.runs.given import Given
 
 Ascents = dict[str, ascent.Ascent]
 _NO_MITIGATION_SAVINGS = 0.25
@@ -53,17 +53,15 @@ class _Workflow(Analysis[OptimizeConfig]):
     files = (*INPUT_FILES, *optimize_report.FILES)
     config_type = OptimizeConfig
 
-    def prepare(
-        self, config: OptimizeConfig, run: Run | None, given: Given
-    ) -> Subject:
+    def prepare(self, config: OptimizeConfig, run: Run | None, given: Given) -> Subject:
         check_count("steps", config.steps, high=ascent.MAX_STEPS)
         planning.check_discount_rate(config.discount_rate)
         if config.scc_discount_rate is not None:
             planning.check_discount_rate(config.scc_discount_rate, "scc_discount_rate")
         return super().prepare(config, run, given)
 
-    def load_env(self, run: Run) -> Rice:
-        return planning.planning_env(super().load_env(run))
+    def load_env(self, run: Run, given: Given) -> Rice:
+        return planning.planning_env(super().load_env(run, given))
 
     def work(self, run: Run, config: OptimizeConfig, inputs: Subject) -> dict[str, Any]:
         env, rate = planning.planning_env(inputs.env), float(config.discount_rate)

@@ -18,9 +18,9 @@ from jaxrl.envs.saoe import features
 from jaxrl.envs.saoe.clock import bar_seconds
 from jaxrl.envs.saoe.market import format_date
 from jaxrl.runs import Run
+from jaxrl.runs.given import Given
 from jaxrl.workflows.saoe import costs, data, qlib_policy, report, training
 from jaxrl.workflows.workflow import RunConfig, Workflow
-from jaxrl.runs.given import Given
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

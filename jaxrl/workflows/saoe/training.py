@@ -2,32 +2,25 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array
+import tyro
 
 from jaxrl import envs
-from jaxrl.algorithms.ppo import PPO, Policy, PPOState
-from jaxrl.core.checks import check_choice, check_number
+from jaxrl.algorithms.dqn import DQN
+from jaxrl.algorithms.ppo import PPO, Policy
+from jaxrl.core import Env
+from jaxrl.core.checks import check_choice, check_count
 from jaxrl.envs import saoe
 from jaxrl.networks import QlibRecurrent
-from jaxrl.runs import Run, checkpoints
+from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
-from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.saoe import costs, data, plots, report, results
-from jaxrl.workflows.training import NetworkConfig, Job, PolicyConfig, PolicyWorkflow
-from jaxrl.workflows.workflow import RunConfig, Workflow
-import tyro
-from jaxrl.algorithms.dqn import DQN
 from jaxrl.runs.given import Given
-from jaxrl.runs.trainer import Trainer, Best, Validation
-from jaxrl.core import Env
-from jaxrl.core.checks import check_count
+from jaxrl.runs.trainer import Best, Trainer, Validation
+from jaxrl.workflows.saoe import costs, data, plots, report, results
+from jaxrl.workflows.training import Job, NetworkConfig, PolicyConfig, PolicyWorkflow
 
 _ACTIONS = {
     "vwap": saoe.Vwap(logarithmic=True),

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,13 +14,13 @@ from jaxrl.readers.sensors.log import read_log
 from jaxrl.readers.tables.report import Report
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
+from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.td import report, stream
 from jaxrl.workflows.td.config import NextingConfig, dialect_of, validate
 from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
 from jaxrl.workflows.td.stream import Stream
 from jaxrl.workflows.workflow import Workflow
-from jaxrl.runs.given import Given
 
 _SIMULATED_SAMPLES = 100_000
 

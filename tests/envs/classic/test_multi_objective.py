@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxrl.workflows.pgmorl.problems import problem
 
 import jaxrl
 from jaxrl.algorithms import pgmorl
-from jaxrl.workflows.pgmorl.problems import problem
 from tests.algorithms.pgmorl.scripted import recorded
 from tests.probes import DATA
 
