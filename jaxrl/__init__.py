@@ -1,9 +1,14 @@
 """Published reinforcement-learning systems as fast, pure JAX functions."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
+from jaxrl import _moved
+
 __version__ = "0.1.0"
+
+sys.meta_path.insert(0, _moved.Finder())
 
 # Loaded on first use, so that `jaxrl --help` needs no JAX and an env needs no pandas.
 _HOMES = {

@@ -110,10 +110,16 @@ def _start(command: str, options: list[str]) -> None:
     from jaxrl.workflows.workflow import Workflow
 
     workflow = installed()[command].load()
+    if isinstance(workflow, Workflow):
+        workflow.start(_settings(workflow, command, options))
+    else:
+        tyro.cli(workflow, prog=f"jaxrl {command}", args=options)
+
+
+def _settings(workflow: Any, command: str, options: list[str]) -> Any:
+    import tyro
+
     parser = argparse.ArgumentParser(f"jaxrl {command}", add_help=False, allow_abbrev=False)
-    if not isinstance(workflow, Workflow):
-        tyro.cli(workflow, prog=parser.prog, args=options)
-        return
     for name in workflow.leading_settings:
         flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
         parser.add_argument(*flags, default=argparse.SUPPRESS)
@@ -122,7 +128,7 @@ def _start(command: str, options: list[str]) -> None:
         default = _with_switches(workflow.defaults(**vars(parser.parse_known_args(options)[0])))
         kind = type(default)
     markers = (tyro.conf.OmitArgPrefixes,)
-    workflow.start(tyro.cli(kind, prog=parser.prog, args=options, default=default, config=markers))
+    return tyro.cli(kind, prog=parser.prog, args=options, default=default, config=markers)
 
 
 def _with_switches(config: Any) -> Any:

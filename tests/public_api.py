@@ -18,6 +18,7 @@ MODULES = """
     adapters algorithms.pgmorl algorithms.ppo algorithms.td core envs envs.bridge envs.classic
     envs.rice envs.saoe networks runs testing workflows.bridge workflows.pgmorl
     workflows.ppo workflows.rice workflows.robot workflows.saoe workflows.td
+    algorithms algorithms.dqn workflows.dqn
 """
 
 
@@ -99,7 +100,7 @@ def _flags(config_type):
     for field in dataclasses.fields(config_type):
         if dataclasses.is_dataclass(hints[field.name]):
             yield from _flags(hints[field.name])
-        else:
+        elif not field.name.startswith("_"):
             yield "--" + field.name.replace("_", "-")
 
 

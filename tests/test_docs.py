@@ -6,7 +6,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-import tyro
 
 from jaxrl import cli
 from jaxrl.envs import registry, rice
@@ -44,9 +43,9 @@ def test_commands_have_the_flags_shown():
     commands = re.findall(r"jaxrl ((?!resume)\w+ \w+)(.*)", re.sub(r"[\[\]]|\\\n", "", text))
     assert len(commands) >= 4
     for name, flags in commands:
-        config_type = COMMANDS[name].load().config_type
+        flags = re.sub(r"--init-from \S+", "", flags)  # it reads that run's settings
         options = cli._cluster_parser().parse_known_args(shlex.split(flags))[1]
-        tyro.cli(config_type, args=options, config=(tyro.conf.OmitArgPrefixes,))
+        cli._settings(COMMANDS[name].load(), name, options)
 
 
 def test_the_csv_example_loads(tmp_path):

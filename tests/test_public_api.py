@@ -1,5 +1,8 @@
+from importlib import import_module
+
 import pytest
 
+from jaxrl._moved import MOVED
 from tests import public_api
 
 
@@ -32,3 +35,8 @@ def test_all_that_is_public_is_recorded(surface):
 )
 def test_a_signature_may_only_gain_optional_arguments(now, holds):
     assert (public_api.broken(["f(a, b=, *, d=)"], [now]) == []) == holds
+
+
+@pytest.mark.parametrize(("old", "new"), [*MOVED.items(), ("tables.dates", "readers.tables.dates")])
+def test_a_module_that_moved_keeps_its_name(old, new):
+    assert import_module(f"jaxrl.{old}") is import_module(f"jaxrl.{new}")

@@ -12,6 +12,8 @@ TINY = {
     "--normalize-observations --eval-episodes 4",
     "ppo-train-gru": "ppo train --total-steps 768 --num-envs 4 --num-steps 32 --hidden 4 "
     "--memory gru --memory-size 4 --num-minibatches 2 --eval-episodes 4",
+    "dqn-train": "dqn train --total-steps 768 --num-envs 4 --num-steps 32 --buffer-size 256 "
+    "--batch-size 8 --hidden 4 --eval-episodes 4",
     "rice-train": "rice train --calibration regions.csv --negotiation --levels 3 --total-steps 144 "
     "--num-envs 2 --hidden 4 --eval-episodes 4",
     "rice-optimize": "rice optimize --policy rice-train --steps 50",

@@ -14,11 +14,10 @@ import signal
 import tarfile
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from experiments.crashes.commands import TINY, write_inputs
 from jaxrl.cli import main
-from jaxrl.runs import Run, folder
+from jaxrl.runs import Run, on_metrics
 from jaxrl.runs.checkpoints import saved_chunks
 from jaxrl.runs.folder import file_digest
 
@@ -30,14 +29,12 @@ def record(name: str, archive: Path) -> None:
     assert main(arguments) == 0
     stop_at = len(Run(name).metrics) - 2
     shutil.move(name, "finished")
-    append = folder.append_metrics
 
-    def append_and_stop(run: Run, row: folder.Row) -> None:
-        append(run, row)
-        if len(run.metrics) == stop_at:
+    def stop(run: Run, update: int, row: dict[str, float]) -> None:
+        if update == stop_at:
             signal.raise_signal(signal.SIGINT)
 
-    with mock.patch.object(folder, "append_metrics", append_and_stop):
+    with on_metrics(stop):
         assert main(arguments) == 130
     shutil.move(name, "stopped")
     pack(archive)

@@ -19,13 +19,13 @@ class Comparison(NamedTuple):
 
     Attributes:
         trained, random: Means over the players, weighted over the objectives.
-        returns: The trained policy's, by objective.
+        returns: The mean of each player's, when the trained policy plays for all.
         outcomes: In a game of turns, the shares of `wins`, `draws` and `losses`.
     """
 
     trained: Float[np.ndarray, " episodes"]
     random: Float[np.ndarray, " episodes"]
-    returns: Float[np.ndarray, "episodes objectives"]
+    returns: Float[np.ndarray, "players objectives"]
     outcomes: dict[str, float]
 
 
@@ -34,6 +34,7 @@ def compare(
 ) -> Comparison:
     """`policy` and uniformly random play, from the same starts."""
     outcomes: dict[str, float] = {}
+    own = evaluate(env, policy, key, num_episodes=episodes)
     if isinstance(env, TurnBasedEnv) and env.num_players > 1:
         episodes += -episodes % len(set(env.teams))
         contests = [evaluate_against(env, agent, None, key, episodes) for agent in (policy, None)]
@@ -41,10 +42,11 @@ def compare(
         rates = {"wins": first.win_rate, "draws": first.draw_rate, "losses": first.loss_rate}
         outcomes = {name: float(rate.mean()) for name, rate in rates.items()}
     else:
-        played = [evaluate(env, agent, key, num_episodes=episodes) for agent in (policy, None)]
+        played = [own, evaluate(env, None, key, num_episodes=episodes)]
     returns = np.reshape(played, (2, episodes, -1, env.num_objectives)).astype(float).mean(2)
     trained, random = returns.mean(2) if weights is None else returns @ np.asarray(weights)
-    return Comparison(trained, random, returns[0], outcomes)
+    by_player = np.reshape(own, (-1, env.num_players, env.num_objectives)).mean(0)
+    return Comparison(trained, random, by_player, outcomes)
 
 
 def warn_unless_better(

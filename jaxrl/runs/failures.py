@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import re
 from collections.abc import Iterator
 
 from jaxrl.core.errors import InputError
@@ -19,10 +20,12 @@ class TooLargeError(MemoryError, InputError):
 
 @contextlib.contextmanager
 def explained() -> Iterator[None]:
-    """Turns a failed allocation into an `InputError`."""
+    """Turns a failed allocation, and a refusal from inside a compiled call, into `InputError`."""
     try:
         yield
     except Exception as error:
+        if refusal := re.search(r"^InputError: (.*)", str(error), re.MULTILINE):
+            raise InputError(refusal[1]) from error
         if isinstance(error, InputError) or not memory.is_exhausted(error):
             raise
         raise TooLargeError(f"the memory ran out. {memory.REMEDY}") from error

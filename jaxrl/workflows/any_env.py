@@ -66,14 +66,14 @@ class EnvWorkflow(PolicyWorkflow[Config]):
             check_static(given.env)
             named = dataclasses.replace(config, env=type(given.env).__name__)
             env = _resolved(given.env)
-            return named, given._replace(env=env, reference=references.of(type(env)))
+            return named, given._replace(env=env, reference=_reference(env))
         env = make_env(config.env, config.env_options)
         if registry.is_built_in(config.env):
             options = config.env_options | env._resolved_options()
             return dataclasses.replace(config, env_options=options), given
         reference: str | None = references.absolute(config.env)
         if registry.is_registered(config.env):
-            reference = references.of(type(env))
+            reference = _reference(env)
         return config, given._replace(env=_resolved(env), reference=reference)
 
     def recall(self, run: Run, given: Given, parts: tuple[str, ...] = givens.PARTS) -> Given:
@@ -103,6 +103,11 @@ class EnvWorkflow(PolicyWorkflow[Config]):
 
     def make_env(self, config: Config, run: Run | None, given: Given) -> Env:
         return make_env(config.env, config.env_options) if given.env is None else given.env
+
+
+def _reference(env: Env) -> str | None:
+    """What `--env` needs to make it again. An adapter's class alone is not enough."""
+    return None if type(env).__module__.startswith("jaxrl.adapters") else references.of(type(env))
 
 
 def _resolved(env: Env, recorded: Mapping[str, Any] | None = None) -> Env:

@@ -12,14 +12,14 @@ import pytest
 import jaxrl
 from experiments.crashes import kill
 from experiments.crashes.commands import TINY
-from jaxrl.runs import Run, checkpoints, folder, on_metrics
+from jaxrl.runs import Run, callbacks, checkpoints, folder, on_metrics
 from tests.probes import DATA
 from tests.runs import released, walk
 
 
 def host(devices, stop_at, arguments):
     """One process, which gives itself a Ctrl-C at the row `stop_at`."""
-    append = folder.append_metrics
+    append, callbacks.can_stop = folder.append_metrics, lambda: True  # one update in a chunk
 
     def append_and_stop(run, row):
         append(run, row)
@@ -66,7 +66,7 @@ def test_a_run_on_two_hosts_goes_on_with_one_device_and_agrees_with_one(home, na
 
     with on_metrics(lambda run, update, row: 1 / (6 - update)), pytest.raises(ZeroDivisionError):
         jaxrl.resume("run")  # less the report, which would need compiling
-    _, expected = released.unpack(DATA / "runs" / "format-1" / f"{name}.tar.xz", home)
+    _, expected = released.unpack(DATA / "runs" / "format-2" / f"{name}.tar.xz", home)
     released.assert_same_metrics(Run("run"), expected)
 
 

@@ -10,7 +10,7 @@ import pytest
 import jaxrl
 from jaxrl.cli import main
 from jaxrl.envs import bridge
-from jaxrl.runs import folder
+from jaxrl.runs import on_metrics
 from jaxrl.workflows import bridge as commands
 from jaxrl.workflows.bridge import lead_report, recorded
 
@@ -28,18 +28,15 @@ def boards_file(tmp_path_factory):
     return path
 
 
-def interrupted(command, config, monkeypatch, after):
+def interrupted(command, config, after):
     """The run that results when `command` is stopped after some chunks, and resumed."""
-    append = folder.append_metrics
 
-    def append_or_stop(run, row):
-        if row["update"] > after:
+    def stop(run, update, row):
+        if update == after:
             raise KeyboardInterrupt
-        append(run, row)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(folder, "append_metrics", append_or_stop)
-        command(dataclasses.replace(config, checkpoint_seconds=0))
+    with on_metrics(stop), pytest.raises(KeyboardInterrupt):
+        command(config)
     return jaxrl.resume(config.out)
 
 
@@ -86,7 +83,7 @@ def test_beliefs_learn_what_a_bid_shows(belief_run):
 @pytest.mark.filterwarnings("ignore:1 boards")
 def test_beliefs_resume_exactly(belief_run, belief_config, tmp_path, monkeypatch):
     config = dataclasses.replace(belief_config, out=tmp_path)
-    assert_same_run(belief_run, interrupted(commands.belief, config, monkeypatch, after=1))
+    assert_same_run(belief_run, interrupted(commands.belief, config, after=1))
 
 
 @pytest.mark.slow
@@ -102,7 +99,7 @@ def test_leads_are_ranked_and_resume_exactly(belief_run, tmp_path, monkeypatch):
     assert [lead["card"] for lead in leads[::12]] == ["SA", "H2"] and leads[0]["tricks"] >= 12
     assert len((run.path / "leads.csv").read_text().splitlines()) == 14
     config = dataclasses.replace(config, out=tmp_path / "stopped")
-    assert_same_run(run, interrupted(commands.lead, config, monkeypatch, after=1))
+    assert_same_run(run, interrupted(commands.lead, config, after=1))
 
 
 def test_the_two_rankings_of_leads():
@@ -139,10 +136,12 @@ def test_training_imitates_then_plays_itself(boards_file, tmp_path, monkeypatch)
     # Passing always would score 75%, and a random card 8%.
     assert run.summary["call_accuracy"] > 0.85 and run.summary["card_accuracy"] > 0.3
     low, high = run.summary["imps_against_passing_interval"]
-    assert low < run.summary["imps_against_passing"] < high and run.summary["mean_return"] == 0
+    assert low < run.summary["imps_against_passing"] < high
+    # It has learnt to open, and so must score otherwise than a copy of its opponent would.
+    assert run.summary["mean_return"] == run.summary["imps_against_passing"] != 0
 
     config = dataclasses.replace(config, out=tmp_path / "stopped")
-    resumed = interrupted(commands.train, config, monkeypatch, after=1)
+    resumed = interrupted(commands.train, config, after=1)
     assert_same_run(run, resumed)
     chex.assert_trees_all_equal(jaxrl.load_policy(run).params, jaxrl.load_policy(resumed).params)
     assert jaxrl.load_env(run).observation == "features"

@@ -10,6 +10,7 @@ from jaxrl import cli
 from jaxrl.algorithms import pgmorl
 from jaxrl.envs import registry
 from jaxrl.envs.classic import DeepSeaTreasure
+from jaxrl.runs import on_metrics
 from jaxrl.workflows.pgmorl import TrainConfig, job, preset, train
 from jaxrl.workflows.training import NetworkConfig
 
@@ -94,19 +95,14 @@ def test_a_run_writes_the_originals_files_and_resumes_exactly(tmp_path, monkeypa
     np.testing.assert_allclose(played[0], front.returns[front.best()], atol=1e-5)
 
     # Stop in the warm-up, before there is an origin, and again in the middle of a generation.
-    iterate, stops = job._iterate, [14, 6]
-
-    def interrupted(run, algorithm, env, state, rows):
-        if stops and state.iteration == stops[-1]:
-            job.checkpoints.save(run, stops.pop(), state)
+    def cut(run, update, row):
+        if update in (6, 14):
             raise RuntimeError("power cut")
-        return iterate(run, algorithm, env, state, rows)
 
-    monkeypatch.setattr(job, "_iterate", interrupted)
     broken = tmp_path / "broken"
-    with pytest.raises(RuntimeError, match="power cut"):
+    with on_metrics(cut), pytest.raises(RuntimeError, match="power cut"):
         train(dataclasses.replace(config, out=broken))
-    with pytest.raises(RuntimeError, match="power cut"):
+    with on_metrics(cut), pytest.raises(RuntimeError, match="power cut"):
         jaxrl.resume(broken)
     assert len(jaxrl.load_front(broken)) > 0
     jaxrl.resume(broken)

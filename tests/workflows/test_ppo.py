@@ -46,7 +46,8 @@ def config(tmp_path, monkeypatch):
 
 def test_a_users_env_and_network_train_save_and_load(config):
     run = ppo.train(config, Tiny())
-    assert run.summary["mean_return"] == run.summary["returns"][0][0] > -0.2
+    assert run.summary["mean_return"] == pytest.approx(run.summary["returns"][0][0], rel=1e-5)
+    assert run.summary["mean_return"] > -0.2
     with pytest.raises(ValueError, match=r"class Tiny.*network="):
         jaxrl.load_policy(run)
     policy = jaxrl.load_policy(run, Tiny())

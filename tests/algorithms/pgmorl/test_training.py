@@ -23,7 +23,7 @@ LEARNER = PPO(
     normalize_observations=True,
 )
 ALGORITHM = PGMORL(LEARNER, warmup_iterations=20, generation_iterations=5, weight_step=0.25)
-COMPILED = tasks.train_tasks, tasks.Evaluation.__call__
+COMPILED = tasks.Stretch.__call__, tasks.Evaluation.__call__
 
 
 @pytest.fixture(scope="module")

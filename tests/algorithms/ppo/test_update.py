@@ -235,7 +235,7 @@ def test_restart_keeps_the_learner_and_drops_the_episodes(collected):
     fresh = ppo.restart(state.replace(episodes=under_way), env)
     assert not fresh.episodes.total_reward.any()
     assert (fresh.episodes.state.cue != state.episodes.state.cue).any()
-    jax.tree.map(np.testing.assert_array_equal, fresh.policy, state.policy)
+    jax.tree.map(np.testing.assert_array_equal, fresh.policy.params, state.policy.params)
 
 
 def test_a_policy_names_the_observation_that_it_needs(collected):

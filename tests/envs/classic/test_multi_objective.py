@@ -2,7 +2,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxrl.workflows.pgmorl.problems import problem
 
 import jaxrl
 from jaxrl.algorithms import pgmorl
@@ -47,7 +46,7 @@ def test_the_optimal_gains_earn_the_known_returns(name):
 def test_the_exact_hypervolumes(name):
     env, known = jaxrl.make(name), KNOWN[name.replace("-", "_")]
     assert env.reference_point.tolist() == known["reference"]
-    volume = pgmorl.hypervolume(problem(name).front(env), env.reference_point)
+    volume = pgmorl.hypervolume(env.known_front(), env.reference_point)
     assert volume == pytest.approx(known["hypervolume"], rel=1e-3)
 
 
