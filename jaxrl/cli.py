@@ -107,10 +107,8 @@ def _join(cluster: argparse.Namespace) -> None:
 def _start(command: str, options: list[str]) -> None:
     import tyro
 
-    from jaxrl.workflows.workflow import Workflow
-
     workflow = installed()[command].load()
-    if isinstance(workflow, Workflow):
+    if hasattr(workflow, "config_type"):
         workflow.start(_settings(workflow, command, options))
     else:
         tyro.cli(workflow, prog=f"jaxrl {command}", args=options)

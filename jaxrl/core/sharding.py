@@ -1,5 +1,6 @@
 """Spreading a batch over all devices, of all hosts. XLA divides the work that follows from it."""
 
+import jax.numpy as jnp
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,8 @@ def replicated() -> NamedSharding:
 
 def placed(tree: Tree, shard: bool, copy: bool = False) -> Tree:
     """`tree` on the device, or with `shard` on all of them. `copy` gives each leaf a new buffer."""
-    tree = jax.jit(_same, out_shardings=_sharding())(tree) if shard else tree
+    if shard:
+        return jax.jit(_copied, out_shardings=_sharding())(tree)
     return jax.device_put(tree, may_alias=False if copy else None)
 
 
@@ -42,7 +44,7 @@ def gathered(tree: Tree) -> Tree:
     What follows, from checkpoints to plots, then needs to know nothing of devices.
     """
     bits = jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, tree)
-    whole = jax.device_put(jax.device_get(jax.jit(_same, out_shardings=_sharding())(bits)))
+    whole = jax.device_put(jax.device_get(jax.jit(_copied, out_shardings=_sharding())(bits)))
     return jax.tree.map(
         lambda new, old: jax.random.wrap_key_data(new, dtype=old.dtype) if is_key(old) else new,
         whole,
@@ -50,8 +52,8 @@ def gathered(tree: Tree) -> Tree:
     )
 
 
-def _same(tree: Tree) -> Tree:
-    return tree
+def _copied(tree: Tree) -> Tree:
+    return jax.tree.map(jnp.copy, tree)
 
 
 def _sharding(*axes: str | None) -> NamedSharding:

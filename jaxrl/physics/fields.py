@@ -1,7 +1,7 @@
 """The fields of MuJoCo's `MjData` that pass in and out of a back end."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array
@@ -12,6 +12,14 @@ Fields = dict[str, Array]
 
 # With the solver's last answer among them, a step depends on nothing that it is not given.
 CARRIED = ("qpos", "qvel", "qacc_warmstart")
+
+
+class Scales(NamedTuple):
+    """Factors on the model's own numbers: one for all, or one for each body, motor or geom."""
+
+    mass: Any = 1.0  # of `body_mass` and `body_inertia`
+    gear: Any = 1.0
+    friction: Any = 1.0
 
 
 @functools.cache

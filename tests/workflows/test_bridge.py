@@ -117,6 +117,7 @@ def test_the_two_rankings_of_leads():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:1 boards")
+@pytest.mark.filterwarnings("ignore:imps_against_passing stayed")
 def test_training_imitates_then_plays_itself(boards_file, tmp_path, monkeypatch):
     ppo = commands.TrainConfig.ppo.replace(
         total_steps=256, num_envs=2, num_steps=64, num_minibatches=1, learning_rate=1e-4

@@ -30,7 +30,7 @@ def test_the_folder_has_its_files(run):
     tables = {"metrics.csv", "results.csv", "calibration.csv"}
     expected = {"config.json", "summary.json", "checkpoint", *plots, *tables}
     assert {path.name for path in run.path.iterdir()} == expected
-    assert run.config["format"] == 1
+    assert run.config["format"] == 2
     assert run.config["versions"]["jax"] == jax.__version__
     assert run.summary["env_steps"] == run.metrics[-1]["env_steps"] == 24_000
 
@@ -65,6 +65,7 @@ def test_resuming_elsewhere_gives_the_same_run(run, tmp_path):
         assert (copy.path / name).read_text() == (run.path / name).read_text()
 
 
+@pytest.mark.filterwarnings("ignore:the policy is no better")
 def test_one_region_for_one_period_gets_a_report(tmp_path, capsys):
     header, row, *_ = (DATA / "rice" / "three_regions.csv").read_text().splitlines()
     (tmp_path / "one.csv").write_text(f"{header},xN\n{row},1")

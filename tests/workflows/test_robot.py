@@ -140,6 +140,7 @@ def test_points_of_a_front_are_its_ends_and_then_its_middle():
         ("pgmorl train --env mo-swimmer-v5 --warmup-iterations 1 --weight-step 0.5", 2),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the policy is no better")
 def test_the_command_draws_a_run(command, rows, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     small = "--total-steps 16 --num-envs 2 --num-steps 8 --env-options physics c max_steps 10"
