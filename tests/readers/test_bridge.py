@@ -340,7 +340,7 @@ def test_the_contract_pass_stands_for_four_passes_unless_the_file_spells_them_el
         (SPELLINGS["statistics"], 2, "'Mean points : 21.5' is no part"),
         (changed(PBN, "[Auction", "Dealt by hand\n[Auction"), 10, "'Dealt by hand'"),
         (changed(PBN, "Pass Pass Pass", "AP\nwell bid"), 2, "'well bid'"),
-        (changed(PBN, "*", "S5 S2 S4 S8"), 2, "lists 4 more than the 6 cards in order"),
+        (changed(PBN, "*", "S5 S2 S4 S8"), 2, "unknown after card 6; left out 4 more"),
         (LIN + "\nEnd of the session", 3, "'End of the session'"),
         (changed(PBN, "[Auction", '[Result "8"]\n[Auction'), 10, "a second RESULT tag"),
         (changed(PBN, "3NTX", "three"), 2, "the Contract tag 'three' is unreadable"),
@@ -379,6 +379,12 @@ def test_conditions_before_a_deal_are_never_given_to_the_board_above(tmp_path, f
     with warnings.catch_warnings(action="ignore"):
         deals = bridge.read_deals(tmp_path / "two.lin")
     assert deals.vul_ns.tolist() == [False, True] and deals.number[1] == 7
+
+
+def test_the_play_of_a_damaged_board_never_goes_to_the_next(read):
+    damaged = changed(PBN, '[Auction "S"]', '[Auction S"]', "-  -  HA H9", "")
+    boards = read((damaged + PBN).replace("\n", "\n\n"))
+    assert boards.trajectories.tolist() == [TRAJECTORY] and len(boards.errors) == 1
 
 
 def test_another_board_never_inherits_a_deal(read):

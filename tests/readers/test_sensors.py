@@ -278,6 +278,7 @@ def test_options_choose_the_columns(tmp_path):
             SPELLINGS["parts"].replace("2020,2,1,1", "2020,13,1,1"),
             "month '13' is not a valid month",
         ),
+        (SPELLINGS["packed"].replace("959", "ERR"), "line 3: time 'ERR' is not a time of day"),
         (with_times("time", *"abcd"), "is not a date or time in any known spelling"),
         ("time\n1\n2\n", "no column of numbers"),
     ],

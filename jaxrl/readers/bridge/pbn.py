@@ -63,7 +63,7 @@ def board_of(game: Game) -> Record:
     play = record.follow_play(auction, functools.partial(_cards, words, game.value("PLAY")))
     if not record.illegal_play and (more := sum(map(CARDS.__contains__, words)) - len(play.cards)):
         record.unused.append(
-            f"the play lists {more} more than the {len(play.cards)} cards in order"
+            f"the order of play is unknown after card {len(play.cards)}; left out {more} more"
         )
     # Where the play is to be continued, the Result counts only the tricks so far.
     if auction.bid and "+" not in words and (result := game.value("RESULT")):

@@ -125,10 +125,12 @@ def _joined(paragraphs: Iterator[Game]) -> Iterator[Game]:
     """Paragraphs that share no tag are one game with a stray empty line in it."""
     game = None
     for paragraph in paragraphs:
-        if game is not None and not game.fault and game.tags.keys().isdisjoint(paragraph.tags):
+        # A fault may have hidden the tags that a whole game would share with the one before.
+        is_next = bool(game and game.fault) and "DEAL" in paragraph.tags and len(paragraph.tags) > 1
+        if game is not None and not is_next and game.tags.keys().isdisjoint(paragraph.tags):
             game.tags |= paragraph.tags
             game.sections |= paragraph.sections
-            game.fault = paragraph.fault
+            game.fault = game.fault or paragraph.fault
             continue
         if game is not None:
             yield game

@@ -198,10 +198,13 @@ def _partner(table: Table, date: str, headed: bool = False) -> str | None:
         is_time, is_hour = is_headed(name, TIME), is_headed(name, HOUR_AND_MINUTE)
         if (is_time or is_hour or not headed) and holds_times_of_day(table, name):
             return name
-        if (is_time or is_hour) and table.texts(name).str.fullmatch(_PACKED_TIME).all():
-            latest = rough_numbers(table, name).max()
-            if latest >= 100 or (is_time and latest <= 24):
-                return name
+        if (is_time or is_hour) and holds_numbers(table.frame[name]):
+            counts = rough_numbers(table, name)
+            known = ~np.isnan(counts)  # a damaged cell is refused later, by its line
+            if known.any() and table.texts(name)[known].str.fullmatch(_PACKED_TIME).all():
+                latest = counts[known].max()
+                if latest >= 100 or (is_time and latest <= 24):
+                    return name
     return None
 
 
@@ -209,6 +212,7 @@ def _time_of_day(table: Table, name: str) -> np.ndarray:
     """Seconds, from 9:30, or from whole hours, 9.30, 930 or 93000."""
     if holds_times_of_day(table, name):
         return _sexagesimal(table, name)
+    table.refuse(np.isnan(rough_numbers(table, name)), name, "is not a time of day")
     packed = table.texts(name).str.replace(".", "", regex=False).astype(float).to_numpy()
     packed = packed * (10_000 if packed.max() <= 24 else 100 if packed.max() <= 2400 else 1)
     return packed // 10_000 * 3600 + packed // 100 % 100 * 60 + packed % 100
