@@ -28,7 +28,9 @@ def run(tmp_path_factory):
     options = {"timescales": (5,), "checkpoint_seconds": 1e9, "step_size": 0.3}
     with pytest.warns(UserWarning) as notes:
         run = nexting(NextingConfig(data=home / "log.csv", out=home / "run", **options))
-    assert len(notes) == 3
+    (note,) = (str(note.message) for note in notes)  # a log gets one report
+    assert "constant channels: still" in note and "missing in other: 10 bridged" in note
+    assert "breaks in time, across which nothing is learnt or scored: 1" in note
     (home / "log.csv").unlink()
     return run
 
