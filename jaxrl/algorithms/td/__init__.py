@@ -4,6 +4,7 @@ from jaxrl.algorithms.td.autostep import AutostepTD
 from jaxrl.algorithms.td.diagnostics import Diagnosis
 from jaxrl.algorithms.td.evaluation import Comparison, ValueFunction, evaluate_policy
 from jaxrl.algorithms.td.fixed import TD, TrueOnlineTD
+from jaxrl.algorithms.td.gradient import GTD, TDRC
 from jaxrl.algorithms.td.horde import Horde
 from jaxrl.algorithms.td.learner import Learner
 from jaxrl.algorithms.td.scaling import Scaler
@@ -16,7 +17,9 @@ from jaxrl.algorithms.td.transition import TDInfo, Transition
 from jaxrl.algorithms.td.verifier import Verdict, Verifier
 
 __all__ = [
+    "GTD",
     "TD",
+    "TDRC",
     "AMax",
     "Accumulating",
     "Autostep",

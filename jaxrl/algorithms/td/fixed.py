@@ -20,6 +20,8 @@ class TDState(LearnerState):
 class TD(TDLearner, kw_only=True):
     """Plain TD(λ) (Sutton, 1988).
 
+    Given importance ratios it is off-policy TD(λ), which may diverge at any step size.
+
     Attributes:
         gamma: The discount, unless a transition has its own.
         lam: The trace decays by `gamma * lam` a step.
@@ -32,6 +34,10 @@ class TD(TDLearner, kw_only=True):
     trace: TraceKind = Accumulating()
     threshold: float = 0.0
 
+    @property
+    def _takes_ratios(self) -> bool:
+        return True
+
     def _validate(self) -> None:
         super()._validate()
         check_rate("alpha", self.alpha)
@@ -43,7 +49,7 @@ class TD(TDLearner, kw_only=True):
 
     def _learn(self, state: TDState, x: Vector, step: Step) -> tuple[TDState, float]:
         trace, recency = traces.advance_dense(
-            self.trace, state.trace, state.recency, x, step.decay, self.threshold
+            self.trace, state.trace, state.recency, x, step.decay, self.threshold, step.rho
         )
         weights = state.weights + self.alpha * step.td_error * trace
         return state.replace(weights=weights, trace=trace, recency=recency), 1.0

@@ -25,11 +25,12 @@ _CORE_CACHE = 2**18
 
 
 class Horde(Learner):
-    """Independent, on-policy learners ("demons") that share `x`, `x_next` and `first`.
+    """Independent learners ("demons") that share `x`, `x_next` and `first`.
 
-    A transition's `reward` holds the cumulants, and it and `discount` are each `[demons]` or a
-    scalar for all. The state is the learner's with a leading `[demons]` axis. Infos, predictions
-    and diagnoses have a last axis `[demons]`. A non-finite cumulant stops only its own demon.
+    A transition's `reward` holds the cumulants, and its `rho` the importance ratio of each demon's
+    own target policy. They and `discount` are each `[demons]` or a scalar for all. The state is the
+    learner's with a leading `[demons]` axis. Infos, predictions, errors and diagnoses have a last
+    axis `[demons]`. A non-finite cumulant or ratio stops only its own demon.
 
     Attributes:
         learner: Any learner. Each of its numbers is a scalar for all demons, or `[demons]`.
@@ -66,6 +67,9 @@ class Horde(Learner):
                     f"not {np.shape(leaf)}"
                 )
 
+    def _check_ratio(self, data: Transition) -> None:
+        self.learner._check_ratio(data)
+
     def _sized(self) -> Self:
         return self.replace(learner=self.learner._sized())
 
@@ -89,6 +93,9 @@ class Horde(Learner):
     def _reset(self, state: Any, indices: Array) -> Any:
         return self._each(lambda learner, state: learner._reset(state, indices), state)
 
+    def _estimate_error(self, state: Any) -> Array:
+        return self._each(lambda learner, state: learner._estimate_error(state), state)
+
     def _diagnose(self, state: Any, since: Any, collapse: float, tolerance: float) -> Diagnosis:
         return self._each(
             lambda learner, *states: learner._diagnose(*states, collapse, tolerance), state, since
@@ -105,8 +112,8 @@ class Horde(Learner):
             raise InputError(f"the state is not from a Horde of {self.num_demons} demons")
         signals = {
             name: self._per_demon(name, value, timed)
-            for name, value in (("reward", data.reward), ("discount", data.discount))
-            if value is not None
+            for name in ("reward", "discount", "rho")
+            if (value := getattr(data, name)) is not None
         }
 
         def learn(learner: Learner, state: Any, signals: dict[str, Array]) -> tuple[Any, TDInfo]:

@@ -47,11 +47,13 @@ class Learner(Polymorphic):
 
         One that holds a non-finite number is skipped, and counted in `state.num_skipped`.
         """
+        self._check_ratio(data)
         return self._update(state, data)
 
     @jit
     def run(self, state: Any, stream: Transition) -> tuple[Any, TDInfo]:
         """`update` on each step of `stream`, `[time, ...]`. The info is `[time]`."""
+        self._check_ratio(stream)
         return self._run(state, as_stream(stream))
 
     @jit
@@ -86,8 +88,21 @@ class Learner(Polymorphic):
         """
         return self._diagnose(state, since, collapse, tolerance)
 
+    @jit
+    def estimate_error(self, state: Any) -> Float[Array, "..."]:
+        """The root mean squared projected Bellman error of late, for `GTD` and `TDRC`.
+
+        It is in the units of the reward, and needs no returns, which are never seen off-policy.
+        Before the first update it is NaN.
+        """
+        return self._estimate_error(state)
+
     @property
     def _takes_indices(self) -> bool:
+        return False
+
+    @property
+    def _takes_ratios(self) -> bool:
         return False
 
     @property
@@ -106,6 +121,13 @@ class Learner(Polymorphic):
                     f"{name} must be a scalar; for an array of values, put the learner in a Horde "
                     "or under jax.vmap"
                 )
+
+    def _check_ratio(self, data: Transition) -> None:
+        if data.rho is not None and not self._takes_ratios:
+            raise InputError(
+                f"{type(self).__name__} learns only on-policy, so it cannot use the importance "
+                "ratio rho; use td.TDRC or td.GTD"
+            )
 
     def _sized(self) -> Self:
         """This learner, with any static size fixed that it derives from its leaves."""
@@ -137,6 +159,12 @@ class Learner(Polymorphic):
             return old.at[indices].set(new[0], mode="drop") if new.ndim else old
 
         return jax.tree.map(reset, state, self._forgotten(1))
+
+    def _estimate_error(self, state: Any) -> Array:
+        raise InputError(
+            f"{type(self).__name__} keeps no estimate of its error; use td.TDRC or td.GTD, or "
+            "on-policy a td.Verifier"
+        )
 
     def _diagnose(self, state: Any, since: Any, collapse: float, tolerance: float) -> Diagnosis:
         if "init_alpha" not in (field.name for field in dataclasses.fields(self)):

@@ -100,9 +100,11 @@ def advance_dense(
     x: Vector,
     decay: Array,
     threshold: ArrayLike,
+    rho: Array | None = None,
 ) -> tuple[Vector, Int[Array, " features"] | None]:
     """The next trace of all features and, for `MaxLength`, their ranks in it."""
     trace = advance(kind, trace, x, decay, threshold)
+    trace = trace if rho is None else rho * trace
     if not isinstance(kind, MaxLength):
         return trace, None
     if recency is None:

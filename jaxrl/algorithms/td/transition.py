@@ -20,6 +20,8 @@ class Transition(struct.PyTreeNode):
         first: Whether an episode starts at `x`, so that the trace is cleared beforehand.
         discount: Takes the place of the learner's `gamma` between `x` and `x_next`: in this step's
             TD error, and in the next step's trace decay.
+        rho: The importance ratio of the action taken at `x`: its probability under the target
+            policy, over that under the behaviour policy. Only `TD`, `GTD` and `TDRC` take one.
     """
 
     x: ArrayLike
@@ -27,6 +29,7 @@ class Transition(struct.PyTreeNode):
     x_next: ArrayLike | None
     first: ArrayLike = False
     discount: ArrayLike | None = None
+    rho: ArrayLike | None = None
 
 
 class TDInfo(struct.PyTreeNode):
@@ -76,6 +79,7 @@ class Step(NamedTuple):
     continues: Array  # whether the last step led to `x`
     discount: Array  # to keep for the next step
     usable: Array
+    rho: Array | None  # by which the trace is multiplied, once `x` has joined it
 
     @classmethod
     def begin(
@@ -86,6 +90,9 @@ class Step(NamedTuple):
         discount = _scalar("discount", gamma if data.discount is None else data.discount, dtype)
         td_error = _scalar("reward", data.reward, dtype) + discount * next_value - value
         usable = is_tame(td_error)  # every non-finite input reaches the error
+        rho = None if data.rho is None else _scalar("rho", data.rho, dtype)
+        if rho is not None:
+            usable &= is_tame(rho) & (rho >= 0)
         previous = jnp.where(_scalar("first", data.first, bool), 0, state.discount)
         return cls(
             value=value,
@@ -96,6 +103,7 @@ class Step(NamedTuple):
             # A skipped step may still mark the edge of an episode, which no trace may cross.
             discount=jnp.where(usable | (discount == 0), discount, previous),
             usable=usable,
+            rho=None if rho is None else jnp.where(usable, rho, 1),
         )
 
     def finish(self, state: StateT, overshoot: ArrayLike) -> tuple[StateT, TDInfo]:

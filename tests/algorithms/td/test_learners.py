@@ -26,9 +26,10 @@ LEARNERS = {
     "true online": td.TrueOnlineTD(alpha=0.1),
     "swift": td.SwiftTD(init_alpha=0.08),
     "supervised": td.Autostep(),
+    "gradient": td.TDRC(alpha=0.1),
 }
 every_learner = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
-FIELDS = ("weights", "alpha", "meta_trace", "normalizer", "trace")
+FIELDS = ("weights", "alpha", "meta_trace", "normalizer", "trace", "secondary_weights")
 
 
 def public(state):
@@ -104,6 +105,7 @@ def test_resetting_some_weights_leaves_the_others(learner):
         (td.TrueOnlineTD(alpha=0.1), {"alpha": [0.01, 0.1]}),
         (td.SwiftTD(), {"eta": [0.005, 0.5], "theta": [1e-3, 1e-2]}),
         (td.Autostep(), {"mu": [0.01, 0.1]}),
+        (td.TDRC(alpha=0.1), {"eta": [0.1, 2.0], "beta": [0.0, 1.0], "lam": [0.0, 0.5]}),
     ],
     ids=LEARNERS,
 )
