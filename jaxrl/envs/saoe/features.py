@@ -10,6 +10,7 @@ import numpy as np
 NAMES = ("return", "since_open", "above_mean", "relative_volume", "relative_volume_so_far")
 LOOKBACK_DAYS = 20
 _CLIP = 8.0
+_BATCH = 100_000  # bars whose features NumPy works out at a time
 
 
 def previous_days(xp: Any, instrument: Any, date: Any) -> Any:
@@ -58,6 +59,12 @@ def standard_features(
     xp: Any, price: Any, volume: Any, suspended: Any, usual_volume: Any, volatility: Any
 ) -> Any:
     """`[days, ticks, 5]` as in `NAMES`: price moves as z-scores, and volumes as log ratios."""
+    if xp is np and len(price) > (step := max(_BATCH // price.shape[1], 1)):
+        given = price, volume, suspended, usual_volume, volatility
+        features = np.empty((*price.shape, len(NAMES)), price.dtype)
+        for at in range(0, len(price), step):
+            features[at : at + step] = standard_features(np, *(x[at : at + step] for x in given))
+        return features
     returns = _returns(xp, price)
     seen = xp.maximum(xp.cumsum(~suspended, axis=1), 1).astype(price.dtype)
     # A day with no past has only its own returns so far to go by.

@@ -21,7 +21,7 @@ from jaxrl.readers.tables.report import listing
 from jaxrl.readers.tables.table import Table
 
 _CHECKS = ("open", "high", "low", "turnover")
-_CLOCK = r"(?i)\d{1,6}(?:000)?|\d\d?[:.][\d:.]+(?: ?[ap]m)?"
+_CLOCK = r"(?i)\d{1,6}(?:000)?|(?:0 days )?\d\d?[:.][\d:.]+(?: ?[ap]m)?"
 
 
 def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = None) -> Rows:
@@ -146,12 +146,10 @@ def _with_headings(table: Table) -> Table:
 
 
 def _numbers(table: Table, role: str, column: str) -> np.ndarray:
-    if role in _CHECKS:
-        values = table.numbers([column], lenient=True)[:, 0]
-        values[np.abs(values) > 1e18] = np.nan
-    else:
-        values = table.numbers([column])[:, 0]
-        table.refuse(np.abs(values) > 1e18, column, "is infinite or too large")
+    values = table.numbers([column], lenient=role in _CHECKS)[:, 0]
+    is_huge = (values > 1e18) | (values < -1e18)
+    table.refuse(is_huge & (role not in _CHECKS), column, "is infinite or too large")
+    values[is_huge] = np.nan
     if role in ("price", "volume", "factor"):
         table.refuse(values < 0, column, "is negative")
     return values.astype(jnp.result_type(float))

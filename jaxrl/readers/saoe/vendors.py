@@ -48,13 +48,15 @@ def lean_table(path: Path, options: Options, report: Report) -> Table:
 
 
 def _lean_unit(path: Path, values: np.ndarray, report: Report) -> float:
-    for folder in path.absolute().parents[:4]:
-        if unit := _LEAN_UNITS.get(folder.name.lower()):
-            return unit
+    folders = [folder.name.lower() for folder in path.absolute().parents[:4]]
+    kind = next((name for name in reversed(folders) if name in _LEAN_UNITS), None)
+    if kind and folders[1::2] in (["minute", kind], ["second", kind]):
+        return _LEAN_UNITS[kind]
     # Shares have whole prices and volumes, and other assets seldom have both.
-    unit, other = (1e-4, 1) if np.mean((values % 1 == 0).all(0)) > 0.5 else (1, 1e-4)
-    text = f"took Lean's prices to be in units of {unit}, as no folder names the asset class"
-    report.guess(text, "price_unit", other)
+    kind = kind or ("equity" if np.mean((values % 1 == 0).all(0)) > 0.5 else "crypto")
+    unit = _LEAN_UNITS[kind]
+    text = f"took Lean's prices to be in units of {unit:g}, as for {kind}"
+    report.guess(text, "price_unit", 1e-4 if unit == 1 else 1)
     return unit
 
 

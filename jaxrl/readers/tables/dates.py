@@ -100,6 +100,12 @@ def _from_text(cells: pd.Series, source: str, report: Report) -> pd.Series:
     best = [(spelling, times) for spelling, times in readings.items() if times.count() == most]
     if not best:
         return pd.Series(pd.NaT, cells.index)
+    # 18/06/24 and 19/06/24 are neighbours, or else a year apart for no reason.
+    if not all(_leaps(times) for _, times in best):
+        kept = [(each, times) for each, times in best if each[:2] != "%y" or not _leaps(times)]
+        if len(kept) < len(best):
+            report.guess("took the last two digits of a date for its year", "date_format", best[-1][0])
+        best = kept
     (spelling, times), *others = best
     for _, rival in others:
         if (differs := times.notna() & (times != rival)).any():
@@ -111,6 +117,12 @@ def _from_text(cells: pd.Series, source: str, report: Report) -> pd.Series:
     if rivals := [each for each, times in readings.items() if times.count() < most]:
         report.guess(f"read dates as {spelling}, which alone fits them", "date_format", rivals[0])
     return times
+
+
+def _leaps(times: pd.Series) -> bool:
+    """Whether most changes of date are of nearly a year or more."""
+    steps = times.dropna().dt.normalize().drop_duplicates().diff().dropna().dt.days.abs()
+    return 2 * (steps > 300).sum() > len(steps)
 
 
 def _read(cells: pd.Series, spelling: str, zoned: bool = False) -> pd.Series:

@@ -18,17 +18,24 @@ _OTHER = {".": ",", ",": "."}
 _SAMPLE = 1000
 
 
-def as_floats(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
+def as_floats(cells: pa.ChunkedArray, mark: str, out: np.ndarray | None = None) -> np.ndarray:
     """Float64, with NaN for a cell that is null or no number."""
+    values, at = np.empty(len(cells)) if out is None else out, 0
+    for chunk in cells.chunks:
+        values[at : (at := at + len(chunk))] = _floats(chunk, mark)
+    return values
+
+
+def _floats(cells: pa.Array, mark: str) -> np.ndarray:
     if mark == ".":
         try:
-            return cells.cast(pa.float64()).to_numpy()
+            return np.asarray(cells.cast(pa.float64()))
         except pa.ArrowInvalid:
             pass
     cells = pc.if_else(_match(cells, numerals.pattern(mark) + "|(?i:[+-]?inf)"), cells, None)
     cells = pc.replace_substring_regex(cells, numerals.grouping(mark), "")
     cells = pc.replace_substring(pc.replace_substring(cells, mark, "."), numerals.MINUS, "-")
-    return cells.cast(pa.float64()).to_numpy()
+    return np.asarray(cells.cast(pa.float64()))
 
 
 def decimal_mark(

@@ -20,6 +20,7 @@ from jaxrl.readers.tables.table import NoRowsError, Table
 MAX_CELLS = 150_000_000
 MAX_COLUMNS = 100_000
 _LONGEST_CELL = 100  # lines
+_MERGED = 16  # blocks, since many small arrays waste a third of their memory
 
 
 def read_delimited(
@@ -54,7 +55,8 @@ def read_delimited(
 def _blocks(text: IO[str], source: str) -> Iterator[tuple[int, str]]:
     """Whole lines, with the number of the first."""
     line, size = 1, 0
-    while block := text.read(streams.BLOCK):
+    # The first block must hold the header, and smaller ones after it keep the memory low.
+    while block := text.read(streams.BLOCK // (4 if size else 1)):
         block += (rest := text.readline(streams.BLOCK))
         if len(rest) == streams.BLOCK:
             raise InputError(f"{source} has a line of over {streams.BLOCK:,} characters")
@@ -117,13 +119,20 @@ class _Parser:
         is_data = ~(is_blank | is_header | is_remark)
         self.lines.append(lines[is_data])
         for chunks, cells in zip(self.columns, columns, strict=True):
-            chunks.extend(cells.filter(is_data).cast(pa.large_string()).chunks)
+            data = cells if is_data.all() else cells.filter(is_data)
+            chunks.append(data.combine_chunks().cast(pa.large_string()))
+            if len(self.lines) % _MERGED == 0:
+                chunks[-_MERGED:] = [pa.concat_arrays(chunks[-_MERGED:])]
+        if len(self.lines) % _MERGED == 0:
+            pa.default_memory_pool().release_unused()
         if sum(map(len, self.lines)) * self.width > MAX_CELLS:
             raise InputError(f"{self.source} exceeds the limit of {MAX_CELLS:,} cells; split it")
 
     def frame(self) -> pd.DataFrame:
         """The rows, less the columns that have neither a heading nor anything in them."""
         lines = np.concatenate(self.lines)
+        self.lines.clear()
+        pa.default_memory_pool().release_unused()
         for line, text in self.notes.items():
             if len(lines) and line < lines[-1]:
                 raise self._misfit(line, 1)
@@ -179,11 +188,12 @@ class _Parser:
     def _set_aside(self, text: str, line: int, cells: int) -> None:
         """Deal with a line that has too few or too many cells."""
         bare = text.strip(f' ,;"{self.layout.separator}')
+        is_alone = cells == 1 + len(text) - len(text.rstrip(self.layout.separator))
         if is_comment(bare):
             self.report.count(1, "left out {} comment(s)", f"line {line}")
         elif bare and bare.split(self.layout.separator) == [*filter(None, self.names)]:
             self.report.count(1, "left out {} repeat(s) of the header", f"line {line}")
-        elif bare and cells == 1 and not is_value(bare):
+        elif bare and is_alone and not is_value(bare):
             self.notes[line] = bare
         elif bare:
             raise self._misfit(line, cells)

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import itertools
 import re
@@ -29,7 +30,7 @@ class Line:
     cells: list[str]
     text: str = ""
 
-    @property
+    @functools.cached_property
     def filled(self) -> int:
         """The number of cells, less any empty ones at the end."""
         return max((i + 1 for i, cell in enumerate(self.cells) if cell.strip(",;")), default=0)
@@ -51,7 +52,7 @@ class Layout:
     margins: list[Line]
     rows: list[Line]
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         """The cells in a row of `tidy` text."""
         named = self.header.filled if self.header else 0
@@ -82,7 +83,7 @@ class Layout:
                 "would be read as one cell; close or remove it"
             )
 
-    @property
+    @functools.cached_property
     def _is_ragged(self) -> bool:
         """Whether rows end in spare separators that cannot be those of shifted cells."""
         named = self.header.filled if self.header else 0
@@ -114,13 +115,16 @@ def find_layout(
     if not readings[","]:
         raise InputError(f"{source} is empty")
     keys, by_shape = set(map(heading_key, headings)), _separator(readings, dialect)
+    spaced = _usual_width(readings[" "])
     known, separator, header = max(
         (
             (len(keys.intersection(map(heading_key, line.cells))) if keys else 0, each, line)
             for each, lines in readings.items()
             for line in lines
             if len(line.cells) > 1 and dialect.header_line in (None, line.number)
-            if (each != " " or by_shape == " ") and not any(map(is_value, line.cells))
+            if not any(map(is_value, line.cells))
+            # Any title splits at its spaces, but not into as many cells as the rows do.
+            if each != " " or by_shape == " " or len(line.cells) in (spaced, spaced - 1)
         ),
         key=lambda candidate: candidate[0],
         default=(0, "", None),
@@ -152,11 +156,11 @@ def _separator(readings: dict[str, list[Line]], dialect: Dialect) -> str:
         and not any(" " in line for line in whole[1:])
     ):
         return _NO_SEPARATOR
-    for separator in _SEPARATORS:
-        lines = readings[separator]
-        if lines and statistics.mode(len(line.cells) for line in reversed(lines)) > 1:
-            return separator
-    return ","
+    return next((each for each in _SEPARATORS if _usual_width(readings[each]) > 1), ",")
+
+
+def _usual_width(lines: list[Line]) -> int:
+    return statistics.mode(len(line.cells) for line in reversed(lines)) if lines else 0
 
 
 def _header(lines: list[Line], dialect: Dialect, source: str, report: Report) -> Line | None:
@@ -195,7 +199,7 @@ def _first_row(lines: list[Line], has_header: bool) -> int:
     """The position of the first line that is like those below it: values over values."""
     if not lines:
         return 0
-    width = statistics.mode(len(line.cells) for line in reversed(lines))
+    width = _usual_width(lines)
     body = [line.cells for line in lines if len(line.cells) == width]
     body = body[-max(len(body) // 2, 1) :]
     valued = [i for i in range(width) if 2 * sum(is_value(cells[i]) for cells in body) >= len(body)]

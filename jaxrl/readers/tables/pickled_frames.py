@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import re
+import zoneinfo
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,9 @@ def rebuild_frame(record: Any, source: str) -> pd.DataFrame:
         ArithmeticError,
         AttributeError,
         LookupError,
+        OSError,
         RuntimeError,
+        StopIteration,
         TypeError,
         ValueError,
     ) as error:
@@ -43,6 +46,8 @@ def rebuild_frame(record: Any, source: str) -> pd.DataFrame:
 
 
 def _rebuild(value: Any) -> Any:
+    if isinstance(value, type) and issubclass(value, Record) and value.name.endswith(".NA"):
+        return None
     if not isinstance(value, Record):
         return value
     library, _, kind = re.sub(r"\..*\.", ".", str(value.name)).partition(".")
@@ -53,9 +58,9 @@ def _rebuild(value: Any) -> Any:
 
 def _dtype(record: Record) -> np.dtype:
     code = record.state[1] + record.arguments[0]
-    if "M" in code:
+    if "m" in code.lower():
         code += f"[{_rebuild(record.state[-1][1][0]).decode()}]"
-    if not re.fullmatch(r"[<>|=]([biufO]\d*|M8\[\w+\])", code):
+    if not re.fullmatch(r"[<>|=]([biufO]\d*|[Mm]8\[\w+\])", code):
         raise TypeError(f"it has a column of type {code}")
     return np.dtype(code)
 
@@ -76,7 +81,10 @@ def _reconstructed(record: Record) -> np.ndarray:
 
 def _extension_array(record: Record) -> Any:
     """Times, text or categories."""
-    dtype, values = record.state[0], _rebuild(record.state[1])
+    if isinstance(state := record.state, dict):  # as pandas wrote them before 1.3
+        name = next(name for name in ("_data", "_codes", "_ndarray") if name in state)
+        state = state["_dtype"], state[name]
+    dtype, values = state[0], _rebuild(state[1])
     if dtype.name.endswith("DatetimeTZDtype"):
         zone = dtype.state.get("_tz", dtype.state.get("tz"))
         return pd.DatetimeIndex(values.ravel(), tz="UTC").tz_convert(_zone(zone))
@@ -85,27 +93,48 @@ def _extension_array(record: Record) -> Any:
     return values
 
 
-def _timestamp(record: Record) -> Any:
-    # Since pandas 2 the last argument is the unit, as one of NumPy's codes.
-    unit = {7: "s", 8: "ms", 9: "us"}.get(record.arguments[-1], "ns")
-    return np.array(record.arguments[0], f"M8[{unit}]")[()]
+def _nullable(record: Record) -> np.ndarray:
+    values, is_missing = (_rebuild(record.state[name]) for name in ("_data", "_mask"))
+    return np.where(is_missing, np.nan, values) if is_missing.any() else values
 
 
-def _zone(record: Record) -> Any:
-    """pytz and zoneinfo save a name, and datetime an offset."""
-    first = record.arguments[0] if record.arguments else "UTC"
-    return (
-        first if isinstance(first, str) else datetime.timezone(datetime.timedelta(*first.arguments))
-    )
+def _timestamp(record: Record) -> pd.Timestamp:
+    count, _, zone, *unit = record.arguments  # the unit, since pandas 2, is one of NumPy's codes
+    units: dict[Any, Any] = {(7,): "s", (8,): "ms", (9,): "us"}
+    return pd.Timestamp(count, unit=units.get(tuple(unit), "ns"), tz=zone and _zone(zone))
+
+
+def _datetime(record: Record) -> datetime.datetime:
+    packed, zone, *_ = *record.arguments, None
+    time = datetime.datetime(_rebuild(packed))  # type: ignore[call-arg]
+    return time.replace(tzinfo=zone and _zone(zone))
+
+
+def _zone(record: Record) -> datetime.tzinfo:
+    """One of datetime, zoneinfo, pytz or dateutil, which save an offset, a name or a path."""
+    saved = [*record.arguments, *(record.state.values() if isinstance(record.state, dict) else ())]
+    names = [str(getattr(each, "name", "")) for each in (record, *saved)]
+    if "datetime.timedelta" in names:
+        offset = saved[names.index("datetime.timedelta") - 1]
+        return datetime.timezone(datetime.timedelta(*offset.arguments))
+    if record.name == "pytz.FixedOffset":
+        return datetime.timezone(datetime.timedelta(minutes=saved[0]))
+    if any(name.lower().endswith("utc") for name in names):
+        return datetime.UTC
+    if (name := next((each for each in saved if isinstance(each, str)), None)) is None:
+        raise _NotAllowedError(f"the time zone {record.name}")
+    return zoneinfo.ZoneInfo(name.rpartition("zoneinfo/")[2])
 
 
 def _arrow_text(record: Record) -> np.ndarray:
     _, length, missing, first, buffers, *_ = record.state["_pa_array"].arguments[0]
-    if missing:
-        raise InputError("a column of text has missing values")
-    offsets, text = (bytes(_rebuild(buffer.arguments[0])) for buffer in buffers[1:])
+    valid, offsets, text = (bytes(_rebuild(each.arguments[0])) if each else b"" for each in buffers)
     bounds = np.frombuffer(offsets, "<i8")[first : first + length + 1].tolist()
-    return np.array([text[a:b].decode() for a, b in itertools.pairwise(bounds)], object)
+    cells = np.array([text[a:b].decode() for a, b in itertools.pairwise(bounds)], object)
+    if missing and valid:
+        bits = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")
+        cells[bits[first : first + length] == 0] = None
+    return cells
 
 
 def _index(record: Record) -> Any:
@@ -115,7 +144,10 @@ def _index(record: Record) -> Any:
     if kind.name.endswith("MultiIndex"):
         levels, codes = (list(map(_rebuild, fields[name])) for name in ("levels", "codes"))
         return pd.MultiIndex(levels, codes, names=list(fields["names"]))
-    return pd.Index(_rebuild(fields["data"]), name=fields.get("name"))
+    index = pd.Index(_rebuild(fields["data"]), name=fields.get("name"))
+    if fields.get("tz") and getattr(index, "tz", None) is None:  # apart from the times, before 1.0
+        return pd.DatetimeIndex(index, tz="UTC").tz_convert(_zone(fields["tz"]))
+    return index
 
 
 def _frame(record: Record) -> pd.DataFrame:
@@ -143,7 +175,9 @@ _ALLOWED: dict[str, Callable[[Record], Any]] = {
     "DataFrame": _frame,
     "_new_Index": _index,
     "_new_DatetimeIndex": _index,
-    "__pyx_unpickle_NDArrayBacked": _extension_array,
+    **dict.fromkeys(("__pyx_unpickle_NDArrayBacked", "Categorical"), _extension_array),
+    **dict.fromkeys(("DatetimeArray", "TimedeltaArray", "StringArray"), _extension_array),
+    **dict.fromkeys(("IntegerArray", "FloatingArray", "BooleanArray"), _nullable),
     "ArrowStringArray": _arrow_text,
     "dtype": _dtype,
     "_reconstruct": _reconstructed,
@@ -153,5 +187,8 @@ _ALLOWED: dict[str, Callable[[Record], Any]] = {
     "slice": lambda record: slice(*record.arguments),
     "encode": lambda record: record.arguments[0].encode("latin-1"),
     "date": lambda record: datetime.date(_rebuild(record.arguments[0])),  # type: ignore[call-arg]
-    "_unpickle_timestamp": _timestamp,
+    "time": lambda record: datetime.time(_rebuild(*record.arguments)),
+    "datetime": _datetime,
+    **dict.fromkeys(("_unpickle_timestamp", "Timestamp"), _timestamp),
+    **dict.fromkeys(("_nat_unpickle", "__nat_unpickle"), lambda _: None),
 }

@@ -24,10 +24,11 @@ def without_summaries(table: Table) -> Table:
     """`table` less its totals and any note under it, each of which is named in the report."""
     kept = np.ones(len(table), bool)
     for position in _labelled(table):
-        kept[position] = not _is_labelled_total(_cells(table, position))
+        kept[position] = not _is_labelled_total(table, _cells(table, position))
     for position in range(len(table) - 1, max(len(table) - _FOOTER_ROWS, 0), -1):
         cells = _cells(table, position)
-        if _is_labelled_total(cells) or _is_note(table, cells) or _adds_up(table, position, kept):
+        is_total = _is_labelled_total(table, cells) or _adds_up(table, position, kept)
+        if is_total or _is_note(table, cells):
             kept[position] = False
         elif kept[position]:
             break
@@ -52,16 +53,20 @@ def _labelled(table: Table) -> np.ndarray:
     return found[: _MOST_LABELS * (3 * len(found) <= len(table))]
 
 
-def _is_labelled_total(cells: list[str]) -> bool:
+def _is_labelled_total(table: Table, cells: list[str]) -> bool:
     others = [cell for cell in cells if cell and not numerals.is_number(cell)]
-    return len(others) == 1 and re.fullmatch(LABEL, others[0]) is not None
+    if len(others) != 1 or not re.fullmatch(LABEL, others[0]):
+        return False
+    # In a column of names, one that heads several whole rows is a name too, as the ticker AVG is.
+    column = table.frame.iloc[:, cells.index(others[0])]
+    return not all(cells) or is_value(str(column.iloc[0])) or (column == others[0]).sum() == 1
 
 
 def _is_note(table: Table, cells: list[str]) -> bool:
-    """Words alone in a row, under a column of numbers or times."""
+    """Words alone in a row: a sentence, or any under a column of numbers or times."""
     words, *others = cells
-    is_alone = bool(words and others) and not any(others)
-    return is_alone and not is_value(words) and is_value(_cells(table, 0)[0])
+    is_alone = bool(words and others) and not any(others) and not is_value(words)
+    return is_alone and (": " in words or words.count(" ") > 3 or is_value(_cells(table, 0)[0]))
 
 
 def _adds_up(table: Table, position: int, kept: np.ndarray) -> bool:

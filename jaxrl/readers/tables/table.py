@@ -15,6 +15,8 @@ from jaxrl.readers.tables.layout import heading_key
 from jaxrl.readers.tables.numerals import MISSING, is_number
 from jaxrl.readers.tables.report import Report, listing
 
+_SLICE = 100_000  # rows to work on at a time
+
 
 class NoRowsError(InputError):
     """A file with no data in it, which the reader of a folder may pass over."""
@@ -166,7 +168,7 @@ class Table:
         mark = self.decimal or decimals.decimal_mark(self, written, counts, typed_in)
         for row, name in zip(values, columns, strict=True):
             if name in written:
-                row[:] = decimals.as_floats(written[name], mark)
+                decimals.as_floats(written[name], mark, out=row)
                 unread = np.isnan(row) & written[name].is_valid().to_numpy()
                 fits_other = unread.any() and is_number(written[name][unread.argmax()].as_py())
                 hint = f" with the decimal mark {mark!r}" if fits_other else ""
@@ -195,7 +197,8 @@ class Table:
                 days, date_format = self.times(column, date_format=date_format), None
                 text = _filled(pd.Series(days.tz_localize(None).to_numpy("M8[D]").astype(str)))
             if clock is not None:
-                text = dates.joined(text, _filled(self.frame[clock]))
+                hours = _filled(self.frame[clock]).str.removeprefix("0 days ")  # of a timedelta
+                text = dates.joined(text, hours)
             codes, distinct = pd.factorize(text)
             spelt = pd.Series(distinct)
             times = dates.parse_times(spelt, date_format, as_written, self.source, self.report)
@@ -224,7 +227,8 @@ def as_text(cells: pd.Series, missing: Collection[str] = ()) -> pa.ChunkedArray:
         is_clean = not is_missing.true_count and trimmed.equals(chunk)
         return chunk if is_clean else pc.if_else(is_missing, None, trimmed)
 
-    return pa.chunked_array(map(cleaned, text.chunks), text.type)
+    slices = (c[at : at + _SLICE] for c in text.chunks for at in range(0, len(c), _SLICE))
+    return pa.chunked_array(map(cleaned, slices), text.type)
 
 
 def _by_ticker(frame: pd.DataFrame) -> pd.DataFrame:
