@@ -33,8 +33,14 @@ def some_bars(random):
         for date in DATES[first : first + random.randint(2, 3)]
         for bar in range(count)
     ]
-    prices, volumes = amounts(random, len(times), random.randint(0, 4)), amounts(random, len(times), 0)
-    rows = [[*bar, "IBM", random.choice(["ok", "late print"])] for bar in zip(times, prices, volumes, strict=True)]
+    prices, volumes = (
+        amounts(random, len(times), random.randint(0, 4)),
+        amounts(random, len(times), 0),
+    )
+    rows = [
+        [*bar, "IBM", random.choice(["ok", "late print"])]
+        for bar in zip(times, prices, volumes, strict=True)
+    ]
     width = random.randint(3, 5)
 
     def load(path, **options):

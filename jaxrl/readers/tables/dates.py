@@ -104,7 +104,9 @@ def _from_text(cells: pd.Series, source: str, report: Report) -> pd.Series:
     if not all(_leaps(times) for _, times in best):
         kept = [(each, times) for each, times in best if each[:2] != "%y" or not _leaps(times)]
         if len(kept) < len(best):
-            report.guess("took the last two digits of a date for its year", "date_format", best[-1][0])
+            report.guess(
+                "took the last two digits of a date for its year", "date_format", best[-1][0]
+            )
         best = kept
     (spelling, times), *others = best
     for _, rival in others:
