@@ -116,18 +116,14 @@ def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
                 f"{run.path} was trained with other {name}: {measure(saved.market)}, "
                 f"not {measure(market)}"
             )
-    trained, usual = training.WORKFLOW.config_of(run), BacktestConfig()
-
-    def is_given(settings: data.DataConfig, *names: str) -> bool:
-        return any(getattr(settings, name) != getattr(usual, name) for name in names)
-
-    if is_given(config, "data", "orders", "window", "order_size"):
+    trained = training.WORKFLOW.config_of(run)
+    if data.given_flags(config, "data", "orders", "window", "order_size"):
         orders = data.read_orders(config, market, config.seed)
         applying = "window", "order_size", *(data.READING if config.data else ())
-        if left := [n for n in applying if is_given(trained, n) and not is_given(config, n)]:
-            flags = ", ".join(f"--{name.replace('_', '-')}" for name in left)
+        had, has = (data.given_flags(settings, *applying) for settings in (trained, config))
+        if flags := ", ".join(flag for flag in had if flag not in has):
             warnings.warn(f"{run.path} had {flags}; repeat any that apply here", stacklevel=2)
-    elif is_given(config, "first_date", "last_date"):
+    elif config.first_date or config.last_date:
         orders = jax.tree.map(lambda *parts: np.concatenate(parts), *saved.orders.values())
     else:
         orders = saved.orders["test"]

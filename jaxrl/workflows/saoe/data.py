@@ -16,17 +16,10 @@ from jaxrl.runs.descriptions import checksum
 
 FILE = "inputs.npz"
 _STEP_SECONDS = 1800
+_FILE_OPTIONS = ("date_format", "encoding", "decimal", "header_line", "sheet")
 READING = (
-    "timezone",
-    "source_timezone",
-    "stamp",
-    "session",
-    "missing",
-    "columns",
-    "features",
-    "volume_unit",
-    "date_format",
-    "instruments",
+    *("timezone", "source_timezone", "stamp", "session", "missing", "columns", "features"),
+    *("volume_unit", "price_unit", "instruments", *_FILE_OPTIONS),
 )
 
 
@@ -35,9 +28,10 @@ class DataConfig:
     """Which bars and orders to use.
 
     Attributes:
-        data: Bars: CSV, Parquet, a folder of instruments, or qlib's pickles or binary store. By
+        data: Bars: a table, a folder of instruments, or qlib's pickles or binary store. By
             default, a synthetic market.
-        orders: A CSV or qlib pickle of orders. By default they are generated from past volume.
+        orders: A table, qlib pickle or folder of orders. By default they are generated from past
+            volume.
         timezone: The exchange's zone, such as America/New_York. By default times stay as written.
         source_timezone: The zone of times that carry none, if it is not the exchange's.
         stamp: Whether a time is its bar's start or end. By default it is judged from the times.
@@ -45,9 +39,20 @@ class DataConfig:
         missing: Fill the bars absent within a day, or skip them as qlib does.
         columns: Unusual headings, as pairs of role and name, such as: volume count.
         features: Columns for the policy to see, in place of the standard features.
-        volume_unit: Shares in a unit of the volume column, such as 100 for lots.
+        volume_unit: Shares in a unit of the volume column, such as 100 for lots. By default 1, or
+            100 where the turnover shows it.
+        price_unit: Money in a unit of the price column, such as 0.01 for cents.
         date_format: A strptime format for the bars, where day and month could change places.
-        order_date_format: The same for the orders.
+        encoding: That of the bars' text, such as cp1252 or gbk. By default it is detected.
+        decimal: The bars' decimal mark, where their numbers leave it open.
+        header_line: The line of the bars' headings, from 1, or 0 for none. By default it is found.
+        sheet: That of a workbook of bars. By default, the first.
+        order_date_format: As --date-format, for the orders.
+        order_encoding: As --encoding, for the orders.
+        order_decimal: As --decimal, for the orders.
+        order_header_line: As --header-line, for the orders.
+        order_sheet: As --sheet, for the orders.
+        order_unmatched: Refuse the orders that have no bars to trade in, or skip and count them.
         instruments: The ones to keep. By default, all.
         window: The times from and until which orders trade. By default, the whole day.
         order_size: The range of a generated order, as a share of the window's usual volume.
@@ -63,9 +68,19 @@ class DataConfig:
     missing: Literal["fill", "skip"] = "fill"
     columns: dict[str, str] = dataclasses.field(default_factory=dict)
     features: tuple[str, ...] | None = None
-    volume_unit: float = 1.0
+    volume_unit: float | None = None
+    price_unit: float | None = None
     date_format: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header_line: int | None = None
+    sheet: str | None = None
     order_date_format: str | None = None
+    order_encoding: str | None = None
+    order_decimal: Literal[".", ","] | None = None
+    order_header_line: int | None = None
+    order_sheet: str | None = None
+    order_unmatched: Literal["refuse", "skip"] = "refuse"
     instruments: tuple[str, ...] | None = None
     window: tuple[str, str] | None = None
     order_size: tuple[float, float] = (0.01, 0.05)
@@ -80,27 +95,41 @@ class Inputs(NamedTuple):
     ticks_per_step: int
 
 
+def given_flags(config: DataConfig, *names: str) -> list[str]:
+    """The flags of those settings among `names` that are not at their defaults."""
+    usual = DataConfig()
+    if config.volume_unit == 1:  # as every run of the first release has it
+        usual = DataConfig(volume_unit=1)
+    given = [name for name in names if getattr(config, name) != getattr(usual, name)]
+    return [f"--{name.replace('_', '-')}" for name in given]
+
+
 def read_market(config: DataConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
     """The user's bars or, with none, `fallback` or a synthetic market."""
-    options = {name: getattr(config, name) for name in READING}
     if config.data is not None:
-        return saoe.load_bars(config.data, **options)
-    for name, value in options.items():
-        if value != getattr(DataConfig(), name):
-            raise InputError(f"--{name.replace('_', '-')} needs --data")
+        return saoe.load_bars(config.data, **{name: getattr(config, name) for name in READING})
+    if flags := given_flags(config, *READING):
+        raise InputError(f"{flags[0]} needs --data")
     return saoe.synthetic_market(seed, num_instruments=20) if fallback is None else fallback
 
 
 def read_orders(config: DataConfig, market: saoe.Market, seed: int) -> saoe.Order:
     if config.orders is None:
         return saoe.generate_orders(market, seed, size=config.order_size, window=config.window)
+    options = {name: getattr(config, f"order_{name}") for name in (*_FILE_OPTIONS, "unmatched")}
     return saoe.load_orders(
-        config.orders,
-        market,
-        window=config.window,
-        timezone=config.timezone,
-        date_format=config.order_date_format,
+        config.orders, market, window=config.window, timezone=config.timezone, **options
     )
+
+
+def read_periods(config: DataConfig, market: saoe.Market, seed: int) -> list[saoe.Order]:
+    """The orders for training, validation and test if qlib has split them so, and else none."""
+    if config.orders is None:
+        return []
+    from jaxrl.readers.saoe.order_files import period_folders  # only files need pandas
+
+    folders = period_folders(Path(config.orders).expanduser())
+    return [read_orders(dataclasses.replace(config, orders=each), market, seed) for each in folders]
 
 
 def step_length(config: DataConfig, market: saoe.Market) -> int:

@@ -51,7 +51,8 @@ class TrainConfig(costs.CostConfig, data.DataConfig, PolicyConfig):
         reward: The net advantage that the report shows, or one of qlib's two rewards.
         qlib_network: Use qlib's recurrent network over all of the day's bars, with this cell.
         validation: The share of dates on which the best policy is chosen.
-        test: The share of dates, the last ones, on which it is tested.
+        test: The share of dates, the last ones, on which it is tested. Unless this or
+            --validation is changed, qlib's folders of orders keep their own split.
         learner: PPO, or Double DQN. With --learner dqn, --help lists that one's flags.
     """
 
@@ -170,8 +171,10 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
 
 def _read_inputs(config: TrainConfig) -> data.Inputs:
     market = data.read_market(config, config.seed)
-    orders = data.read_orders(config, market, config.seed)
-    parts = saoe.split_by_date(orders, market, config.validation, config.test)
+    has_shares = (config.validation, config.test) != (TrainConfig.validation, TrainConfig.test)
+    if has_shares or not (parts := data.read_periods(config, market, config.seed)):
+        orders = data.read_orders(config, market, config.seed)
+        parts = list(saoe.split_by_date(orders, market, config.validation, config.test))
     named = dict(zip(("train", "validation", "test"), parts, strict=True))
     return data.Inputs(market, named, data.step_length(config, market))
 
