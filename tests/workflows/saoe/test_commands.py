@@ -1,4 +1,6 @@
+import inspect
 import shutil
+import warnings
 
 import jax
 import numpy as np
@@ -6,10 +8,11 @@ import pandas as pd
 import pytest
 
 import jaxrl
-from jaxrl.cli import main
+from jaxrl import cli
 from jaxrl.envs import saoe
 from jaxrl.runs import Run
-from jaxrl.workflows.saoe import BacktestConfig, backtest, results
+from jaxrl.workflows.commands import COMMANDS
+from jaxrl.workflows.saoe import BacktestConfig, TrainConfig, backtest, data, results, training
 from tests.envs.saoe.test_backtest_traces import CASES
 from tests.probes import DATA
 
@@ -18,7 +21,7 @@ REPORT = {"orders.csv", "comparison.csv", "comparison.png", "schedules.png"}
 
 
 def jaxrl_saoe(arguments):
-    return main(f"saoe {arguments} --no-progress".split())
+    return cli.main(f"saoe {arguments} --no-progress".split())
 
 
 def test_a_backtest_gives_qlibs_result_file(tmp_path, capsys):
@@ -69,6 +72,42 @@ def test_bad_input_writes_nothing(tmp_path, capsys, arguments, message):
 
 
 @pytest.mark.slow
+def test_the_flag_in_a_refusal_settles_it(tmp_path, capsys):
+    orders = tmp_path / "orders.txt"
+    orders.write_text("date\tamount\tside\n2024-06-26\t113.820\tsell\n2024-06-29\t900\tbuy\n")
+    arguments = f"backtest --data {QLIB / 'bin'} --orders {orders} --out {tmp_path / 'run'}"
+    for flag in ("--order-decimal ,", "--order-unmatched skip"):
+        assert jaxrl_saoe(arguments) == 1
+        assert flag in capsys.readouterr().err
+        arguments += f" {flag}"
+    config = cli._settings(COMMANDS["saoe backtest"].load(), "saoe backtest", arguments.split()[1:])
+    with pytest.warns(match="skipped 1 order"):
+        assert data.read_orders(config, data.read_market(config, 0), 0).amount.tolist() == [113_820]
+
+
+def test_every_option_of_the_readers_is_a_flag():
+    bars, orders = (inspect.signature(f).parameters for f in (saoe.load_bars, saoe.load_orders))
+    assert bars.keys() - {"path"} == {*data.READING}
+    own = orders.keys() - {"path", "market", "window", "timezone"}
+    assert {f"order_{name}" for name in own} <= vars(BacktestConfig()).keys()
+
+
+def test_a_volume_unit_of_one_needs_no_data():
+    assert data.given_flags(TrainConfig(volume_unit=1.0), *data.READING) == []
+
+
+@pytest.mark.parametrize(("test", "sizes"), [(0.2, [2, 3, 2]), (0.3, [4, 1, 2])])
+def test_qlibs_split_of_orders_holds_unless_a_share_is_given(tmp_path, test, sizes):
+    orders = pd.read_csv(QLIB / "orders.csv")
+    parts = {"all": orders, "train": orders[:2], "valid": orders[2:5], "test": orders[5:]}
+    for name, part in parts.items():
+        (tmp_path / name).mkdir()
+        part.to_pickle(tmp_path / name / "SH600977.pkl.target")
+    with warnings.catch_warnings(action="ignore"):
+        inputs = training._read_inputs(TrainConfig(data=QLIB / "bin", orders=tmp_path, test=test))
+    assert [len(part.day) for part in inputs.orders.values()] == sizes
+
+
 def test_a_qlib_policy_on_qlibs_exchange(tmp_path):
     pickles = QLIB / "pickle_styled"
     config = BacktestConfig(
