@@ -114,6 +114,12 @@ def test_spellings_give_the_clean_log(text, tmp_path):
         ("time,light,heat\n" + "\n".join(CLEAN.splitlines()[:0:-1]), "newest row is first"),
         (with_times("time,mode", "0,a", "1,a", "2,b", "5,a"), "hold text: mode (such as 'a')"),
         (SPELLINGS["date and hour"], "took date, hour for the clock"),
+        (SPELLINGS["unnamed index"], "took column 1 for the clock"),
+        (
+            with_times("date,sunrise", *(f"2024-03-0{s + 1},6:{50 - s * s}" for s in SECONDS)),
+            "hold text: sunrise",
+        ),
+        (with_times("dag,tid", *(f"2024-03-01,6:0{s}" for s in SECONDS)), "took dag, tid for the"),
         (SPELLINGS["midnight"], "took 1 step back in time for a new day, such as line 4"),
     ],
 )
@@ -161,6 +167,15 @@ def test_one_repeated_date_makes_no_channel_a_part_of_the_clock(tmp_path):
 def test_naming_the_channels_makes_one_stream_of_several_sites(tmp_path):
     log, said = read_and_hear(tmp_path, "site,x\na,1\na,3\nb,2\nb,5\n", channels=["x"])
     assert log.values.ravel().tolist() == [1, 3, 2, 5] and "every site for one stream" in said
+
+
+def test_with_no_headings_a_lone_comma_may_be_a_decimal_mark(tmp_path):
+    text = "524,7\n500,0\n547,9\n"
+    assert "two columns (if not, give decimal=','" in read_and_hear(tmp_path, text)[1]
+    log = read(tmp_path, text, dialect=Dialect(decimal=","))
+    assert log.values.tolist() == [[524.7], [500], [547.9]]
+    assert "two columns" not in read_and_hear(tmp_path, text.replace("\n", ".0\n"))[1]
+    assert "two columns" not in read_and_hear(tmp_path, text.replace(",0", ","))[1]
 
 
 def test_a_gas_is_no_row_number(tmp_path):

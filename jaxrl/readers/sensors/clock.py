@@ -58,8 +58,8 @@ def read_clock(
         name for name in dict.fromkeys(dates + running + counters) if name not in clock.columns
     ]
     if column is None and (rivals := [name for name in spare if name not in counters]):
-        table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", rivals[0])
-    elif any(holds_numbers(table.frame[name]) for name in clock.columns[1:]):
+        _note_guess(table, clock, rivals[0])
+    elif any(holds_numbers(table.frame[n]) or not is_headed(n, TIME) for n in clock.columns[1:]):
         _note_guess(table, clock)
     return clock, spare
 
@@ -112,8 +112,9 @@ def _doubtful(table: Table, name: str, date_format: str | None) -> Clock:
     return clock
 
 
-def _note_guess(table: Table, clock: Clock) -> None:
-    table.report.guess(f"took {listing(clock.columns)} for the clock", "time_column", NO_CLOCK)
+def _note_guess(table: Table, clock: Clock, otherwise: str = NO_CLOCK) -> None:
+    names = [f"column {name}" if name.isdigit() else name for name in clock.columns]
+    table.report.guess(f"took {listing(names)} for the clock", "time_column", otherwise)
 
 
 def _is_counter(table: Table, name: str) -> bool:

@@ -60,6 +60,7 @@ def read_log(
     table = read_archive(path, report) if is_archive else read_table(path, (), dialect, report)
     table = _tidied(table, missing)
     numeric = [str(name) for name, cells in table.frame.items() if holds_numbers(cells)]
+    shape.note_lone_comma(table)
     table = _with_decimal_mark(table, numeric)
     clock, spare = read_clock(table, time_column, date_format)
     timing = [*(clock.columns if clock else ()), *spare]

@@ -52,6 +52,15 @@ def refuse_transposed(table: Table, channels: Sequence[str]) -> None:
         )
 
 
+def note_lone_comma(table: Table) -> None:
+    """With no headings to count, 524,7 may be one reading or two."""
+    is_pair = table.separator == "," and len(table.frame.columns) == 2
+    if is_pair and not (table.has_header or table.decimal):
+        whole, fraction = (table.texts(name).str for name in table.frame.columns)
+        if whole.fullmatch(r"-?\d+").all() and fraction.fullmatch(r"\d+").all():
+            table.report.guess("took the comma to separate two columns", "decimal", ",")
+
+
 def note_empty_rows(table: Table) -> None:
     """With no clock, nothing shows that such a row was a sample. Even spacing is only layout."""
     skipped = np.diff(table.frame.index) - 1

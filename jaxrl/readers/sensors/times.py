@@ -93,7 +93,8 @@ def from_dates(table: Table, name: str, date_format: str | None, hours: str | No
     clock = Clock([name], _seconds(dates))
     if (dates != dates.normalize()).any():
         return clock
-    if (hours := hours or _partner(table, name)) is None:
+    # Beside a date of its own in each row, 7:30 may be a sunrise.
+    if (hours := hours or _partner(table, name, headed=not clock.is_coarse)) is None:
         return _refined(table, clock, ["hour", "minute", "second"])
     return clock.plus(hours, _time_of_day(table, hours))
 
