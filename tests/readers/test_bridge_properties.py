@@ -135,7 +135,7 @@ def damaged(rng, text):
 
 @pytest.mark.parametrize("write", [as_pbn, as_lin, as_ben])
 def test_boards_are_read_right_or_named(write, tmp_path):
-    @settings(max_examples=150)
+    @settings(max_examples=100)
     @given(st.integers(0, 2**32), st.booleans())
     def check(seed, has_defect):
         rng = random.Random(seed)

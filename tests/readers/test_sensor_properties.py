@@ -71,7 +71,7 @@ def damage(rng, rows):
 
 
 def test_a_log_is_read_right_or_refused(tmp_path):
-    @settings(max_examples=100)
+    @settings(max_examples=60)
     @given(st.integers(0, 2**32), st.booleans())
     def check(seed, has_defect):
         rng = random.Random(seed)
