@@ -31,6 +31,7 @@ CLOCKS = [
 def random_log(rng):
     count, names = rng.randint(25, 40), rng.sample(NAMES, rng.randint(2, 4))
     minutes = np.cumsum([rng.choice([10, 10, 10, 10, 10, 10, 150]) for _ in range(count)])
+    minutes -= minutes[0]  # the 28th shows the order of day and month
     values = np.array([[rng.randint(-5000, 200_000) / 100 for _ in names] for _ in minutes])
     values[rng.randrange(count), rng.randrange(len(names))] = np.nan
     return names, values, pd.Timestamp("2023-02-28 22:00") + pd.to_timedelta(minutes, "min")
