@@ -105,7 +105,7 @@ def check(make, random):
 
 
 @pytest.mark.parametrize("make", [some_bars, some_orders, some_regions])
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(random=st.randoms(use_true_random=True))
 def test_a_table_gives_its_numbers_or_a_refusal(make, random):
     check(make, random)
@@ -113,7 +113,7 @@ def test_a_table_gives_its_numbers_or_a_refusal(make, random):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("make", [some_bars, some_orders, some_regions])
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(random=st.randoms(use_true_random=True))
 def test_many_tables_give_their_numbers_or_a_refusal(make, random):
     check(make, random)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -116,7 +117,18 @@ def _market(parts: list[Rows], options: Options, report: Report, source: str) ->
             raise InputError(f"{source} has no instrument {name!r}")
     if not sum(map(len, parts)):
         raise InputError(f"{source} holds no bars")
-    return market_of(joined(parts), options, report, source)
+    rows = joined(parts)
+    _note_like_names(rows.instruments, report)
+    return market_of(rows, options, report, source)
+
+
+def _note_like_names(names: list[str], report: Report) -> None:
+    """They are not merged, since BCPC and BCpC are two securities."""
+    firsts: dict[str, str] = {}
+    for name in names:
+        first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("."), name)
+        text = "kept apart {} instrument(s) with nearly the name of another"
+        report.count(first != name, text, f"{name} and {first}")
 
 
 def _folder_rows(folder: Path, options: Options, report: Report) -> Iterator[Rows]:

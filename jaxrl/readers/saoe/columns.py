@@ -128,7 +128,9 @@ def _sample(table: Table, column: str) -> pd.Series:
 
 def _with_headings(table: Table) -> Table:
     width = len(table.frame.columns)
-    has_clock = width > 1 and _sample(table, table.frame.columns[1]).str.contains(":").all()
+    first, second = (_sample(table, name) for name in table.frame.columns[[0, min(width - 1, 1)]])
+    is_compact = width == 7 and first.str.fullmatch(r"\d{8}").all()
+    has_clock = is_compact or (width > 1 and second.str.contains(":").all())
     numbered = table.report.option("columns", {"time": "1", "price": "2", "volume": "3"})
     if (headings := LAYOUTS.get((width, bool(has_clock)))) is None:
         raise InputError(
@@ -160,6 +162,8 @@ def _instruments(table: Table, column: str | None, name: str) -> tuple[np.ndarra
         return np.zeros(len(table), np.int8), [name]
     labels = table.labels(column)
     table.refuse(np.asarray(labels == ""), column, "is empty")
+    has_quote = np.array(['"' in name for name in labels.categories])
+    table.refuse(has_quote[labels.codes], column, "has a stray quote; remove it")
     return labels.codes, list(labels.categories)
 
 
@@ -167,7 +171,10 @@ def _times(table: Table, date: str | None, time: str | None, options: Options) -
     column, clock, report = time or date or "", None, table.report
     if date and time and _sample(table, time).str.fullmatch(_CLOCK).any():
         column, clock = date, time
+    is_rounded = _sample(table, column).str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d").to_numpy()
+    table.refuse(is_rounded, column, "has lost its digits in a spreadsheet; use the original file")
     times = table.times(column, clock, options.date_format, as_written=not options.timezone)
+    _check_afternoons(table, clock or column, times)
     if times.tz is None and heading_key(time or date) in UTC_HEADINGS:
         times = times.tz_localize("UTC")
     if not options.timezone:
@@ -185,3 +192,10 @@ def _times(table: Table, date: str | None, time: str | None, options: Options) -
         cause = f"is skipped or repeated by a change of clocks in {zone}; give times in UTC"
         table.refuse(np.asarray(times.isna()), column, cause)
     return times.tz_convert(None).to_numpy("M8[us]").view(np.int64)
+
+
+def _check_afternoons(table: Table, column: str, times: pd.DatetimeIndex) -> None:
+    """On a clock of 12 hours with no PM, sorting would put the afternoon before the morning."""
+    if set(times[:: len(times) // 10_000 + 1].hour) <= set(range(1, 13)):
+        is_back = np.append(False, (np.diff(times.hour) == -11) & (np.diff(times.day) == 0))
+        table.refuse(is_back, column, "follows 12 o'clock; add AM and PM, or use a 24-hour clock")

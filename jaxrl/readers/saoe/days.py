@@ -9,6 +9,7 @@ import pandas as pd
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import format_clock, parse_span
 from jaxrl.envs.saoe.market import Market, check_size, format_date
+from jaxrl.readers.saoe.evidence import check_running_totals
 from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.saoe.rows import TODAY, YESTERDAY, Rows
 from jaxrl.readers.saoe.stamps import QUARTER_HOUR
@@ -22,6 +23,7 @@ def market_of(rows: Rows, options: Options, report: Report, source: str) -> Mark
     """The market of `rows`, which are used up."""
     timeline = put_on_timeline(rows, options, report, source)
     _check_values(rows, report, source)
+    check_running_totals(rows, report)
     codes, instrument = np.unique(rows["instrument"][rows.starts("date")], return_inverse=True)
     arrays = _laid_out(rows, timeline, options, report)
     # Days of suspension go in as another instrument's, so that they are no day's past.

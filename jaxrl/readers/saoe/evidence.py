@@ -9,6 +9,7 @@ from jaxrl.readers.saoe.rows import Rows
 from jaxrl.readers.tables.report import Report
 
 LOT = 100
+_MANY_RISES = 30
 _SLACK = 1.5  # turnover is at the prices of its time, which dividends may since have adjusted
 
 
@@ -52,11 +53,22 @@ def scale_volumes(rows: Rows, options: Options, report: Report) -> bool:
             is_off.sum(),
             "turnover disagrees with price times volume for {} instrument(s)",
             f"{rows.instruments[is_off.argmax()]}, where it is {ratio:g} times as much (if the "
-            f"volume's unit is the cause, give {report.option('volume_unit', ratio)})",
+            f"volume's unit is the cause, give {report.option('volume_unit', ratio)}; "
+            "the price's is price_unit)",
         )
     if (units != 1).any():
         rows["volume"][:] = rows["volume"] * units[rows["instrument"]]
     return bool(np.isfinite(ratios).any())
+
+
+def check_running_totals(rows: Rows, report: Report) -> None:
+    """Snapshots give the day's volume so far. `rows` are in order of time."""
+    steps = np.diff(rows["volume"])[~rows.starts("date")[1:]]
+    if not (steps < 0).any() and (steps > 0).sum() >= _MANY_RISES:
+        report.add(
+            "took each volume for its bar's own, though it never falls within a day (if it is a "
+            "running total, put its differences in its place)"
+        )
 
 
 def _turnover_ratios(rows: Rows) -> np.ndarray:

@@ -33,13 +33,8 @@ HEADINGS = {
     "high": ("high", "high_price", "最高", "最高价", "h"),
     "low": ("low", "low_price", "最低", "最低价", "l"),
     "turnover": (
-        "amount",
-        "成交额",
-        "money",
-        "total_turnover",
-        "quote_volume",
-        "turnover",
-        "value",
+        *("amount", "成交额", "money", "total_turnover"),
+        *("quote_volume", "turnover", "value"),
     ),
 }
 

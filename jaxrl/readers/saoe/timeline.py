@@ -28,7 +28,7 @@ class Timeline(NamedTuple):
 def put_on_timeline(rows: Rows, options: Options, report: Report, source: str) -> Timeline:
     """Leave the session's rows, in order, with `date` in days and `clock` in place of `time`."""
     _sort(rows)
-    interval = _interval(rows, source)
+    interval = _interval(rows, report, source)
     _drop_repeats(rows, report)
     _put_on_the_clock(rows, interval, options, report)
     last_date = rows["date"].max()
@@ -50,14 +50,16 @@ def _sort(rows: Rows) -> None:
         rows.keep(np.lexsort((time, instrument)))
 
 
-def _interval(rows: Rows, source: str) -> int:
+def _interval(rows: Rows, report: Report, source: str) -> int:
     """The length of a bar in seconds: the commonest gap, which all instruments must share."""
     gaps = np.diff(rows["time"])
     counted = ~rows.starts()[1:] & (gaps > 0) & (gaps <= 4 * HOUR * _SECOND)
     gaps, instrument = gaps[counted], rows["instrument"][1:][counted]
     if not len(gaps):
         raise InputError(
-            f"{source} has no two bars within hours of each other; intraday bars are needed"
+            f"{source} has no two bars within hours of each other; intraday bars are needed. If "
+            "the time of day has a column of its own, give "
+            f"{report.option('columns', {'date': 'NAME', 'time': 'NAME'})}"
         )
     lengths, counts = np.unique(gaps, return_counts=True)
     interval = lengths[counts.argmax()]

@@ -1,6 +1,7 @@
 """Vendors' layouts that one row of headings does not describe."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -62,9 +63,12 @@ def _lean_unit(path: Path, values: np.ndarray, report: Report) -> float:
 
 def by_ticker(table: Table) -> Table:
     """yfinance's CSV has a second row of headings, above or below, with each column's ticker."""
-    rows, is_wide = table.frame, table.frame.columns.has_duplicates
+    # A workbook merges like headings that stand side by side, and leaves all but the first empty.
+    headings = _carried(["" if name.isdecimal() else name for name in table.frame.columns])
+    rows = table.frame.set_axis(headings, axis=1)
+    is_wide = rows.columns.has_duplicates
     for cells in table.margins:
-        tickers = np.array(cells[: len(rows.columns)])
+        tickers = np.array(_carried(cells[: len(rows.columns)]))
         fits = len(tickers) == len(rows.columns) > 2 and all(tickers[1:])
         if fits and (cells[0] == "Ticker" or (is_wide and not cells[0])):
             own = {name: rows.loc[:, tickers == name] for name in dict.fromkeys(tickers[1:])}
@@ -73,6 +77,10 @@ def by_ticker(table: Table) -> Table:
                 parts = (part.assign(datetime=times, instrument=name) for name, part in own.items())
                 return table.with_frame(pd.concat(parts))
     return table
+
+
+def _carried(cells: Sequence[str]) -> list[str]:
+    return list(pd.Series([cell or None for cell in cells], dtype="string").ffill().fillna(""))
 
 
 def tongdaxin_table(path: Path, report: Report) -> Table:

@@ -1,6 +1,7 @@
 """The one parser of delimited text. It works in blocks, so a file is never held twice."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterator
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from jaxrl.readers.tables.table import NoRowsError, Table
 MAX_CELLS = 150_000_000
 MAX_COLUMNS = 100_000
 _LONGEST_CELL = 100  # lines
+_MARKUP = re.compile(r'(?i)\s*(?:<(?:!doctype|html|\?xml|table)\b|(?:\[\s*)?\{\s*")')
 _MERGED = 16  # blocks, since many small arrays waste a third of their memory
 
 
@@ -31,6 +33,10 @@ def read_delimited(
     _, start = next(blocks, (1, ""))
     if not start.strip():
         raise NoRowsError(f"{source} is empty")
+    if _MARKUP.match(start):
+        raise InputError(
+            f"{source} holds HTML, XML or JSON, as a failed download may; save the table as CSV"
+        )
     layout = find_layout(start, headings, dialect, source, report)
     if not layout.rows:
         raise NoRowsError(f"{source} has no rows of data")
@@ -93,6 +99,14 @@ def _quoted(line: int, text: str) -> str:
     return f"line {line}, {text.strip()[:40]!r}"
 
 
+def _rows_equal(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
+    equal = np.ones(len(columns[0]), bool)
+    for column, cell in zip(columns, cells, strict=True):
+        if equal.any():
+            equal &= np.array(pc.equal(column, cell), bool)
+    return equal
+
+
 class _Parser:
     """Gathers the rows of each block, and the line on which each starts."""
 
@@ -107,10 +121,8 @@ class _Parser:
 
     def add(self, block: str, first_line: int) -> None:
         lines, columns = self._parse(self.layout.tidy(block), first_line)
-        is_blank = np.array([pc.equal(cells, "") for cells in columns]).all(0)
-        is_header = ~is_blank & np.array(
-            [pc.equal(cells, name) for cells, name in zip(columns, self.names, strict=True)]
-        ).all(0)
+        is_blank = _rows_equal(columns, [""] * self.width)
+        is_header = ~is_blank & _rows_equal(columns, self.names)
         is_remark = np.array(pc.starts_with(columns[0], "# ")) & ~is_header
         for left_out, kind in ((is_header, "repeat(s) of the header"), (is_remark, "comment(s)")):
             if left_out.any():
@@ -180,7 +192,8 @@ class _Parser:
             self.layout.check_quotes(text, f"{self.source}, line {line}")
         for row in misfits:
             self._set_aside(row.text, int(lines[row.number - 1]), row.actual_columns)
-        columns = [pc.utf8_trim_whitespace(cells) for cells in table.columns]
+        trim = pc.ascii_trim_whitespace if block.isascii() else pc.utf8_trim_whitespace
+        columns = [trim(cells) for cells in table.columns]
         if ' "' in block:  # after a space, the parser leaves quotes in the cell
             columns = [pc.replace_substring_regex(c, r'^" *(.*?) *"$', r"\1") for c in columns]
         return lines[fits], columns
@@ -200,6 +213,6 @@ class _Parser:
 
     def _misfit(self, line: int, cells: int) -> InputError:
         return InputError(
-            f"{self.source}, line {line}: {cells} cells where the table has {self.width}; "
-            "look for a missing cell, a note, or a separator inside an unquoted value"
+            f"{self.source}, line {line}: {cells} cell{'s' * (cells > 1)} where the table has "
+            f"{self.width}; look for a missing cell, a note, or a separator in an unquoted value"
         )

@@ -18,6 +18,8 @@ from jaxrl.readers.tables.summaries import without_summaries
 from jaxrl.readers.tables.table import NoRowsError, Table
 from jaxrl.readers.tables.workbooks import sheet_text
 
+_PARQUET, _ZIP, _OLD_WORKBOOK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
 
 def read_table(
     path: str | os.PathLike[str],
@@ -39,14 +41,18 @@ def read_table(
     path, dialect, report = Path(path).expanduser(), dialect or Dialect(), report or Report()
     source = str(path)
     with streams.open_bytes(path) as file:
-        suffix = Path(getattr(file, "name", "") or source).suffix.lower()  # that inside a zip
-        if suffix in (".parquet", ".pq"):
+        # The first bytes tell the kind, since many a program saves text as .xls.
+        start, _ = file.read(4), file.seek(0)
+        if start == _OLD_WORKBOOK or path.suffix.lower() in (".ods", ".numbers"):
+            raise InputError(
+                f"{path}: .xls, .ods and .numbers workbooks are not read, nor any with a password; "
+                "save it as a plain .xlsx or CSV"
+            )
+        if start == _PARQUET:
             table = Table.of(_read_parquet(file, source), source, report, dialect.decimal)
-        elif suffix in (".xlsx", ".xlsm"):
+        elif start == _ZIP:
             sheet = sheet_text(file, source, report, dialect.sheet)
             table = read_delimited(sheet, headings, dialect, source, report)
-        elif suffix in (".xls", ".ods", ".numbers"):
-            raise InputError(f"{path}: {suffix} files are not read; save it as .xlsx or CSV")
         else:
             with streams.decoded(file, path, report, dialect.encoding) as text:
                 table = read_delimited(text, headings, dialect, source, report)

@@ -35,7 +35,7 @@ def without_summaries(table: Table) -> Table:
     if kept.all():
         return table
     first = int(kept.argmin())
-    example = f"{table.row_name(first)}, {' '.join(_cells(table, first)).strip()[:40]!r}"
+    example = f"{table.row_name(first)}, {' '.join(filter(None, _cells(table, first)))[:40]!r}"
     table.report.count((~kept).sum(), "left out {} row(s) of totals or notes", example)
     return table.rows(kept)
 

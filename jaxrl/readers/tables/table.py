@@ -222,8 +222,11 @@ def as_text(cells: pd.Series, missing: Collection[str] = ()) -> pa.ChunkedArray:
     codes = pa.array([*MISSING, *(code.lower() for code in missing)])
 
     def cleaned(chunk: pa.Array) -> pa.Array:
-        trimmed = pc.utf8_trim_whitespace(chunk)
-        is_missing = pc.is_in(pc.utf8_lower(trimmed), codes)
+        if pc.all(pc.string_is_ascii(chunk)).as_py():  # which is twice as fast
+            lowered = pc.ascii_lower(trimmed := pc.ascii_trim_whitespace(chunk))
+        else:
+            lowered = pc.utf8_lower(trimmed := pc.utf8_trim_whitespace(chunk))
+        is_missing = pc.is_in(lowered, codes)
         is_clean = not is_missing.true_count and trimmed.equals(chunk)
         return chunk if is_clean else pc.if_else(is_missing, None, trimmed)
 
