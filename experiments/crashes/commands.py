@@ -21,6 +21,8 @@ TINY = {
     "saoe-train": "saoe train --data bars.csv --ticks-per-step 3 --total-steps 192 --num-envs 8 "
     "--hidden 4",
     "td-nexting": "td nexting --data log.csv --timescales 2 --resolution 4 --tilings 2",
+    "td-control": "td control --total-steps 600 --num-steps 100 --resolution 3 --tilings 2 "
+    "--eval-episodes 4",
     "bridge-belief": "bridge belief boards.txt --total-steps 600 --batch-size 8 --hidden 2",
     "bridge-lead": "bridge lead --run bridge-belief --hand AKQJT98.AK.AK.AK --auction 7NT-AP "
     "--num-deals 120",

@@ -37,6 +37,10 @@ class Agent(Polymorphic):
         """The record to keep, given the `states` after the step and before any reset."""
         return record
 
+    def digest(self, memory: Any, env: Env, states: Any, record: Any) -> tuple[Any, Any]:
+        """Like `review`, and with the next memory, for an agent that learns as it plays."""
+        return memory, self.review(env, states, record)
+
 
 class Trajectory(struct.PyTreeNode):
     """A rollout. Under `jit`, the fields that go unused cost nothing.
@@ -137,7 +141,7 @@ def _rollout(
         memory, action, record = agent.decide(memory, view, noise)
         state = jax.vmap(env.step)(state, jax.vmap(Seating.of(env).lower)(action))
         reward = state.reward.reshape(num_envs, env.num_players, env.num_objectives)
-        record = agent.review(env, state, record)
+        memory, record = agent.digest(memory, env, state, record)
         row = Trajectory(view.observation, view.mask, view.active, action, reward, state, record)
         if num_steps is not None:
             state = jax.lax.cond(state.done.any(), restart_finished, lambda s, _: s, state, keys)

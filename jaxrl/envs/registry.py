@@ -37,6 +37,7 @@ _BUILT_IN = {
     "mo-swimmer-v5": "jaxrl.envs.locomotion.v5:MOSwimmer",
     "mo-walker2d": "jaxrl.envs.locomotion.tasks:Walker2d",
     "mo-walker2d-v5": "jaxrl.envs.locomotion.v5:MOWalker2d",
+    "mountaincar": "jaxrl.envs.classic.mountain_car:DiscreteMountainCar",
     "rice": "jaxrl.envs.rice.env:Rice",
     "rice-planner": "jaxrl.envs.rice.planner:make_planner",
     "saoe": "jaxrl.envs.saoe.env:Saoe",

@@ -39,6 +39,10 @@ COMMANDS = {
     "td nexting": Command(
         "predict every channel of a sensor log, online", "jaxrl.workflows.td.job:WORKFLOW"
     ),
+    "td control": Command(
+        "learn to act from tile features, by Sarsa or an actor-critic",
+        "jaxrl.workflows.td.control_job:WORKFLOW",
+    ),
     "bridge belief": Command(
         "learn the hidden hands from recorded boards", "jaxrl.workflows.bridge.belief_job:WORKFLOW"
     ),

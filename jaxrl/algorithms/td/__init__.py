@@ -1,6 +1,9 @@
-"""Online linear prediction: Autostep TD(λ) and its family, tile coding, Hordes and evaluation."""
+"""Online linear learning: Autostep TD(λ) and its family, tile coding, Hordes and control."""
 
 from jaxrl.algorithms.td.autostep import AutostepTD
+from jaxrl.algorithms.td.control.actor_critic import ActorCritic
+from jaxrl.algorithms.td.control.features import Tiles
+from jaxrl.algorithms.td.control.sarsa import Sarsa
 from jaxrl.algorithms.td.diagnostics import Diagnosis
 from jaxrl.algorithms.td.evaluation import Comparison, ValueFunction, evaluate_policy
 from jaxrl.algorithms.td.fixed import TD, TrueOnlineTD
@@ -22,6 +25,7 @@ __all__ = [
     "TDRC",
     "AMax",
     "Accumulating",
+    "ActorCritic",
     "Autostep",
     "AutostepTD",
     "Comparison",
@@ -30,11 +34,13 @@ __all__ = [
     "Learner",
     "MaxLength",
     "Replacing",
+    "Sarsa",
     "Scaler",
     "SparseAutostepTD",
     "SwiftTD",
     "TDInfo",
     "TileCoder",
+    "Tiles",
     "Tilings",
     "Transition",
     "TrueOnlineTD",

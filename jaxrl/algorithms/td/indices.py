@@ -1,7 +1,8 @@
 """Binary feature vectors written as the indices of their ones, padded with -1."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Int
+from jax.typing import DTypeLike
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.core.errors import InputError
 
@@ -23,3 +24,13 @@ def repeats(indices: Int[Array, "... active"]) -> Bool[Array, "... active"]:
     order = jnp.arange(indices.shape[-1], dtype=jnp.int32)
     same = indices[..., :, None] == indices[..., None, :]
     return (same & (order[:, None] < order)).any(-2)
+
+
+def ones_at(size: int, indices: Int[Array, " active"], dtype: DTypeLike) -> Float[Array, " size"]:
+    return jnp.zeros(size, dtype).at[indices].set(1, mode="drop", wrap_negative_indices=False)
+
+
+def sum_at(weights: Array, indices: Array) -> Array:
+    """The product of `[..., features]` with the vector whose distinct `indices` are given."""
+    taken = weights.at[..., indices].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+    return taken.sum(-1)

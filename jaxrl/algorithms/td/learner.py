@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.algorithms.td.diagnostics import Diagnosis
-from jaxrl.algorithms.td.indices import as_indices
+from jaxrl.algorithms.td.indices import as_indices, ones_at, sum_at
 from jaxrl.algorithms.td.numerics import dot, dot_pair, is_tame
 from jaxrl.algorithms.td.traces import Vector
 from jaxrl.algorithms.td.transition import Step, TDInfo, Transition, as_stream
@@ -144,6 +144,18 @@ class Learner(Polymorphic):
 
     def _predict(self, state: Any, x: ArrayLike) -> Array:
         return dot(_features("x", x, state.weights, batch=True), state.weights)
+
+    def _from_indices(self, state: Any, indices: Array) -> Array:
+        """The `x` of the binary features that have these distinct indices."""
+        if self._takes_indices:
+            return indices
+        return ones_at(len(state.weights), indices, state.weights.dtype)
+
+    def _predict_at(self, state: Any, indices: Array) -> Array:
+        """`_predict` of those features, at a cost that follows their number."""
+        if self._takes_indices:
+            return self._predict(state, indices)
+        return sum_at(state.weights, indices)
 
     def _num_features(self, state: Any) -> int:
         return state.weights.shape[-1]

@@ -51,6 +51,10 @@ class SparseAutostepTDState(LearnerState):
     def trace(self) -> Float[Array, " features"]:
         return self._ring.read("trace")
 
+    def _with_weights(self, weights: Array) -> Self:
+        table = self._ring.table.at[:-1, 0].set(weights)
+        return self.replace(_ring=self._ring.replace(table=table))
+
 
 class SparseAutostepTD(AutostepTD, kw_only=True):
     """`AutostepTD` with `x` as the indices of the features that are 1, padded with -1.

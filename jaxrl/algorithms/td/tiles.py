@@ -1,6 +1,8 @@
 """Tile coding, with RLPark's indices."""
 
 import dataclasses
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -29,12 +31,14 @@ class Tilings:
         count: The number of grids.
         inputs: The positions of the inputs; by default, all.
         independent: Tile each input on its own, instead of all of them jointly.
+        together: Tile every group of this many inputs jointly: 2 gives all pairs.
     """
 
     resolution: int
     count: int
     inputs: Sequence[int] | None = None
     independent: bool = False
+    together: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -194,7 +198,13 @@ def _layout(tilings: Tilings, num_inputs: int, max_resolution: int) -> _Layout:
     inputs = tuple(np.asarray(chosen).tolist())
     for position in inputs:
         check_count("each of inputs", position, low=0, high=num_inputs - 1)
-    groups = tuple((position,) for position in inputs) if tilings.independent else (inputs,)
+    if tilings.independent and tilings.together not in (None, 1):
+        raise InputError(f"independent inputs cannot be tiled {tilings.together} together")
+    size = tilings.together
+    size = (1 if tilings.independent else len(inputs)) if size is None else size
+    check_count("together", size, high=len(inputs))
+    check_count("the number of tilings", math.comb(len(inputs), size), high=MAX_TILINGS)
+    groups = tuple(itertools.combinations(inputs, size))
     return _Layout(groups, int(tilings.resolution), int(tilings.count))
 
 

@@ -1,6 +1,6 @@
 """What a learner takes and reports at each step, and the part of a step that all share."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import jax.numpy as jnp
 from flax import struct
@@ -60,6 +60,10 @@ class LearnerState(struct.PyTreeNode):
     num_skipped: Int[Array, ""] = struct.field(
         kw_only=True, default_factory=lambda: jnp.zeros((), jnp.int32)
     )
+
+    def _with_weights(self, weights: Array) -> Self:
+        """A new state, starting from `weights`."""
+        return self.replace(weights=weights)
 
 
 StateT = TypeVar("StateT", bound=LearnerState)

@@ -1,4 +1,4 @@
-"""The mountain car of Moore (1990), with the settings of mo-mountaincarcontinuous-v0."""
+"""The mountain car of Moore (1990), as in MountainCar-v0 and mo-mountaincarcontinuous-v0."""
 
 import jax
 import jax.numpy as jnp
@@ -6,10 +6,10 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxrl.core import Box, Env, State
+from jaxrl.core import Box, Discrete, Env, State
 from jaxrl.core.checks import check_count, check_number
 
-_LEFT_WALL, _GOAL, _RIGHT_WALL = -1.2, 0.45, 0.6
+_LEFT_WALL, _RIGHT_WALL = -1.2, 0.6
 _MAX_SPEED = 0.07
 
 
@@ -20,7 +20,55 @@ class MountainCarState(State):
     velocity: Float[Array, ""]
 
 
-class MountainCar(Env[MountainCarState]):
+class _Car(Env[MountainCarState]):
+    power: float = 0.0015
+    gravity: float = 0.0025
+
+    @property
+    def observation_space(self) -> Box:
+        return Box((_LEFT_WALL, -_MAX_SPEED), (_RIGHT_WALL, _MAX_SPEED))
+
+    def _reset(self, key: PRNGKeyArray) -> MountainCarState:
+        return MountainCarState(jax.random.uniform(key, minval=-0.6, maxval=-0.4), jnp.zeros(()))
+
+    def _drive(self, state: MountainCarState, throttle: Array, goal: float) -> MountainCarState:
+        push = self.power * jnp.clip(throttle, -1, 1) - self.gravity * jnp.cos(3 * state.position)
+        velocity = jnp.clip(state.velocity + push, -_MAX_SPEED, _MAX_SPEED)
+        position = jnp.clip(state.position + velocity, _LEFT_WALL, _RIGHT_WALL)
+        velocity = jnp.where(position <= _LEFT_WALL, jnp.maximum(velocity, 0), velocity)
+        arrived = (position >= goal) & (velocity >= 0)
+        return state.replace(position=position, velocity=velocity, terminated=arrived)
+
+    def _observe(self, state: MountainCarState) -> Array:
+        return jnp.stack([state.position, state.velocity])
+
+    def _validate(self) -> None:
+        check_count("max_steps", self.max_steps)
+        check_number("power", self.power)
+        check_number("gravity", self.gravity)
+
+
+class DiscreteMountainCar(_Car):
+    """Rock a weak car out of a valley, in as few steps as possible.
+
+    Observation: position and velocity, `[2]`.
+    Action: 0 pushes left, 1 coasts and 2 pushes right.
+    Reward: -1 for every step.
+    Ending: terminated at position 0.5; truncated at `max_steps`.
+    """
+
+    power: float = 0.001
+    max_steps: int = struct.field(pytree_node=False, default=200)
+
+    @property
+    def action_space(self) -> Discrete:
+        return Discrete(3)
+
+    def _step(self, state: MountainCarState, action: Array) -> MountainCarState:
+        return self._drive(state, action.astype(float) - 1, goal=0.5).replace(reward=-1.0)
+
+
+class MountainCar(_Car):
     """Rock a weak car out of a valley, quickly and on little fuel.
 
     Observation: position and velocity, `[2]`.
@@ -29,13 +77,7 @@ class MountainCar(Env[MountainCarState]):
     Ending: terminated at position 0.45; truncated at `max_steps`.
     """
 
-    power: float = 0.0015
-    gravity: float = 0.0025
     max_steps: int = struct.field(pytree_node=False, default=999)
-
-    @property
-    def observation_space(self) -> Box:
-        return Box((_LEFT_WALL, -_MAX_SPEED), (_RIGHT_WALL, _MAX_SPEED))
 
     @property
     def action_space(self) -> Box:
@@ -53,24 +95,6 @@ class MountainCar(Env[MountainCarState]):
     def reference_point(self) -> np.ndarray:
         return np.array([-self.max_steps - 1.0, -150.0])
 
-    def _reset(self, key: PRNGKeyArray) -> MountainCarState:
-        return MountainCarState(jax.random.uniform(key, minval=-0.6, maxval=-0.4), jnp.zeros(()))
-
     def _step(self, state: MountainCarState, action: Array) -> MountainCarState:
-        push = self.power * jnp.clip(action[0], -1, 1) - self.gravity * jnp.cos(3 * state.position)
-        velocity = jnp.clip(state.velocity + push, -_MAX_SPEED, _MAX_SPEED)
-        position = jnp.clip(state.position + velocity, _LEFT_WALL, _RIGHT_WALL)
-        velocity = jnp.where(position <= _LEFT_WALL, jnp.maximum(velocity, 0), velocity)
-        arrived = (position >= _GOAL) & (velocity >= 0)
-        reward = jnp.array([arrived - 1.0, -(action[0] ** 2)], float)
-        return state.replace(
-            position=position, velocity=velocity, reward=reward, terminated=arrived
-        )
-
-    def _observe(self, state: MountainCarState) -> Array:
-        return jnp.stack([state.position, state.velocity])
-
-    def _validate(self) -> None:
-        check_count("max_steps", self.max_steps)
-        check_number("power", self.power)
-        check_number("gravity", self.gravity)
+        state = self._drive(state, action[0], goal=0.45)
+        return state.replace(reward=jnp.array([state.terminated - 1.0, -(action[0] ** 2)], float))

@@ -1,6 +1,7 @@
-"""The TD command."""
+"""The TD commands."""
 
 from jaxrl.workflows.td.config import NextingConfig
+from jaxrl.workflows.td.control_job import ControlConfig, control
 from jaxrl.workflows.td.job import nexting
 
-__all__ = ["NextingConfig", "nexting"]
+__all__ = ["ControlConfig", "NextingConfig", "control", "nexting"]
