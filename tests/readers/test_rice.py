@@ -185,9 +185,52 @@ def test_a_row_of_totals_is_no_region(load_csv, label):
     assert calibration.region_names == ("north", "south")
 
 
-def test_a_region_that_adds_up_the_others_is_named(load_csv):
-    with pytest.warns(UserWarning, match=r"kept region 'World' \(.*line 4\), though its capital"):
-        load_csv(f"{PAIR}World,4,0.06,0.1,85,6700,9700,0.03,0.5")
+@pytest.mark.parametrize(
+    "row", ["World,4,0.06,0.1,85,6700,9700,0.03,0.5", "GLOBAL,,,,85.2,6690,,,", "All,,,,,6700,,,"]
+)
+@pytest.mark.parametrize("line", [2, 4])
+def test_a_row_for_the_world_is_no_region(load_csv, row, line):
+    lines = PAIR.splitlines()
+    lines.insert(line - 1, row)
+    with pytest.warns(UserWarning, match=rf"left out .*line {line}"):
+        assert load_csv("\n".join(lines)).region_names == ("north", "south")
+
+
+@pytest.mark.parametrize("heading", ["region", "country"])
+@pytest.mark.parametrize("name", ["", "World (2015)"])
+def test_a_sum_is_left_out_with_no_name_or_under_any_heading(load_csv, heading, name):
+    text = PAIR.replace("region", heading) + f"{name},4,0.06,0.1,85,6700,9700,0.03,0.5"
+    with pytest.warns(UserWarning, match="line 4.*, the sum of the regions"):
+        assert load_csv(text).num_regions == 2
+
+
+def test_the_worlds_row_may_hold_its_constants(load_csv):
+    text = PAIR.replace("\n", ",\n").replace(",\n", ",xN\n", 1) + "World,,,,85,6700,,,,30"
+    with pytest.warns(UserWarning, match="left out 'World'"):
+        assert load_csv(text).num_periods == 30
+
+
+@pytest.mark.parametrize(
+    ("row", "note"),
+    [
+        ("large,4,0.06,0.1,85,6700", r"kept region 'large' \(.*line 4\), though its capital"),
+        (",4,0.06,0.1,42.5,3350", "took the unnamed line 4 for a region"),
+        ("'World,4,0.06,0.1,85,6700", "kept region 'World'"),
+        ("World,4,0.06,0.1,20,3000", r"took 'World' \(line 4\) for a region"),
+    ],
+)
+def test_a_region_that_may_be_a_total_is_named(load_csv, row, note):
+    with pytest.warns(UserWarning, match=note):
+        assert load_csv(f"{PAIR}{row},9700,0.03,0.5").num_regions == 3
+
+
+def test_rs_row_names_name_the_regions(load_csv):
+    header, *rows = (line.split(",") for line in PAIR.splitlines())
+    lines = [[f'"{key}"' for key in header[1:]], *([f'"{row[0]}"', *row[1:]] for row in rows)]
+    with pytest.warns(UserWarning, match="leaves out the rows' names"):
+        calibration = load_csv("\n".join(map(" ".join, lines)))
+    chex.assert_trees_all_equal(calibration, load_csv(PAIR))
+    assert load_csv(PAIR.removeprefix("region")).region_names == ("north", "south")
 
 
 def test_a_runaway_population_is_named(load_csv):

@@ -11,7 +11,7 @@ import pytest
 from jaxrl import InputError
 from jaxrl.envs import saoe
 from tests.probes import DATA
-from tests.readers.test_saoe import CLEAN, QLIB, assert_clean, bars, from_csv, told
+from tests.readers.test_saoe import CLEAN, QLIB, assert_clean, bars, from_csv, in_zone, told
 
 VENDORS, PICKLES = DATA / "saoe" / "vendors", DATA / "saoe" / "pickles"
 TEXT = CLEAN.to_csv(index=False)
@@ -121,15 +121,60 @@ def test_a_file_goes_by_its_content_and_not_its_name(tmp_path):
 
 
 @pytest.mark.parametrize("group_by", ["ticker", "column"])
-def test_yfinances_groups_in_any_kind_of_file(tmp_path, group_by):
+@pytest.mark.parametrize("levels", [["Ticker", "Price"], None])
+def test_yfinances_groups_in_any_kind_of_file(tmp_path, group_by, levels):
     one = CLEAN.set_index("datetime").rename(columns=str.title).rename_axis("Datetime")
-    wide = pd.concat({"A": 2 * one, "B": one}, axis=1, names=["Ticker", "Price"])
+    wide = pd.concat({"A": 2 * one, "B": one}, axis=1, names=levels)
     wide = wide if group_by == "ticker" else wide.swaplevel(axis=1).sort_index(axis=1)
     wide.to_csv(tmp_path / "a.csv")
     wide.to_excel(tmp_path / "a.xlsx")
     wide.to_pickle(tmp_path / "a.pkl")
     for path in tmp_path.iterdir():
-        assert_clean(saoe.load_bars(path, instruments="B"))
+        market, text = told(saoe.load_bars, path, instruments="B")
+        assert_clean(market)
+        assert text == ""
+
+
+@pytest.mark.parametrize("money", ["${:.2f}", "{:.2f} €", "£ {:,.3f}"])
+def test_prices_may_have_a_currency(tmp_path, money):
+    prices = {name: CLEAN[name].map(money.format) for name in ("open", "high", "low", "close")}
+    frame = CLEAN.assign(**prices).rename(columns={"close": "Close/Last"})
+    market, text = from_csv(tmp_path, frame[::-1])
+    assert_clean(market)
+    assert text == ""
+
+
+def test_two_currencies_and_a_volume_in_money_are_refused(tmp_path):
+    with pytest.raises(InputError, match="line 13: close '€20' is not a number"):
+        from_csv(tmp_path, CLEAN.assign(close=["$20"] * 11 + ["€20"]))
+    with pytest.raises(InputError, match=r"line 2: volume '\$900' is not a number"):
+        from_csv(tmp_path, CLEAN.assign(volume="$900"))
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "America/Chicago", "Europe/Berlin", "UTC"])
+def test_a_zone_may_be_abbreviated(tmp_path, zone):
+    times = in_zone(zone).dt
+    whole = CLEAN.assign(datetime=times.strftime("%Y-%m-%d %H:%M:%S %Z"))
+    split = CLEAN.assign(date=times.strftime("%d %b %Y"), datetime=times.strftime("%I:%M %p %Z"))
+    for frame in (whole, split):
+        assert_clean(from_csv(tmp_path, frame, timezone="America/New_York")[0])
+        first = from_csv(tmp_path, frame)[0].time[0, 0]
+        assert first == 3600 * times.hour[0] + 1800
+
+
+def test_a_column_of_am_and_pm_belongs_to_the_times(tmp_path):
+    frame = bars("2024-03-13", start="13:30").assign(half="PM")
+    for spelling in ("%Y-%m-%d %I:%M", "%Y-%m-%d %H:%M"):
+        written = frame.assign(datetime=frame["datetime"].dt.strftime(spelling))
+        assert from_csv(tmp_path, written)[0].time[0, 0] == 48_600
+
+
+def test_an_abbreviation_of_several_zones_is_not_guessed(tmp_path):
+    frame = CLEAN.assign(datetime=in_zone("Asia/Shanghai").dt.strftime("%Y-%m-%d %H:%M CST"))
+    with pytest.raises(InputError, match=r"line 2: .* no single meaning; .* source_timezone="):
+        from_csv(tmp_path, frame, timezone="America/New_York")
+    zones = {"timezone": "America/New_York", "source_timezone": "Asia/Shanghai"}
+    assert_clean(from_csv(tmp_path, frame, **zones)[0])
 
 
 @pytest.mark.parametrize(

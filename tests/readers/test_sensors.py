@@ -59,6 +59,7 @@ SPELLINGS = {
     "days": with_times("Date", "28.02.2024", "29.02.2024", "01.03.2024", "04.03.2024"),
     "compact": with_times("date", "20240228", "20240229", "20240301", "20240304"),
     "midnight": with_times("time", "23:59:58", "23:59:59", "00:00:00", "00:00:03"),
+    "zone": with_times("date,time", *(f"2024-03-13,9:3{s} EDT" for s in SECONDS)),
     "date and time": with_times("date,time", *(f"2024-03-0{s + 1},9:30" for s in SECONDS)),
     "ros": with_times(
         "%time,field.header.seq", *(f"17000000{s:02}000000000,{i}" for i, s in enumerate(SECONDS))
@@ -127,6 +128,45 @@ def test_what_is_dropped_or_turned_round_is_reported(text, warning, tmp_path):
     log, said = read_and_hear(tmp_path, text)
     assert_clean(log)
     assert warning in said
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+@pytest.mark.parametrize(("quote", "names"), [('"', "1234"), ('"', "9274"), ("", "1234")])
+def test_rs_header_leaves_out_the_rows_names(separator, quote, names, tmp_path):
+    header, *rows = (line.split(",") for line in CLEAN.replace(",,", ",NA,").splitlines())
+    lines = [[quote + name + quote for name in header]]
+    lines += [[quote + name + quote, *row] for name, row in zip(names, rows, strict=True)]
+    log, said = read_and_hear(tmp_path, "\n".join(map(separator.join, lines)))
+    assert_clean(log)
+    assert "leaves out the rows' names" in said and "names them: row.names" in said
+
+
+def test_rs_table_may_have_decimal_commas(tmp_path):
+    log, _ = read_and_hear(tmp_path, '"x" "y"\n"1" 0,5 3,25\n"2" 0,75 1,5\n')
+    assert (log.names, log.values.tolist()) == (["x", "y"], [[0.5, 3.25], [0.75, 1.5]])
+
+
+def test_the_index_of_a_sorted_frame_is_no_channel(tmp_path):
+    log, said = read_and_hear(tmp_path, ",x\n2,0.5\n7,0.7\n1,0.8\n15,0.9\n4,1.5\n")
+    assert log.names == ["x"] and "count rows" in said
+
+
+def test_a_decimal_comma_does_not_pass_for_rs_header(tmp_path):
+    assert "found no header" in read_and_hear(tmp_path, "time,x\n1,20,5\n2,21,7\n3,20,1\n")[1]
+
+
+def test_a_clock_runs_on_through_the_end_of_summer_time(tmp_path):
+    stamps = ("00:30 EDT", "01:30 EDT", "01:30 EST", "04:30 EST")
+    assert_clean(read_and_hear(tmp_path, with_times("at", *(f"2024-11-03 {s}" for s in stamps)))[0])
+
+
+def test_nasdaqs_daily_download_is_a_log(tmp_path):
+    text = "Date,Close/Last,Volume\n03/14/2024,$173.00,729\n03/13/2024,$171.13,524\n"
+    assert read_and_hear(tmp_path, text)[0].values.tolist() == [[171.13, 524], [173, 729]]
+
+
+def test_a_channel_may_be_in_money(tmp_path):
+    assert_clean(read(tmp_path, CLEAN.replace(",1.5", ",$1.5").replace("-0.25", "-$0.25")))
 
 
 def test_nothing_is_said_of_a_clean_log(tmp_path):

@@ -21,10 +21,15 @@ from jaxrl.readers.rice.values import (
 from jaxrl.readers.tables import streams, summaries
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.files import read_table, write_csv
+from jaxrl.readers.tables.layout import ROW_NAMES, is_value
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.table import Table
 
 _NAME_COLUMNS = ("region", "name", "file")
+_WORLD = (
+    r"(?i:(?:(?:the|whole) )?(?:world(?:wide)?|wld|global|earth|welt|monde|mundo|世界|全球)"
+    r"(?: ?\(.*\))?|all(?: \w+)?)"
+)
 
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> None:
@@ -46,15 +51,18 @@ def read_regions(path: Path, dialect: Dialect, report: Report, ignored: set[str]
         raise InputError(f"{path}: no line looks like the header, with columns such as xA_0")
     if missing := [key for key, p in BY_KEY.items() if p.default is None and key not in columns]:
         raise InputError(f"{path}: missing column {', '.join(missing)}")
-    sets, index, names = table.find(["set"]), table.find(["index"]), table.find(_NAME_COLUMNS)
+    sets, index, names = table.find(["set"]), table.find(["index"]), _name_column(table)
     if sets and (count := table.texts(sets).nunique()) > 1:
         raise InputError(f"{path}: column set names {count} calibrations; keep the rows of one")
     ignored.update({*table.frame.columns} - {*columns.values(), sets, index, names})
-    if index:
-        table = _in_index_order(table, index)
     cells = _cells(table, columns)
     shared = {key: parameter.default for key, parameter in BY_KEY.items()}
     shared |= {key: _constant(table, key, cells[key]) for key in cells if not BY_KEY[key].regional}
+    # Only now, since the world's row may hold its constants.
+    table = _without_world(table, names or table.frame.columns[0], cells)
+    if index:
+        table = _in_index_order(table, index)
+    cells = _cells(table, columns)
     regions: dict[str, Region] = {}
     for row, written in enumerate(table.texts(names) if names else [""] * len(table)):
         name, place = written.removeprefix("'").removesuffix(".yml") or str(row), table.place(row)
@@ -69,7 +77,38 @@ def read_regions(path: Path, dialect: Dialect, report: Report, ignored: set[str]
 
 def _as_text(name: str) -> str:
     """A leading quote keeps a name from being taken for a formula, a comment or a total."""
-    return name if name[:1].isalnum() and not re.fullmatch(summaries.LABEL, name) else f"'{name}"
+    is_plain = name[:1].isalnum() and not re.fullmatch(f"{summaries.LABEL}|{_WORLD}", name)
+    return name if is_plain else f"'{name}"
+
+
+def _name_column(table: Table) -> str | None:
+    """R and pandas may write the names first, with no heading."""
+    first = table.frame.columns[0]
+    has_names = first in ("1", "Unnamed: 0", ROW_NAMES) and not all(
+        map(is_value, table.texts(first))
+    )
+    return table.find(_NAME_COLUMNS) or (first if has_names else None)
+
+
+def _without_world(table: Table, names: str, cells: dict[str, list[Any]]) -> Table:
+    """A row for the world, perhaps unnamed, adds up the stocks whatever it does with the rates."""
+    stocks = pd.DataFrame({key: cells[key] for key in ("xK_0", "xL_0")})
+    stocks = stocks.apply(pd.to_numeric, errors="coerce")
+    written = table.texts(names)
+    is_unnamed = (written == "") & ((written == "").sum() == 1) & (names not in BY_KEY)
+    is_world = (written.str.fullmatch(_WORLD) | is_unnamed).to_numpy(bool, copy=True)
+    sums, others = stocks[~is_world].sum(), (~is_world).sum()
+    for row in np.flatnonzero(is_world).tolist():
+        own, place = stocks.iloc[row].dropna(), f"{written[row]!r} ({table.row_name(row)})"
+        place = place if written[row] else f"the unnamed {table.row_name(row)}"
+        is_world[row] = others > 1 and len(own) > 0 and np.allclose(own, sums[own.index], rtol=0.02)
+        if is_world[row]:
+            table.report.add(
+                f"left out {place}, the sum of the regions (if it is one, start its name with ')"
+            )
+        elif others:
+            table.report.add(f"took {place} for a region (if it is a total, remove it)")
+    return table.rows(~is_world)
 
 
 def _in_index_order(table: Table, column: str) -> Table:

@@ -170,4 +170,8 @@ def _table(file: Path, options: Options, report: Report) -> tuple[Table, Vendor 
         return qlib.pickled_table(file, report, options.decimal), None
     usual = [heading for headings in HEADINGS.values() for heading in headings]
     headings = [*usual, *(options.columns or {}).values()]
-    return vendors.by_ticker(read_table(file, headings, options, report)), None
+    tickers = [*HEADINGS["instrument"], *(options.columns or {}).values()]
+    table = read_table(
+        file, headings, options, report, tickers=tickers, is_headings=vendors.names_tickers
+    )
+    return vendors.by_ticker(table), None

@@ -1,5 +1,7 @@
 """From a table with any headings to checked rows of bars."""
 
+from collections.abc import Collection
+
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -16,12 +18,13 @@ from jaxrl.readers.saoe.headings import (
 )
 from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.saoe.rows import TODAY, YESTERDAY, Rows
-from jaxrl.readers.tables.layout import heading_key
+from jaxrl.readers.tables.layout import ROW_NAMES, heading_key
 from jaxrl.readers.tables.report import listing
 from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.zones import ABBREVIATION
 
 _CHECKS = ("open", "high", "low", "turnover")
-_CLOCK = r"(?i)\d{1,6}(?:000)?|(?:0 days )?\d\d?[:.][\d:.]+(?: ?[ap]m)?"
+_CLOCK = rf"(?i)\d{{1,6}}(?:000)?|(?:0 days )?\d\d?[:.][\d:.]+(?: ?[ap]m)?(?:{ABBREVIATION})?"
 
 
 def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = None) -> Rows:
@@ -30,8 +33,11 @@ def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = 
     table = _with_headings(table) if is_assumed else table
     vendor, report = vendor or vendor_of(table.frame.columns), table.report
     roles = _roles(table, options)
+    table = _with_half_days(table, roles.get("time") or roles["date"], roles.values())
     checks = {role: roles.pop(role) for role in _CHECKS if role in roles}
     numeric = {r: roles[r] for r in roles if r not in ("instrument", "time", "date")}
+    # A volume in dollars is no count of shares.
+    table = table.without_currency({*numeric.values(), *checks.values()} - {roles["volume"]})
     table = table.with_decimal([*numeric.values()], [roles["volume"]], beside=checks.values())
     unused = [name for name in table.frame.columns if name not in roles.values()]
 
@@ -81,7 +87,8 @@ def _roles(table: Table, options: Options) -> dict[str, str]:
     roles |= named
     if "time" not in roles and "date" not in roles:
         first = table.frame.columns[0]  # pandas saves an index of times with no heading
-        if first not in ("1", "Unnamed: 0") or not _sample(table, first).str.contains(":").all():
+        is_index = first in ("1", "Unnamed: 0", ROW_NAMES)
+        if not is_index or not _sample(table, first).str.contains(":").all():
             raise _lacking(table, "time")
         roles["time"] = first
     for role in ("price", "volume"):
@@ -92,6 +99,18 @@ def _roles(table: Table, options: Options) -> dict[str, str]:
         if yesterday := table.find([f"{name}_1"]):
             roles[YESTERDAY + name] = yesterday
     return roles
+
+
+def _with_half_days(table: Table, time: str, used: Collection[str]) -> Table:
+    """A column of AM and PM belongs to the times, unless they are on a clock of 24 hours."""
+    for name in table.frame.columns[~table.frame.columns.duplicated(keep=False)]:
+        is_half = str(table.frame[name].iloc[0]).upper() in ("AM", "PM")
+        if is_half and name not in used and {*_sample(table, name).str.upper()} <= {"AM", "PM"}:
+            times = table.texts(time)
+            if times.str.fullmatch(r"(?:.* )?(?:0?[1-9]|1[0-2])(?::\d\d){1,2}").all():
+                whole = (times + " " + table.texts(name)).to_numpy()
+                return table.with_frame(table.frame.drop(columns=name).assign(**{time: whole}))
+    return table
 
 
 def _volume(table: Table) -> str | None:
@@ -187,6 +206,11 @@ def _times(table: Table, date: str | None, time: str | None, options: Options) -
         else:  # some brokers count from their own 1970
             times = times.tz_localize(None)
     if times.tz is None:
+        if not options.source_timezone:
+            has_zone = _sample(table, clock or column).str.contains(f"{ABBREVIATION}$").to_numpy()
+            remedy = report.option("source_timezone", "America/Chicago")
+            cause = f"has a zone with no single meaning; name it, as in {remedy}"
+            table.refuse(has_zone, clock or column, cause)
         zone = options.source_timezone or options.timezone
         times = times.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
         cause = f"is skipped or repeated by a change of clocks in {zone}; give times in UTC"

@@ -122,7 +122,7 @@ def _table(path: Path, options: Options, report: Report) -> Table:
     if qlib.PICKLE_NAME.fullmatch(path.name):
         return qlib.pickled_table(path, report, options.decimal)
     every = [heading for headings in _HEADINGS.values() for heading in headings]
-    return read_table(path, every, options, report)
+    return read_table(path, every, options, report, tickers=_HEADINGS["instrument"])
 
 
 def _read(

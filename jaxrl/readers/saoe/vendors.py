@@ -63,23 +63,31 @@ def _lean_unit(path: Path, values: np.ndarray, report: Report) -> float:
 
 def by_ticker(table: Table) -> Table:
     """yfinance's CSV has a second row of headings, above or below, with each column's ticker."""
-    # A workbook merges like headings that stand side by side, and leaves all but the first empty.
-    headings = _carried(["" if name.isdecimal() else name for name in table.frame.columns])
-    rows = table.frame.set_axis(headings, axis=1)
-    is_wide = rows.columns.has_duplicates
+    header = ["" if name.isdecimal() else name for name in table.frame.columns]
     for cells in table.margins:
-        tickers = np.array(_carried(cells[: len(rows.columns)]))
-        fits = len(tickers) == len(rows.columns) > 2 and all(tickers[1:])
-        if fits and (cells[0] == "Ticker" or (is_wide and not cells[0])):
-            own = {name: rows.loc[:, tickers == name] for name in dict.fromkeys(tickers[1:])}
-            if not any(part.columns.has_duplicates for part in own.values()):
-                times = rows.iloc[:, 0]
-                parts = (part.assign(datetime=times, instrument=name) for name, part in own.items())
-                return table.with_frame(pd.concat(parts))
+        if names_tickers(header, cells):
+            rows = table.frame.set_axis(_carried(header), axis=1)
+            times, tickers = rows.iloc[:, 0], np.array(_carried(cells[: len(header)]))
+            parts = (
+                rows.loc[:, tickers == name].assign(datetime=times, instrument=name)
+                for name in dict.fromkeys(tickers[1:])
+            )
+            return table.with_frame(pd.concat(parts))
     return table
 
 
+def names_tickers(header: Sequence[str], cells: Sequence[str]) -> bool:
+    """Whether `cells` give a ticker to each column of `header` but the first."""
+    fields, tickers = _carried(header), _carried(cells[: len(header)])
+    if not (len(tickers) == len(fields) > 2 and all(tickers[1:])):
+        return False
+    is_wide = len(set(fields)) < len(fields)
+    are_distinct = len(set(zip(fields, tickers, strict=True))) == len(fields)
+    return are_distinct and (cells[0] == "Ticker" or (is_wide and not cells[0]))
+
+
 def _carried(cells: Sequence[str]) -> list[str]:
+    """A workbook merges like headings that stand side by side, and leaves all but one empty."""
     return list(pd.Series([cell or None for cell in cells], dtype="string").ffill().fillna(""))
 
 

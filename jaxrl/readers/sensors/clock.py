@@ -16,6 +16,7 @@ from jaxrl.readers.sensors.times import (
     holds_dates,
     holds_times_of_day,
 )
+from jaxrl.readers.tables.layout import ROW_NAMES
 from jaxrl.readers.tables.report import listing
 from jaxrl.readers.tables.table import Table
 
@@ -33,7 +34,7 @@ def read_clock(
     column = None if chosen is None else chosen if chosen in table.frame else table.find([chosen])
     if chosen is not None and column is None:
         if chosen.lower() == NO_CLOCK:
-            return None, []
+            return None, [name for name in _index(table) if name == ROW_NAMES]
         raise InputError(
             f"{table.source} has no column {chosen!r} to take the times from; it has "
             + listing(list(table.frame))
@@ -52,8 +53,9 @@ def read_clock(
         maybe = [n for n in maybe if fraction_of(table, n) or _advances(table, n)]
         if not (doubtful := maybe + counters):
             _note_missing_clock(table)
-            return None, []
+            return None, _index(table)
         clock = _doubtful(table, doubtful[0], date_format)
+    counters += _index(table)
     spare = [
         name for name in dict.fromkeys(dates + running + counters) if name not in clock.columns
     ]
@@ -122,6 +124,16 @@ def _is_counter(table: Table, name: str) -> bool:
     if is_headed(name, COUNTER):
         return not (rough_numbers(table, name) % 1 > 0).any()
     return table.has_header and name == "1" == table.frame.columns[0]  # an unnamed index
+
+
+def _index(table: Table) -> list[str]:
+    """The rows' own numbers, which R and pandas write first with no heading, in any order."""
+    first = table.frame.columns[0]
+    is_unnamed = first == "1" and table.has_header and "2" not in table.frame
+    if not (is_unnamed or first == ROW_NAMES):
+        return []
+    numbers = rough_numbers(table, first)
+    return [first] * bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
 
 
 def _runs_one_way(values: np.ndarray) -> bool:

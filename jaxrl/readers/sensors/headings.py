@@ -20,7 +20,7 @@ _FILLER = rf"(?:{_QUALIFIER}|{_UNIT}|{_LONG_UNIT})"
 TIME = re.compile(rf"{_FILLER}{{0,3}}(?:(?:{_TIME}){_FILLER}{{0,3}}){{1,3}}")
 MAYBE_TIME = re.compile(rf"ts?(?:{_UNIT})?|{_UNIT}|minutes|hours|days?|years?")
 COUNTER = re.compile(
-    r"(?:field)?(?:header)?(?:index|idx|sample|step|frame|row|seq|record|entry|scan|tick|no|nr|id|unnamed0)"
+    r"(?:field)?(?:header)?(?:index|idx|sample|step|frame|row(?:names)?|seq|record|entry|scan|tick|no|nr|id|unnamed0)"
     r"(?:no|nr|num|number|id|index)?"
 )
 HOUR_AND_MINUTE = re.compile(r"hour(?:min(?:ute)?)?|hhmm(?:ss)?")

@@ -59,6 +59,7 @@ def read_log(
     is_archive = path.suffix.lower() == ".npz"
     table = read_archive(path, report) if is_archive else read_table(path, (), dialect, report)
     table = _tidied(table, missing)
+    table = table.without_currency(table.frame.columns)
     numeric = [str(name) for name, cells in table.frame.items() if holds_numbers(cells)]
     shape.note_lone_comma(table)
     table = _with_decimal_mark(table, numeric)

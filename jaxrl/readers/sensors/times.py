@@ -9,6 +9,7 @@ import pandas as pd
 from jaxrl.readers.sensors.cells import holds_numbers, mostly_match, rough_numbers
 from jaxrl.readers.sensors.headings import HOUR_AND_MINUTE, PARTS, TIME, is_headed
 from jaxrl.readers.tables.table import Table
+from jaxrl.readers.tables.zones import ABBREVIATION
 
 _DATED = (
     r"(?:\d{4}[-/.年]\w+?[-/.月]\d\d?|\d\d?[-/.]\w+[-/.]\d{2,4}"
@@ -27,6 +28,7 @@ _FORMATS = {
 _TIME_OF_DAY = (
     r"(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
     r"(?:[.,:](?P<fraction>\d+))? ?(?:(?P<half>[AaPp])[Mm])?"
+    rf"(?P<zone>{ABBREVIATION})?"
 )
 _DOTTED_TIME = r"\d\d?\.[0-5]\d\.[0-5]\d"
 _PACKED_TIME = r"(?:[01]?\d|2[0-3])(?:\.?[0-5]\d){1,2}|[0-5]?\d"  # 930 or 9.30, beside a date
@@ -226,6 +228,8 @@ def _sexagesimal(table: Table, name: str) -> np.ndarray:
     else:
         text = table.texts(name).str.replace(r"^(\d+)\.(\d\d)\.", r"\1:\2:", regex=True)
         found = text.str.extract(rf"^{_TIME_OF_DAY}$")
+        zones = found["zone"].fillna("").to_numpy()
+        table.refuse(zones != zones[0], name, "changes zone; put each date and time in one column")
         parts = found[["days", "hours", "minutes", "seconds"]].astype(float)
         fraction = ("0." + found["fraction"].fillna("0")).astype(float)
         hours = parts["hours"].where(

@@ -8,6 +8,7 @@ import zoneinfo
 import pandas as pd
 
 from jaxrl.core.errors import InputError
+from jaxrl.readers.tables import zones
 from jaxrl.readers.tables.report import Report
 
 _DAYS = (
@@ -53,6 +54,13 @@ def parse_times(
     # Six digits are no count or serial of our times, and may be a date such as 240311.
     if _mostly(cells, r"(?!\d{6}$)\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?$"):
         return _from_numbers(cells)
+    # London's GMT turns to BST, so one cell with another zone is enough.
+    if _mostly(cells, f".*{zones.ABBREVIATION}$") and not cells.str.endswith(("GMT", "UTC")).all():
+        bare = cells.str.replace(f"{zones.ABBREVIATION}$", "", regex=True).str.strip()
+        times = parse_times(bare, None, as_written, source, report)
+        if times.dt.tz is not None or (as_written and _mostly(bare, ".*" + _OFFSET)):
+            return times  # an offset says more than the name beside it
+        return zones.applied(times, cells.str.replace(".* ", "", regex=True), as_written, report)
     if _mostly(cells, r".*(?:\s\s|\xa0|\u202f|GMT|UTC)"):
         cells = cells.str.replace("[\\s\xa0\u202f]+", " ", regex=True)
         cells = cells.str.replace(r" ?(?:GMT|UTC)$", "Z", regex=True)

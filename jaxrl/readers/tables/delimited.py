@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from jaxrl.readers.tables.layout import Layout, find_layout, heading_key, is_com
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.table import NoRowsError, Table
 
+IsHeadings = Callable[[Sequence[str], Sequence[str]], bool]
+
 MAX_CELLS = 150_000_000
 MAX_COLUMNS = 100_000
 _LONGEST_CELL = 100  # lines
@@ -26,7 +28,12 @@ _MERGED = 16  # blocks, since many small arrays waste a third of their memory
 
 
 def read_delimited(
-    text: IO[str], headings: Collection[str], dialect: Dialect, source: str, report: Report
+    text: IO[str],
+    headings: Collection[str],
+    dialect: Dialect,
+    source: str,
+    report: Report,
+    is_headings: IsHeadings | None = None,
 ) -> Table:
     """Columns of trimmed text. Every line that is neither empty nor kept is in the report."""
     blocks = _blocks(text, source)
@@ -42,7 +49,7 @@ def read_delimited(
         raise NoRowsError(f"{source} has no rows of data")
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{source} exceeds the limit of {MAX_COLUMNS:,} columns")
-    _report_margins(layout, headings, report)
+    _report_margins(layout, headings, is_headings, report)
     first = layout.rows[0].number
     parser = _Parser(layout, source, report)
     for line, block in itertools.chain([(first, start.split("\n", first - 1)[-1])], blocks):
@@ -83,11 +90,16 @@ def _blocks(text: IO[str], source: str) -> Iterator[tuple[int, str]]:
         line += block.count("\n")
 
 
-def _report_margins(layout: Layout, headings: Collection[str], report: Report) -> None:
+def _report_margins(
+    layout: Layout, headings: Collection[str], is_headings: IsHeadings | None, report: Report
+) -> None:
     # A line that starts with a heading is one more row of them, which the caller knows.
     keys = set(map(heading_key, headings))
     for line in layout.margins:
         is_known = heading_key(line.cells[0]) in keys and len(line.cells) == layout.width
+        if is_headings and layout.header:
+            width = max(layout.header.filled, line.filled)
+            is_known |= is_headings(layout.header.cells[:width], line.cells)
         is_below = layout.header and line.number > layout.header.number
         if not is_known and (is_below or not layout.header or not is_comment(line.cells[0])):
             kind = "of units or notes" if is_below else "above the table"
@@ -212,7 +224,10 @@ class _Parser:
             raise self._misfit(line, cells)
 
     def _misfit(self, line: int, cells: int) -> InputError:
+        lacks_heading = cells == self.width + 1 and line == self.layout.rows[0].number
         return InputError(
             f"{self.source}, line {line}: {cells} cell{'s' * (cells > 1)} where the table has "
             f"{self.width}; look for a missing cell, a note, or a separator in an unquoted value"
+            + "; if each row starts with its name, give that column a heading"
+            * lacks_heading
         )

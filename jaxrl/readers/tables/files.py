@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables import streams
-from jaxrl.readers.tables.delimited import MAX_CELLS, read_delimited
+from jaxrl.readers.tables.delimited import MAX_CELLS, IsHeadings, read_delimited
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.summaries import without_summaries
@@ -26,6 +26,9 @@ def read_table(
     headings: Collection[str] = (),
     dialect: Dialect | None = None,
     report: Report | None = None,
+    *,
+    tickers: Collection[str] = (),
+    is_headings: IsHeadings | None = None,
 ) -> Table:
     """Delimited text, an .xlsx workbook or Parquet, plain or as .gz, .bz2, .xz or .zip.
 
@@ -37,6 +40,8 @@ def read_table(
         headings: Those that the caller knows, which help to find the header.
         dialect: The user's options.
         report: One to add to, in place of a new one.
+        tickers: The headings of columns in which MAX or SUM is a name, and labels no summary.
+        is_headings: Given the header and a line beside it, whether the caller uses that line too.
     """
     path, dialect, report = Path(path).expanduser(), dialect or Dialect(), report or Report()
     source = str(path)
@@ -52,13 +57,13 @@ def read_table(
             table = Table.of(_read_parquet(file, source), source, report, dialect.decimal)
         elif start == _ZIP:
             sheet = sheet_text(file, source, report, dialect.sheet)
-            table = read_delimited(sheet, headings, dialect, source, report)
+            table = read_delimited(sheet, headings, dialect, source, report, is_headings)
         else:
             with streams.decoded(file, path, report, dialect.encoding) as text:
-                table = read_delimited(text, headings, dialect, source, report)
+                table = read_delimited(text, headings, dialect, source, report, is_headings)
     if not table.frame.size:
         raise NoRowsError(f"{path} has no rows of data")
-    return without_summaries(table)
+    return without_summaries(table, tickers)
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -14,6 +14,7 @@ from jaxrl.readers.tables import numerals
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
 
+ROW_NAMES = "row.names"  # the heading that R leaves out
 # Commas and spaces come last, since they also occur inside cells.
 _SEPARATORS = "\t;|, "
 _NO_SEPARATOR = "\x1f"
@@ -111,7 +112,9 @@ def find_layout(
     """The header is the line with the most of `headings` if two occur, and else found by shape."""
     count = _SAMPLE_LINES + (dialect.header_line or 0)
     sample = "".join(itertools.islice(io.StringIO(text), count))
-    readings = {each: _split(sample, each) for each in _SEPARATORS + _NO_SEPARATOR}
+    readings = {
+        each: _with_row_names(_split(sample, each), each) for each in _SEPARATORS + _NO_SEPARATOR
+    }
     if not readings[","]:
         raise InputError(f"{source} is empty")
     keys, by_shape = set(map(heading_key, headings)), _separator(readings, dialect)
@@ -132,6 +135,11 @@ def find_layout(
     if known < 2:
         separator = by_shape
         header = _header(readings[separator], dialect, source, report)
+    if header and header.cells[0] == ROW_NAMES and ROW_NAMES not in header.text:
+        text = (
+            f"took line {header.number} for a header that leaves out the rows' names, as R's does"
+        )
+        report.guess(text, "header_line", 0)
     lines = readings[separator]
     below = [line for line in lines if header is None or line.number > header.number]
     rows = [line for line in below if not is_comment(line.cells[0])]
@@ -147,6 +155,29 @@ def find_layout(
     return layout
 
 
+def _with_row_names(lines: list[Line], separator: str) -> list[Line]:
+    """R's `write.table` starts each row with a name or a number, and gives those no heading."""
+    width = _usual_width(lines)
+    rows = [line for line in lines if len(line.cells) == width]
+    if len(rows) < 2 or not (start := lines.index(rows[0])):
+        return lines
+    header, names = lines[start - 1], [row.cells[0] for row in rows]
+    # Spaces split a time that has no quotes.
+    halves = len(_SPACE_IN_TIME.findall(re.sub('"[^"]*"', "", rows[0].text))) * (separator == " ")
+    is_short = header.filled == len(header.cells) == max(row.filled for row in rows) - halves - 1
+    if not is_short or any(map(is_value, header.cells)) or is_comment(header.cells[0]):
+        return lines
+    is_quoted = all(line.text.startswith('"') for line in (header, *rows))
+    is_counted = header.filled > 1 and names == [str(row + 1) for row in range(len(rows))]
+    if separator == ",":  # the extra cell may come of a decimal comma
+        is_counted &= any("." in row.text for row in rows)
+    are_names = is_counted or (is_quoted and len(set(names)) == len(names))
+    if not are_names or not any(map(is_value, rows[0].cells[1:])):
+        return lines
+    whole = dataclasses.replace(header, cells=[ROW_NAMES, *header.cells])
+    return [*lines[: start - 1], whole, *lines[start:]]
+
+
 def _separator(readings: dict[str, list[Line]], dialect: Dialect) -> str:
     whole = [line.cells[0] for line in readings[_NO_SEPARATOR]]
     # A lone column of numbers may have decimal commas, as its lone heading shows.
@@ -156,6 +187,9 @@ def _separator(readings: dict[str, list[Line]], dialect: Dialect) -> str:
         and not any(" " in line for line in whole[1:])
     ):
         return _NO_SEPARATOR
+    for each in _SEPARATORS:  # R's quoted headings show it, whatever commas the numbers have
+        if any(line.cells[0] == ROW_NAMES and f'"{each}"' in line.text for line in readings[each]):
+            return each
     return next((each for each in _SEPARATORS if _usual_width(readings[each]) > 1), ",")
 
 

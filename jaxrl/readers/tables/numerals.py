@@ -6,6 +6,14 @@ MISSING = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "?")
 MINUS = "\N{MINUS SIGN}"
 AMBIGUOUS = rf"[+{MINUS}-]?[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"  # 1.234 and 1,234 read either way
 _SPACES = " \xa0\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
+CURRENCIES = "$€£¥￥₹₩"
+BARE = r"\1\2\3"  # the number in a match of `with_currency`
+
+
+def with_currency(signs: str = CURRENCIES) -> str:
+    """A regular expression, for Python or Arrow, for a number before or after one of `signs`."""
+    sign, number = f"[{_SPACES}]*[{signs}][{_SPACES}]*", f"[+{MINUS}-]?[0-9.,][0-9.,{_SPACES}]*?"
+    return f"^(?:([+{MINUS}-]?){sign}({number})|({number}){sign})$"
 
 
 def grouping(mark: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables import dates, decimals
 from jaxrl.readers.tables.layout import heading_key
-from jaxrl.readers.tables.numerals import MISSING, is_number
+from jaxrl.readers.tables.numerals import BARE, CURRENCIES, MISSING, is_number, with_currency
 from jaxrl.readers.tables.report import Report, listing
 
 _SLICE = 100_000  # rows to work on at a time
@@ -125,6 +125,22 @@ class Table:
     def texts(self, column: str) -> pd.Series:
         """`labels` as plain text."""
         return pd.Series(self.labels(column)).astype(str)
+
+    def without_currency(self, columns: Iterable[str]) -> "Table":
+        """With 20.00 for $20.00 in `columns`. A second currency stays, and so is no number."""
+        plain = {}
+        for name in columns:
+            if (cells := self.frame[name]).dtype.kind == "O":
+                first = (cell for cell in map(str, cells[:200]) if re.match(with_currency(), cell))
+                if sign := next((c for cell in first for c in cell if c in CURRENCIES), None):
+                    bare = pc.replace_substring_regex(as_text(cells), with_currency(sign), BARE)
+                    plain[name] = pd.arrays.ArrowStringArray(bare)
+        if not plain:
+            return self
+        frame = self.frame.copy(deep=False)
+        for name, numbers in plain.items():
+            frame[name] = numbers
+        return self.with_frame(frame)
 
     def with_decimal(
         self, columns: Sequence[str], counts: Collection[str], beside: Iterable[str]
