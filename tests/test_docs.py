@@ -19,7 +19,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-SLOW_PAGES = ("pgmorl.md", "robots.md", "td-control.md")
+SLOW_PAGES = ("nexting.md", "pgmorl.md", "robots.md", "td-control.md")
 EXTRAS = {"adapters.md": ("gymnasium", "pettingzoo"), "robots.md": ("mujoco",)}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))

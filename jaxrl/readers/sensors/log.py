@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.sensors import shape
@@ -33,12 +34,14 @@ class SensorLog(NamedTuple):
         values: `[samples, channels]`, with NaN for a reading that is missing or not finite.
         times: `[samples]`, in any one unit, or None if the log has none.
         clock: The columns that the times are from.
+        stamps: Those columns as the file has them.
     """
 
     names: list[str]
     values: np.ndarray
     times: np.ndarray | None
     clock: tuple[str, ...] = ()
+    stamps: pd.DataFrame | None = None
 
 
 def read_log(
@@ -90,7 +93,8 @@ def read_log(
         shape.note_empty_rows(table)
         return SensorLog(names, values, None)
     order = _order(table, clock)
-    return SensorLog(names, values[order], clock.times[order], tuple(clock.columns))
+    stamps = table.frame[list(clock.columns)].iloc[order]
+    return SensorLog(names, values[order], clock.times[order], tuple(clock.columns), stamps)
 
 
 def _tidied(table: Table, missing: Sequence[str]) -> Table:

@@ -1,18 +1,33 @@
 """The settings of `jaxrl td nexting`."""
 
 import dataclasses
+import typing
 from pathlib import Path
 from typing import Literal
 
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables.dialect import Dialect
+from jaxrl.workflows.td.learners import LearnerName
 from jaxrl.workflows.workflow import ResumableConfig
 
 MAX_SAMPLES = 10**8
 MAX_TIMESCALE = 10_000
 MAX_TIMESCALES = 8
 MAX_PLOTTED = 12
+_OF_TILES = "cumulant", "resolution", "tilings"
+# What a saved predictor needs.
+LEARNING = (
+    *_OF_TILES,
+    "learner",
+    "features",
+    "timescales",
+    "max_gap",
+    "lam",
+    "step_size",
+    "mu",
+    "init_normalizer",
+)
 _FILE_OPTIONS = (
     "time_column",
     "date_format",
@@ -41,15 +56,19 @@ class NextingConfig(ResumableConfig):
         sheet: The sheet of a workbook; by default, the first with anything in it.
         max_gap: A missing reading is bridged by the last one for up to this many samples.
         timescales: How far ahead to look, in samples. Each gives a discount of 1 - 1 / timescale.
+        learner: The one whose predictions are kept. Plain TD learns beside it.
+        features: Each channel's own history, or tiles of all channels. By default history for a
+            file, unless cumulant, resolution or tilings is changed, and tiles for the robot.
         cumulant: Learn each channel's changes and add its current reading, or learn its readings.
         resolution: Tiles across each channel's range.
         tilings: Shifted tilings of each channel.
         lam: The traces' lambda.
-        step_size: TD's step size, and Autostep's first, times the number of active features.
+        step_size: The step size, or the first of a tuned one, times the number of active features.
         mu: Autostep's meta step size.
         init_normalizer: Autostep's first normaliser. RLPark has 1; 0 suits signals of any size.
         warmup: The share of the samples that are learnt from but not scored.
         plot: The channels to draw; by default the best, the median and the worst.
+        predictions: Write every prediction to predictions.csv.
     """
 
     data: Path | None = None
@@ -64,6 +83,8 @@ class NextingConfig(ResumableConfig):
     sheet: str | None = None
     max_gap: int = 10
     timescales: tuple[float, ...] = (5.0, 20.0, 80.0)
+    learner: LearnerName = "autostep"
+    features: Literal["history", "tiles"] | None = None
     cumulant: Literal["change", "reading"] = "change"
     resolution: int = 8
     tilings: int = 4
@@ -73,6 +94,17 @@ class NextingConfig(ResumableConfig):
     init_normalizer: float = 0.0
     warmup: float = 0.5
     plot: tuple[str, ...] = ()
+    predictions: bool = True
+
+
+def settled(config: NextingConfig) -> NextingConfig:
+    """With its features chosen. Only a run that was saved in format 1 has none, and means tiles."""
+    usual: typing.Any = "tiles" if config.data is None or _tile_settings(config) else "history"
+    return dataclasses.replace(config, features=config.features or usual)
+
+
+def _tile_settings(config: NextingConfig) -> list[str]:
+    return [name for name in _OF_TILES if getattr(config, name) != getattr(NextingConfig, name)]
 
 
 def dialect_of(config: NextingConfig) -> Dialect:
@@ -95,6 +127,10 @@ def validate(config: NextingConfig) -> None:
     if len(set(config.timescales)) < len(config.timescales):
         raise InputError(f"timescales must differ, but are {config.timescales}")
     check_choice("cumulant", config.cumulant, ("change", "reading"))
+    check_choice("learner", config.learner, typing.get_args(LearnerName))
+    check_choice("features", config.features or "tiles", ("history", "tiles"))
+    if config.features == "history" and (changed := _tile_settings(config)):
+        raise InputError(f"{changed[0]} is a setting of tiles; drop it, or give --features tiles")
     check_count("tilings", config.tilings)
     check_number("step_size", config.step_size, low=1e-9, high=10)
     check_number("warmup", config.warmup, high=1)

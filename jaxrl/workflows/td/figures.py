@@ -9,16 +9,12 @@ import pandas as pd
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import abbreviate_counts, panels, plot
 from jaxrl.workflows.td.config import NextingConfig
-from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
-from jaxrl.workflows.td.stream import Stream
+from jaxrl.workflows.td.predictors import LABELS, Predictors, Progress
+from jaxrl.workflows.td.stream import Stream, unscaled
 
 FILES = ("predictions.png", "learning.png", "errors.png")
-LABELS = {"autostep": "Autostep TD(λ)", "td": "TD(λ)", "repeat": "current reading"}
-_STYLES: dict[str, dict[str, Any]] = {
-    "autostep": {"label": LABELS["autostep"], "color": "C0", "zorder": 4},
-    "td": {"label": LABELS["td"], "color": "C1", "zorder": 3},
-    "repeat": {"label": LABELS["repeat"], "color": "0.7", "zorder": 2},
-}
+_COLORS = {"td": "C1", "rls": "C2", "repeat": "0.7"}
+Styles = dict[str, dict[str, Any]]
 _ERROR = "RMS error, share of range"
 
 
@@ -30,18 +26,23 @@ def draw(
     progress: Progress,
     results: pd.DataFrame,
 ) -> None:
-    chosen = dict.fromkeys(stream.positions(config.plot), "") or _ranked(stream, results)
-    _predictions(
-        run, config, stream, chosen, np.asarray(progress.window, float), predictors.first_plotted
+    methods = predictors.methods
+    styles = {
+        name: {"label": LABELS[name], "color": _COLORS.get(name, "C0"), "zorder": 4.5 - place / 2}
+        for place, name in enumerate(methods)
+    }
+    chosen = dict.fromkeys(stream.positions(config.plot), "") or _ranked(
+        stream, results, methods[0]
     )
-    _learning(run, stream)
-    _errors(run, results)
+    window = np.asarray(progress.window, float)
+    _predictions(run, config, stream, styles, chosen, window, predictors.first_plotted)
+    _learning(run, stream, styles)
+    _errors(run, results, styles)
 
 
-def _ranked(stream: Stream, results: pd.DataFrame) -> dict[int, str]:
-    """The channels on which Autostep does best, middling and worst against the current reading."""
-    means = results.groupby("channel", sort=False)[["autostep_rmse", "repeat_rmse"]].mean()
-    ratios = (means["autostep_rmse"] / means["repeat_rmse"]).dropna().sort_values()
+def _ranked(stream: Stream, results: pd.DataFrame, method: str) -> dict[int, str]:
+    """The channels on which it does best, middling and worst against the current reading."""
+    ratios = results.groupby("channel", sort=False)[f"{method}_ratio"].mean().dropna().sort_values()
     order = [stream.names.index(name) for name in ratios.index] or [0]
     if len(order) < 3:
         return dict.fromkeys(order, "")
@@ -52,6 +53,7 @@ def _predictions(
     run: Run,
     config: NextingConfig,
     stream: Stream,
+    styles: Styles,
     chosen: dict[int, str],
     window: np.ndarray,
     start: int,
@@ -64,10 +66,10 @@ def _predictions(
             channel = stream.channels[position]
             # The clip keeps a learner that has diverged from flattening the other lines.
             shares = window[scale, ..., position].T.clip(-1, 2)
-            *predictions, returns = (1 - shares) * channel.low + shares * channel.high
+            *predictions, returns = unscaled(shares, channel.low, channel.high)
             axes.plot(samples, returns, "k", linewidth=1.5, zorder=5, label="true return")
-            for method, line in zip(METHODS, predictions, strict=True):
-                axes.plot(samples, line, linewidth=0.9, **_STYLES[method])
+            for method, line in zip(styles, predictions, strict=True):
+                axes.plot(samples, line, linewidth=0.9, **styles[method])
             if np.isnan(returns).all():
                 axes.text(0.5, 0.5, "a gap", ha="center", transform=axes.transAxes)
             heading = f"{channel.name[:30]}{chosen[position]}, time scale {timescales[scale]:g}"
@@ -76,28 +78,28 @@ def _predictions(
             axes.locator_params("x", nbins=4, integer=True)
 
 
-def _learning(run: Run, stream: Stream) -> None:
+def _learning(run: Run, stream: Stream, styles: Styles) -> None:
     metrics = pd.DataFrame(run.metrics)
     title = f"Mean error while learning from {stream.source}"
     with plot(run.path / "learning.png", title, "samples", _ERROR) as axes:
-        for method in METHODS:
+        for method in styles:
             errors = metrics[f"{method}_rmse"].clip(upper=1)
             axes.plot(
                 metrics["samples"],
                 errors,
                 ".-",
                 markersize=2,
-                **_STYLES[method],
+                **styles[method],
             )
         axes.set_ylim(bottom=0)
         abbreviate_counts(axes)
 
 
-def _errors(run: Run, results: pd.DataFrame) -> None:
+def _errors(run: Run, results: pd.DataFrame, styles: Styles) -> None:
     title = "Each prediction's error; below the line, learning helps"
     baseline = results["repeat_rmse"]
     with plot(run.path / "errors.png", title, "error of the current reading", _ERROR) as axes:
-        for method in METHODS[:-1]:
+        for method in list(styles)[:-1]:
             errors = results[f"{method}_rmse"].clip(upper=1)
             axes.plot(
                 baseline,
@@ -105,6 +107,6 @@ def _errors(run: Run, results: pd.DataFrame) -> None:
                 "o",
                 markersize=3.5,
                 alpha=0.7,
-                **_STYLES[method],
+                **styles[method],
             )
-        axes.axline((0, 0), slope=1, **_STYLES["repeat"])
+        axes.axline((0, 0), slope=1, **styles["repeat"])

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from jaxrl.algorithms.td.history import History
 from jaxrl.readers.sensors.log import read_log
 from jaxrl.readers.tables.report import Report
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.td import report, stream
-from jaxrl.workflows.td.config import NextingConfig, dialect_of, validate
-from jaxrl.workflows.td.predictors import METHODS, Predictors, Progress
+from jaxrl.workflows.td import forecasts, live, report, stream
+from jaxrl.workflows.td.config import NextingConfig, dialect_of, settled, validate
+from jaxrl.workflows.td.predictors import Predictors, Progress
 from jaxrl.workflows.td.stream import Stream
 from jaxrl.workflows.workflow import Workflow
 
@@ -33,62 +33,80 @@ def nexting(config: NextingConfig | None = None) -> Run:
 class _Inputs(NamedTuple):
     stream: Stream
     blocks: Iterator[np.ndarray]  # the samples, which leave memory once they are saved
+    stamps: pd.DataFrame | None
     predictors: Predictors
     chunk_steps: int
 
 
 class _Workflow(Workflow[NextingConfig]):
     command = "td nexting"
-    files = (*stream.FILES, *report.FILES)
+    files = (*stream.FILES, *report.FILES, *forecasts.FILES, live.FILE)
     config_type = NextingConfig
+
+    def settle(self, config: NextingConfig, given: Given) -> tuple[NextingConfig, Given]:
+        return settled(config), given
 
     def prepare(self, config: NextingConfig, run: Run | None, given: Given) -> _Inputs:
         validate(config)
-        source, blocks = (Stream.open(run), iter(())) if run else _new_stream(config)
+        source, blocks, stamps = (Stream.open(run), iter(()), None) if run else _new_stream(config)
         source.positions(config.plot)
         predictors = Predictors.of(config, len(source.channels), source.num_samples)
         jax.eval_shape(predictors.init)  # the learners check their settings
         steps = run.config["chunk_steps"] if run else _chunk_steps(source, predictors)
-        return _Inputs(source, blocks, predictors, steps)
+        return _Inputs(source, blocks, stamps, predictors, steps)
 
     def save_inputs(self, inputs: _Inputs, run: Run) -> None:
         inputs.stream.save(run, inputs.blocks)
+        if inputs.stamps is not None:
+            stream.save_times(run, inputs.stamps)
 
     def facts(self, inputs: _Inputs) -> dict[str, Any]:
         return {"chunk_steps": inputs.chunk_steps}
 
     def work(self, run: Run, config: NextingConfig, inputs: _Inputs) -> dict[str, Any]:
-        source, _, predictors, steps = inputs
+        source, _, _, predictors, steps = inputs
+        methods = predictors.methods
+        # A run of format 1 did not keep its earlier predictions.
+        keeps = config.predictions and config.features is not None
 
         def advance(progress: Progress, rows: Sequence[Row]) -> Chunk:
             start = len(rows) * steps
-            progress, tally = predictors.advance(
+            progress, tally, predictions = predictors.advance(
                 progress, *source.read(run, start, steps + 1), start
             )
-            errors = pd.DataFrame(tally.rmse.swapaxes(1, 2).reshape(-1, len(METHODS))).mean()
+            if keeps:
+                forecasts.keep(run, start, predictions)
+            errors = pd.DataFrame(tally.rmse.swapaxes(1, 2).reshape(-1, len(methods))).mean()
             row: Row = {"samples": min(start + steps + 1, source.num_samples)}
-            row |= {f"{name}_rmse": error for name, error in zip(METHODS, errors, strict=True)}
-            finite = jnp.isfinite(progress.learners["autostep"].weights).all()
+            row |= {f"{name}_rmse": error for name, error in zip(methods, errors, strict=True)}
+            finite = np.isfinite(progress.learners[config.learner].weights).all()
             return Chunk(progress, row, bool(finite))
 
         # One step more than there are transitions, since it brings the last verdict.
         num_chunks = math.ceil(source.num_samples / steps)
         progress = run_chunks(
             run,
-            predictors.init(),
+            jax.jit(lambda: predictors.init())(),
             advance,
             num_chunks,
             checkpoint_seconds=config.checkpoint_seconds,
             progress=config.progress,
-            shown=("autostep_rmse", "td_rmse"),
+            shown=(f"{config.learner}_rmse", "repeat_rmse"),
         )
+        (last,), _ = source.read(run, source.num_samples - 1, 1)
+        history = progress.history or History.empty(len(last))
+        state = live.state_after(progress.learners[config.learner], history, last)
+        live.Predictor(config, source.channels, state).save(run.path / live.FILE)
+        if keeps:
+            forecasts.write(run, source, config.timescales)
         padding = num_chunks * steps - (source.num_samples - 1)
         return report.write(run, config, source, predictors, progress, padding)
 
 
-def _new_stream(config: NextingConfig) -> tuple[Stream, Iterator[np.ndarray]]:
+def _new_stream(config: NextingConfig) -> tuple[Stream, Iterator[np.ndarray], Any]:
     if config.data is None:
-        return stream.simulated(config.seed, config.samples or _SIMULATED_SAMPLES, config.channels)
+        samples = config.samples or _SIMULATED_SAMPLES
+        return *stream.simulated(config.seed, samples, config.channels), None
     notes = Report()
     log = read_log(
         config.data,
@@ -99,15 +117,17 @@ def _new_stream(config: NextingConfig) -> tuple[Stream, Iterator[np.ndarray]]:
         missing=[str(code) for code in config.missing],
         dialect=dialect_of(config),
     )
+    name = Path(config.data).name
+    stamps = None if log.stamps is None else log.stamps.iloc[: config.samples]
     try:
-        return stream.cleaned(log, Path(config.data).name, config.samples, config.max_gap, notes)
+        return *stream.cleaned(log, name, config.samples, config.max_gap, notes), stamps
     finally:  # what was left out may be why nothing is left to predict
         notes.tell(config.data)
 
 
 def _chunk_steps(source: Stream, predictors: Predictors) -> int:
     """Short enough for a learning curve, and for a chunk to take no more than a few seconds."""
-    weights = predictors.hordes["td"].num_demons * predictors.coder.num_features
+    weights = predictors.chosen.horde.num_demons * predictors.chosen.num_features
     return max(min(1000, source.num_samples // 25, 300_000_000 // weights), 1)
 
 

@@ -1,8 +1,4 @@
-"""Two Hordes and a baseline on one stream, scored against the returns that followed.
-
-A prediction is in the units of its channel, scaled to `[0, 1]`: it is `(1 - gamma)` times the
-discounted sum of the readings to come, which is a weighted mean of them.
-"""
+"""The learners and their baselines on one stream, scored against the returns that followed."""
 
 from typing import Any
 
@@ -13,12 +9,14 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.algorithms import td
+from jaxrl.algorithms.td.history import NUM_BANDS, History, LeastSquares
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
+from jaxrl.workflows.td import learners
 from jaxrl.workflows.td.config import NextingConfig
+from jaxrl.workflows.td.forecaster import TAME, Forecaster
 
-METHODS = ("autostep", "td", "repeat")
-MAX_WEIGHTS = 50_000_000  # in each Horde
+LABELS = learners.LABELS | {"rls": "least squares", "repeat": "current reading"}
 _PRECISION = 1e-3  # of a true return, as a share of the channel's range
 _WINDOW = 600  # samples to plot
 
@@ -44,37 +42,35 @@ class Progress(struct.PyTreeNode):
         verifiers: The state for each time scale.
         tally: Of the samples after the warm-up.
         window: Each method's predictions and then the true return; NaN where there is none.
+        history, least_squares: None in a run of format 1.
     """
 
     learners: dict[str, Any]
     verifiers: tuple[Any, ...]
     tally: Tally
     window: Float[Array, "scales samples methods+1 channels"]
+    history: History | None
+    least_squares: LeastSquares | None
 
 
 class Predictors(struct.PyTreeNode):
-    """The demons of a Horde are in the order `[scales, channels]`."""
+    """`methods` are the chosen learner, plain TD, least squares and the current reading."""
 
-    coder: td.TileCoder
-    hordes: dict[str, td.Horde]
+    forecasters: dict[str, Forecaster]
     verifiers: tuple[td.Verifier, ...]
     first_scored: int
     first_plotted: int
+    num_samples: int
+    methods: tuple[str, ...] = struct.field(pytree_node=False)
+    num_channels: int = struct.field(pytree_node=False)
     window_length: int = struct.field(pytree_node=False)
-    learns_change: bool = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, config: NextingConfig, num_channels: int, num_samples: int) -> "Predictors":
         """Raises `InputError` if there would be too many weights, or too few samples."""
-        tilings = td.Tilings(resolution=config.resolution, count=config.tilings, independent=True)
-        coder = td.TileCoder.from_ranges(np.zeros(num_channels), np.ones(num_channels), tilings)
+        names: tuple[str, ...] = config.learner, "td"
+        forecasters = {name: Forecaster.of(config, name, num_channels) for name in names}
         gammas = [1 - 1 / timescale for timescale in config.timescales]
-        num_demons = len(gammas) * num_channels
-        if num_demons * coder.num_features > MAX_WEIGHTS:
-            raise InputError(
-                f"{num_demons:,} predictions from {coder.num_features:,} features exceed the limit "
-                f"of {MAX_WEIGHTS:,} weights; choose fewer --channels, --timescales or --tilings"
-            )
         verifiers = tuple(td.Verifier(gamma=gamma, precision=_PRECISION) for gamma in gammas)
         delay = max(verifier.num_steps for verifier in verifiers)
         first_scored, verified = int(config.warmup * num_samples), num_samples - delay
@@ -84,31 +80,28 @@ class Predictors(struct.PyTreeNode):
                 f"{max(config.timescales):g} takes {delay:,} samples, after a warm-up of "
                 f"{first_scored:,}; choose shorter --timescales or a smaller --warmup"
             )
-        alpha = config.step_size / coder.num_active
-        learners = {
-            "autostep": td.AutostepTD(
-                lam=config.lam,
-                init_alpha=alpha,
-                mu=config.mu,
-                init_normalizer=config.init_normalizer,
-            ),
-            "td": td.TD(lam=config.lam, alpha=alpha),
-        }
-        hordes = {name: td.Horde(learner, num_demons) for name, learner in learners.items()}
+        methods = *forecasters, *["rls"] * (config.features is not None), "repeat"
         window = min(_WINDOW, verified)
-        changes = config.cumulant == "change"
-        return cls(coder, hordes, verifiers, first_scored, verified - window, window, changes)
+        places = first_scored, verified - window, num_samples
+        return cls(forecasters, verifiers, *places, methods, num_channels, window)
+
+    @property
+    def chosen(self) -> Forecaster:
+        return self.forecasters[self.methods[0]]
 
     def init(self) -> Progress:
-        scales, channels = len(self.verifiers), len(self.coder.low)
+        scales, methods, channels = len(self.verifiers), len(self.methods), self.num_channels
+        history = fits = None
+        if "rls" in self.methods:
+            history = History.empty(channels)
+            fits = jax.vmap(lambda: LeastSquares.empty(scales, NUM_BANDS), axis_size=channels)()
         return Progress(
-            {name: horde.init(self.coder.num_features) for name, horde in self.hordes.items()},
-            tuple(verifier.init((len(METHODS), channels)) for verifier in self.verifiers),
-            Tally(
-                jnp.zeros((scales, len(METHODS), channels)),
-                jnp.zeros((scales, channels), jnp.int32),
-            ),
-            jnp.full((scales, self.window_length, len(METHODS) + 1, channels), jnp.nan, float),
+            {name: forecaster.init() for name, forecaster in self.forecasters.items()},
+            tuple(verifier.init((methods, channels)) for verifier in self.verifiers),
+            Tally(jnp.zeros((scales, methods, channels)), jnp.zeros((scales, channels), jnp.int32)),
+            jnp.full((scales, self.window_length, methods + 1, channels), jnp.nan, float),
+            history,
+            fits,
         )
 
     @jit
@@ -118,49 +111,55 @@ class Predictors(struct.PyTreeNode):
         readings: Float[ArrayLike, "steps+1 channels"],
         breaks: Bool[ArrayLike, " steps+1"],
         start: int,
-    ) -> tuple[Progress, Tally]:
-        """Learn from the samples from number `start` on. The tally is of this chunk's verdicts."""
-        readings = jnp.asarray(readings, float)
-        now = readings[:-1]
-        following = jnp.where(jnp.asarray(breaks)[1:, None] | jnp.isnan(now), jnp.nan, readings[1:])
-        learners, learnt = self._learn(progress.learners, readings, following)
+    ) -> tuple[Progress, Tally, Float[Array, "steps scales channels"]]:
+        """Learn from the samples from number `start` on.
+
+        Beside the progress come the tally of this chunk's verdicts, and the chosen predictions.
+        """
+        readings, breaks = jnp.asarray(readings, float), jnp.asarray(breaks)[1:]
+        numbers = start + jnp.arange(len(breaks))
+        progress, learnt = self._learn(progress, readings, breaks, numbers + 1 < self.num_samples)
+
+        tame = readings.clip(*TAME)
+        now = tame[:-1, None]
+        following = jnp.where(breaks[:, None] | jnp.isnan(tame[:-1]), jnp.nan, tame[1:])
+        offsets = {name: each.offset(now) for name, each in self.forecasters.items()}
+        forecasts = jnp.stack([offsets.get(name, now) + learnt[name] for name in self.methods], 2)
+        # A learner that has diverged must be scored too.
+        forecasts = jnp.nan_to_num(forecasts, nan=1e9).clip(-1e9, 1e9)
 
         verifiers, tallies, scored, windows = [], [], [], []
         for scale, verifier in enumerate(self.verifiers):
-            state = progress.verifiers[scale]
-            predictions = jnp.stack([learnt["autostep"][:, scale], learnt["td"][:, scale], now], 1)
-            # A learner that has diverged must be scored too.
-            predictions = jnp.nan_to_num(predictions, nan=1e9).clip(-1e9, 1e9)
-            state, verdict = verifier.run(state, predictions, (1 - verifier.gamma) * following)
-            samples = start + jnp.arange(len(now)) - state.valid.shape[-1]
+            cumulant = (1 - verifier.gamma) * following
+            state, verdict = verifier.run(progress.verifiers[scale], forecasts[:, scale], cumulant)
+            samples = numbers - state.valid.shape[-1]
             verifiers.append(state)
             tallies.append(_tally(verdict, True))
             scored.append(_tally(verdict, (samples >= self.first_scored)[:, None]))
             windows.append(_record(progress.window[scale], verdict, samples - self.first_plotted))
-        tally = jax.tree.map(jnp.add, progress.tally, _stack(scored))
-        return Progress(learners, tuple(verifiers), tally, jnp.stack(windows)), _stack(tallies)
+        progress = progress.replace(
+            verifiers=tuple(verifiers),
+            tally=jax.tree.map(jnp.add, progress.tally, _stack(scored)),
+            window=jnp.stack(windows),
+        )
+        chosen = self.chosen.offset(readings[:-1, None]) + learnt[self.methods[0]]
+        return progress, _stack(tallies), chosen
 
     def _learn(
-        self, states: dict[str, Any], readings: Array, following: Array
-    ) -> tuple[dict[str, Any], dict[str, Array]]:
-        """The next states, and predictions `[steps, scales, channels]`."""
-        gamma = jnp.stack([verifier.gamma for verifier in self.verifiers])[:, None]
-        now, following = readings[:-1, None], following[:, None]
-        if self.learns_change:
-            # The discounted sum of a channel's changes is its mean to come, less its reading now.
-            cumulant, offset = following - now, now
-        else:
-            cumulant, offset = (1 - gamma) * following, jnp.zeros_like(now)
-        # With a NaN the update is skipped, and the discount of 0 keeps the trace from the gap.
-        discount = jnp.where(jnp.isnan(following), 0, gamma)
-        shape, x = discount.shape, self.coder.dense(readings)
-        cumulant = jnp.broadcast_to(cumulant, shape).reshape(len(now), -1)
-        stream = td.Transition(x[:-1], cumulant, x[1:], discount=discount.reshape(cumulant.shape))
-        learnt, predictions = {}, {}
-        for name, horde in self.hordes.items():
-            learnt[name], info = horde.run(states[name], stream)
-            predictions[name] = offset + info.prediction.reshape(shape)
-        return learnt, predictions
+        self, progress: Progress, readings: Array, breaks: Array, real: Array
+    ) -> tuple[Progress, dict[str, Array]]:
+        """With what each method adds to its offset, `[steps, scales, channels]`."""
+        history = progress.history or History.empty(self.num_channels)
+        history, lesson = self.chosen.lesson(history, readings, breaks, real)
+        states, learnt = {}, {"repeat": jnp.zeros_like(lesson.discount)}
+        for name, forecaster in self.forecasters.items():
+            states[name], learnt[name] = forecaster.learn(progress.learners[name], lesson)
+        if progress.least_squares is not None:
+            fits, learnt["rls"] = jax.vmap(LeastSquares.run, (0, 1, 1, 2), (0, 2))(
+                progress.least_squares, lesson.bands[:-1], lesson.changes, lesson.discount
+            )
+            progress = progress.replace(history=history, least_squares=fits)
+        return progress.replace(learners=states), learnt
 
 
 def _tally(verdict: td.Verdict, wanted: ArrayLike) -> Tally:

@@ -2,39 +2,46 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.sensors.log import SensorLog
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.readers.tables.layout import heading_key
 from jaxrl.readers.tables.report import Report, listing
 from jaxrl.runs import Run
 from jaxrl.workflows.td import robot
 
-FILES = ("stream.json", "stream.f32")
-_DTYPE = np.dtype("<f4")
+TIMES = "times.csv"
+FILES = ("stream.json", "stream.f32", TIMES)
+DTYPE = np.dtype("<f4")
+_TAIL = 0.005  # the share of a channel's readings, at each end, that may be wild
+_FENCE = 2.0  # a wild one lies this many times the spread of the others beyond them
 
 
 @dataclasses.dataclass(frozen=True)
 class Channel:
-    """`low` and `high` are in its own units. `held` and `missing` count samples."""
+    """`low` and `high` are in its own units, and leave out what is `wild`. The rest are counts."""
 
     name: str
     low: float = 0.0
     high: float = 1.0
     held: int = 0
     missing: int = 0
+    wild: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
 class Stream:
     """What is known of a stream, without its samples.
 
-    On disk each row has the readings, scaled to `[0, 1]` with NaN for a missing one, and then a
-    flag: 1 if a break in time comes before it.
+    On disk each row has the readings, scaled so that the range is `[0, 1]`, with NaN for a missing
+    one, and then a flag: 1 if a break in time comes before it.
 
     Attributes:
         source: The file's name, or what else made it.
@@ -74,7 +81,7 @@ class Stream:
     def save(self, run: Run, blocks: Iterator[np.ndarray]) -> None:
         with (run.path / "stream.f32").open("wb") as file:
             for block in blocks:
-                file.write(block.astype(_DTYPE).tobytes())
+                file.write(block.astype(DTYPE).tobytes())
         text = json.dumps(dataclasses.asdict(self), indent=2)
         (run.path / "stream.json").write_text(text + "\n", encoding="utf-8")
 
@@ -93,16 +100,16 @@ class Stream:
     def read(self, run: Run, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Readings `[count, channels]` and break flags `[count]`. Past the end, all is missing."""
         width = len(self.channels) + 1
-        rows = np.full((count, width), np.nan, _DTYPE)
+        rows = np.full((count, width), np.nan, DTYPE)
         found = np.fromfile(
-            run.path / "stream.f32", _DTYPE, count * width, offset=start * self._row_bytes
+            run.path / "stream.f32", DTYPE, count * width, offset=start * self._row_bytes
         )
         rows[: len(found) // width] = found.reshape(-1, width)
         return rows[:, :-1], rows[:, -1] == 1
 
     @property
     def _row_bytes(self) -> int:
-        return (len(self.channels) + 1) * _DTYPE.itemsize
+        return (len(self.channels) + 1) * DTYPE.itemsize
 
 
 def simulated(
@@ -121,7 +128,9 @@ def cleaned(
 ) -> tuple[Stream, Iterator[np.ndarray]]:
     """The first samples of `log`, scaled and with short gaps bridged. Reports what it finds."""
     readings = pd.DataFrame(log.values[:num_samples], columns=log.names)
-    low, high = readings.min(), readings.max()
+    low, high = (
+        pd.Series(ends, log.names) for ends in zip(*map(_range, readings.T.to_numpy()), strict=True)
+    )
     varies = high > low
     if not varies.any():
         raise InputError(f"{source}: no channel ever changes, so there is nothing to predict")
@@ -130,7 +139,8 @@ def cleaned(
     recorded = readings.loc[:, varies]
     bridged = recorded.groupby(breaks.cumsum()).ffill(limit=max_gap) if max_gap else recorded
     missing = bridged.isna().sum()
-    facts = pd.concat([low, high, recorded.isna().sum() - missing, missing], axis=1, join="inner")
+    held, wild = recorded.isna().sum() - missing, (readings.lt(low) | readings.gt(high)).sum()
+    facts = pd.concat([low, high, held, missing, wild], axis=1, join="inner")
     stream = Stream(
         source=source,
         num_samples=len(readings),
@@ -142,9 +152,41 @@ def cleaned(
         clock=log.clock,
     )
     _note_gaps(stream, max_gap, report)
+    rows = scaled(bridged.to_numpy(), low[varies].to_numpy(), high[varies].to_numpy())
+    return stream, iter([np.column_stack([rows.astype(DTYPE), breaks])])
+
+
+def save_times(run: Run, stamps: pd.DataFrame) -> None:
+    """The clock's cells. A number that was read as text must not be quoted as a formula."""
+    numbers = stamps.select_dtypes(["object", "string"]).apply(pd.to_numeric, errors="coerce")
+    negative = numbers.loc[:, (numbers < 0).any() & numbers.notna().all()]
+    write_csv(stamps.assign(**dict(negative.items())), run.path / TIMES)
+
+
+def scaled(readings: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     # Halved, since the difference of two finite numbers may overflow.
-    scaled = (bridged / 2 - low[varies] / 2) / (high[varies] / 2 - low[varies] / 2)
-    return stream, iter([np.column_stack([scaled.to_numpy(_DTYPE), breaks])])
+    with np.errstate(over="ignore"):
+        return ((readings / 2 - low / 2) / (high / 2 - low / 2)).clip(-1e30, 1e30)
+
+
+def unscaled(shares: np.ndarray, low: ArrayLike, high: ArrayLike) -> np.ndarray:
+    return 2 * (np.divide(low, 2) + shares * (np.divide(high, 2) - np.divide(low, 2)))
+
+
+def _range(readings: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest of a channel's readings that are not wild."""
+    readings = np.sort(readings[~np.isnan(readings)])
+    if not len(readings):
+        return np.nan, np.nan
+    # A channel that mostly rests, as a rain gauge does, has its spread in the other readings.
+    median = readings[len(readings) // 2]
+    moving = readings[readings != median]
+    if len(moving) > 2:
+        tail = math.ceil(_TAIL * len(moving))
+        low, high = min(moving[tail], median) / 8, max(moving[-1 - tail], median) / 8
+        outside = np.maximum(low - readings / 8, readings / 8 - high)
+        readings = readings[outside <= _FENCE * (high - low)]
+    return readings[0], readings[-1]
 
 
 def _intervals(times: np.ndarray | None, length: int) -> np.ndarray:
@@ -157,7 +199,10 @@ def _note_gaps(stream: Stream, max_gap: int, report: Report) -> None:
     held = sum(channel.held for channel in stream.channels)
     missing = sum(channel.missing for channel in stream.channels)
     gappy = [channel.name for channel in stream.channels if channel.held or channel.missing]
+    wild = {channel.name: channel.wild for channel in stream.channels if channel.wild}
     notes = {
+        f"wild readings, which were left out of the range of {listing(list(wild))}: "
+        f"{sum(wild.values()):,}": wild,
         f"left out constant channels: {listing(stream.constant)}": stream.constant,
         f"left out channels with no reading: {listing(stream.empty)}": stream.empty,
         f"readings are missing in {listing(gappy)}: {held:,} bridged by the last one, and "
