@@ -9,6 +9,7 @@ scores the actions itself: its actor features are the logits.
 from jaxrl.networks.belief import BeliefNetwork
 from jaxrl.networks.bridge import BridgeNetwork
 from jaxrl.networks.convolutional import CNN
+from jaxrl.networks.games import GameMLP
 from jaxrl.networks.mlp import MLP
 from jaxrl.networks.qlib import QlibRecurrent
 from jaxrl.networks.recurrent import Recurrent
@@ -19,6 +20,7 @@ __all__ = [
     "MLP",
     "BeliefNetwork",
     "BridgeNetwork",
+    "GameMLP",
     "QlibRecurrent",
     "Recurrent",
     "SharedFeatureDense",

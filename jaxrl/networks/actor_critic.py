@@ -7,12 +7,15 @@ import flax.errors
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxrl.core import Box, Discrete, MultiDiscrete, Space
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import View
-from jaxrl.networks.shared_features import dense
+from jaxrl.networks.games import GameMLP, for_each_seat
+from jaxrl.networks.recurrent import Recurrent
+from jaxrl.networks.shared_features import HIDDEN_INIT, dense
 
 
 class ActorCritic(nn.Module):
@@ -55,7 +58,7 @@ class ActorCritic(nn.Module):
                 f"{type(self.trunk).__name__} gives logits of shape {actor.shape[3:]}, but the "
                 f"actions {self.action_space} need {wanted or 'features, not logits'}"
             )
-        return actor, dense(self.num_objectives, "value")(critic), memory
+        return actor, self._linear(self.num_objectives, "value", HIDDEN_INIT)(critic), memory
 
     @nn.nowrap
     def _checked(self, features: Any, batch: tuple[int, ...]) -> Any:
@@ -75,23 +78,43 @@ class ActorCritic(nn.Module):
     def _for_each_seat(self, leaf: Array) -> Array:
         return jnp.broadcast_to(leaf, (*leaf.shape[:2], self.num_seats, *leaf.shape[3:]))
 
+    @nn.nowrap
+    def _asks_for(self, option: str) -> bool:
+        """Whether the trunk, or a recurrent one's dense layers, sets an option of `GameMLP`."""
+        layers = self.trunk.encoder if isinstance(self.trunk, Recurrent) else self.trunk
+        return isinstance(layers, GameMLP) and getattr(layers, option)
+
+    def _linear(self, size: int, name: str, init: nn.initializers.Initializer) -> nn.Module:
+        if self._asks_for("per_player"):
+            return for_each_seat(nn.Dense)(size, kernel_init=init, param_dtype=float, name=name)
+        return dense(size, name, init=init)
+
     def _action_parameters(self, features: Array) -> Any:
         def head(shape: tuple[int, ...], gain: float) -> Array:
-            layer = dense(math.prod(shape), "action", init=nn.initializers.orthogonal(gain))
-            return layer(features.reshape(-1, features.shape[-1])).reshape(
-                *features.shape[:-1], *shape
-            )
+            layer = self._linear(math.prod(shape), "action", nn.initializers.orthogonal(gain))
+            return layer(features).reshape(*features.shape[:-1], *shape)
 
         # The small gain starts a discrete policy close to uniform.
         match self.action_space:
             case Discrete() as space:
                 return head(space.mask_shape, gain=0.01)
+            case MultiDiscrete() as space if self._asks_for("ordinal"):
+                return _bell_logits(head((2, len(space.sizes)), gain=0.01), space.sizes)
             case MultiDiscrete() as space:
                 return head(space.logits_shape, gain=0.01)
             case Box(shape=shape, dtype=dtype) if jnp.issubdtype(dtype, jnp.floating):
-                return head(shape, self.mean_gain), self.param(
-                    "log_std", lambda _: jnp.zeros(shape)
-                )
+                seats = (self.num_seats,) * self._asks_for("per_player")
+                log_std = self.param("log_std", lambda _: jnp.zeros(seats + shape))
+                return head(shape, self.mean_gain), log_std
         raise InputError(
             f"actions must be Discrete, MultiDiscrete or a real Box: {self.action_space}"
         )
+
+
+def _bell_logits(
+    outputs: Float[Array, "... 2 entries"], sizes: tuple[int, ...]
+) -> Float[Array, "... choices entries"]:
+    """A Gaussian's log-density at levels spread from -1 to 1, from its centre and log-precision."""
+    levels = 2 * np.arange(max(sizes))[:, None] / np.maximum(np.array(sizes) - 1, 1) - 1
+    centre, precision = outputs[..., :1, :], jnp.exp(jnp.minimum(outputs[..., 1:, :], 10))
+    return precision * levels * (centre - levels / 2)

@@ -26,10 +26,13 @@ class MLP(nn.Module):
 
     @nn.compact
     def __call__(self, observation: PyTree[Array]) -> tuple[Array, Array]:
-        check_count("each of hidden", min(self.hidden, default=None))
-        check_choice("activation", self.activation, ACTIVATIONS)
+        self._check()
         actor = self._stack(observation, "actor")
         return actor, actor if self.shared_trunk else self._stack(observation, "critic")
+
+    def _check(self) -> None:
+        check_count("each of hidden", min(self.hidden, default=None))
+        check_choice("activation", self.activation, ACTIVATIONS)
 
     def _stack(self, features: PyTree[Array], name: str) -> Array:
         use_bias = not self.layer_norm
