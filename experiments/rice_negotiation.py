@@ -1,10 +1,11 @@
-"""What negotiation does to warming, output and inequality: the study in docs/rice-negotiation.md.
+"""Whether negotiation still cools once regions learn: the study in docs/rice-negotiation.md.
 
-Under each protocol the 27 regions train for the same number of episodes, with the same discount per
-period. Each seed's agents are also scored before training, under the same masks.
+Under each protocol the regions train for the same number of episodes. Their outcome is scored
+before and during training, and at the end by what each region would gain from a best response.
 """
 
 import argparse
+import dataclasses
 from pathlib import Path
 
 import jax
@@ -15,17 +16,18 @@ from tqdm.auto import tqdm
 
 import jaxrl
 from jaxrl.analysis.estimates import estimate_mean
+from jaxrl.analysis.rice.yardsticks import policy_gains
 from jaxrl.envs import rice
 from jaxrl.workflows.plots import panels
-from jaxrl.workflows.rice import TrainConfig
+from jaxrl.workflows.rice import TrainConfig, job
 
-PROTOCOLS = {"none": False, "bilateral": rice.Bilateral(), "basic club": rice.BasicClub()}
+PROTOCOLS = {"none": False, "bilateral": rice.Bilateral(), "basic-club": rice.BasicClub()}
 PLOTTED = {
-    "final_temperature": "air temperature in 2115, °C",
-    "gross_output": "total gross output, trillion USD",
-    "consumption_gini": "Gini index of consumption per head",
+    "temperature_rise": "temperature rise, °C",
+    "floor": "mean agreed floor on mitigation",
+    "mean_return": "mean return",
 }
-EVAL_EPISODES = 32
+EVAL_EPISODES = 8
 
 
 def gini(amounts, people):
@@ -43,11 +45,9 @@ def measure(env, policy, key):
     periods = jax.tree.map(lambda leaf: leaf[stride - 1 :: stride], states)
     people = periods.labor[-2]  # those who lived through the last period
     figures = {
-        "final_temperature": periods.temperature[-1, :, 0],
         "temperature_rise": scores.temperature_rise,
         "gross_output": scores.gross_output,
         "consumption_gini": gini(periods.consumption[-1], people),
-        "output_gini": gini(periods.gross_output[-1], people),
         "mean_return": scores.mean_return,
         "mitigation": periods.mitigation,
         "floor": periods.min_mitigation,
@@ -55,21 +55,35 @@ def measure(env, policy, key):
     return jax.tree.map(jnp.mean, figures)
 
 
-def trial(protocol, seed, episodes):
+def trial(protocol, seed, options):
     """A row for the untrained agents, and one after each quarter of the training."""
-    env = jaxrl.make("rice", negotiation=PROTOCOLS[protocol], observation="compact")
-    config, root = TrainConfig(), 1 / env.steps_per_period
-    ppo = config.ppo.replace(
-        total_steps=episodes * env.max_steps, gamma=config.ppo.gamma**root, lam=config.ppo.lam**root
+    config = TrainConfig(learner=options.learner, continuous=options.learner == "gradient")
+    env = jaxrl.make(
+        "rice",
+        calibration=rice.load_calibration(options.calibration),
+        negotiation=PROTOCOLS[protocol],
+        observation="compact",
+        continuous=config.continuous,
+        trade=options.trade,
     )
-    train_key, eval_key = jax.random.split(jax.random.key(seed))
-    state, updates = ppo.init(train_key, env, config.network.build()), ppo.num_updates(env)
+    steps, lam = options.episodes * env.max_steps, config.ppo.lam ** (1 / env.steps_per_period)
+    config = dataclasses.replace(
+        config,
+        ppo=config.ppo.replace(total_steps=steps, lam=lam),
+        gradient=config.gradient.replace(total_steps=steps),
+    )
+    learner, (train_key, eval_key) = job.learner_of(config), jax.random.split(jax.random.key(seed))
+    state, updates = learner.init(train_key, env, job.network_of(config)), learner.num_updates(env)
     for update in tqdm(range(updates + 1), f"{protocol}, seed {seed}", mininterval=10):
         if update in {updates * quarter // 4 for quarter in range(5)}:
             figures = jax.tree.map(float, measure(env, state.policy, eval_key))
-            yield {"protocol": protocol, "seed": seed, "episodes": update * ppo.num_envs, **figures}
+            if update == updates:
+                gains = policy_gains(env, state.policy, eval_key).mean(1)
+                figures |= {"mean_gain": gains.mean(), "largest_gain": gains.max()}
+            episodes = options.episodes * update // updates
+            yield {"protocol": protocol, "seed": seed, "episodes": episodes, **figures}
         if update < updates:
-            state, _ = jax.block_until_ready(ppo.step(state, env))
+            state, _ = jax.block_until_ready(learner.step(state, env))
 
 
 def report(trials, out):
@@ -81,7 +95,7 @@ def report(trials, out):
     with panels(out / "negotiation.png", title, 1, len(PLOTTED)) as grid:
         for axes, (name, label) in zip(grid, PLOTTED.items(), strict=True):
             axes.set(xlabel="episodes", ylabel=label)
-            for protocol in PROTOCOLS:
+            for protocol in trials["protocol"].unique():
                 mean, low, high = (table.loc[protocol, name] for table in (means, lows, highs))
                 axes.plot(mean, marker="o", label=protocol)
                 axes.fill_between(mean.index, np.asarray(low), np.asarray(high), alpha=0.2)
@@ -89,16 +103,21 @@ def report(trials, out):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--learner", choices=("ppo", "gradient"), default="ppo")
+    parser.add_argument("--protocols", choices=PROTOCOLS, nargs="+", default=list(PROTOCOLS))
+    parser.add_argument("--calibration", default="27-regions")
+    parser.add_argument("--trade", action="store_true")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--episodes", type=int, default=1200)
     parser.add_argument("--out", type=Path, default=Path("runs/rice-negotiation"))
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     rows = []
     for seed in range(options.seeds):
-        for protocol in PROTOCOLS:
-            rows += trial(protocol, seed, options.episodes)
-            pd.DataFrame(rows).to_csv(options.out / "trials.csv", index=False)
+        for protocol in options.protocols:
+            for row in trial(protocol, seed, options):
+                rows.append(row)
+                pd.DataFrame(rows).to_csv(options.out / "trials.csv", index=False)
     report(pd.DataFrame(rows), options.out)
 
 

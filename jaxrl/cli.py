@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = installed()
     helps = {name: command.help for name, command in commands.items()}
     helps["resume DIR"] = "finish a run from its newest checkpoint"
-    listing = "\n".join(f"  {name:<15}{text}" for name, text in helps.items())
+    listing = "\n".join(f"  {name:<17}{text}" for name, text in helps.items())
     parser = argparse.ArgumentParser(
         prog="jaxrl",
         usage="jaxrl COMMAND [OPTIONS]",
@@ -78,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     resume = subjects.add_parser("resume", description=helps["resume DIR"])
     resume.add_argument("folder", metavar="DIR")
-    resume.add_argument("--env", help="as at the start, if the run has an env of your own")
+    resume.add_argument("--env", "--protocol", help="as at the start, if it is one of your own")
     resume.set_defaults(command="resume")
     return parser
 

@@ -59,9 +59,9 @@ def by_regions(regions: int) -> Work:
 
 
 def training(num_envs: int) -> Work:
-    """A rollout and its update, with the defaults of `jaxrl rice train`."""
+    """A rollout and its update, with the original's features and a logit for each level."""
     config = TrainConfig()
-    env = jaxrl.make("rice", observation=config.observation)
+    env = jaxrl.make("rice", observation="split")
     ppo = config.ppo.replace(num_envs=num_envs)
     state = ppo.init(KEY, env, config.network.build())
     shared, own = (env.observation_space[name].shape[-1] for name in ("shared", "own"))

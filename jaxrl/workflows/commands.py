@@ -28,6 +28,10 @@ COMMANDS = {
         "play a policy in many worlds with uncertain parameters",
         "jaxrl.workflows.rice.ensemble_job:WORKFLOW",
     ),
+    "rice coalitions": Command(
+        "find which coalitions of regions are stable, with and without transfers",
+        "jaxrl.workflows.rice.coalitions_job:WORKFLOW",
+    ),
     "saoe train": Command(
         "train an order-execution policy, and test it against standard schedules",
         "jaxrl.workflows.saoe.training:WORKFLOW",

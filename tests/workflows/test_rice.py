@@ -27,7 +27,8 @@ def run(tmp_path_factory):
 
 def test_the_folder_has_its_files(run):
     plots = {f"{name}.png" for name in ("learning", "temperature", "emissions", "output")}
-    tables = {"metrics.csv", "results.csv", "calibration.csv"}
+    plots |= {"rates.png", "best_responses.png"}
+    tables = {"best_responses.csv", "metrics.csv", "results.csv", "calibration.csv"}
     expected = {"config.json", "summary.json", "checkpoint", *plots, *tables}
     assert {path.name for path in run.path.iterdir()} == expected
     assert run.config["format"] == 2
@@ -43,11 +44,16 @@ def test_the_report_sets_learning_beside_the_baselines(run):
     assert returns["best_constant"] > returns["random"]
     assert rises["random_with_masks"] < rises["random"]
     assert table["mean_savings"]["random"] == pytest.approx(0.45, abs=0.02)
+    assert returns["best_constant"] < returns["nash"] < returns["planner_no_trade"]
+    # The learner sees relative rewards, but the metrics keep the env's own.
+    assert run.metrics[-1]["episode_return"] == pytest.approx(returns["trained"], rel=0.03)
+    gains = run.summary["best_response_gains"]
+    assert gains["nash"]["max"] < 1e-3 < gains["trained"]["max"]
 
 
 def test_the_saved_policy_and_env_give_the_summary(run):
     env, policy = jaxrl.load_env(run), jaxrl.load_policy(run)
-    assert (env.num_players, env.negotiation, env.observation) == (3, True, "split")
+    assert (env.num_players, env.negotiation, env.observation) == (3, True, "compact")
     key = jax.random.split(jax.random.key(0))[1]
     states = jaxrl.rollout(env, policy, key, num_envs=100).state
     assert (np.asarray(states.mitigation >= states.min_mitigation - 1e-6)[2::3]).all()

@@ -14,6 +14,7 @@ from jaxrl.core.pytree import Polymorphic, jit, select
 
 MAX_STEPS = 10_000_000
 STEPS_PER_CHUNK = 25
+_STEPS_PER_REVISION = 100
 # Slopes differ by many orders between regions, and the smallest must still count.
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
 
@@ -27,6 +28,10 @@ class Search(Polymorphic):
     def payoffs(self, point: Any) -> Float[Array, " problems"]:
         """What each problem maximises. Only its own part of `point` may carry a gradient."""
         raise NotImplementedError
+
+    def revise(self, point: Any) -> Any:
+        """`point` after any jumps that no slope would lead to. It is called every 100 steps."""
+        return point
 
     @property
     def step_size(self) -> float:
@@ -66,6 +71,10 @@ def climb(search: Search, ascent: Ascent, total_steps: int) -> Ascent:
         best = select(better, (ascent.point, payoffs), (ascent.best_point, ascent.best_payoffs))
         return Ascent(moved, payoffs, *best, moments, ascent.steps + 1)
 
+    if type(search).revise is not Search.revise:
+        is_due = ascent.steps % _STEPS_PER_REVISION == STEPS_PER_CHUNK
+        point = jax.lax.cond(is_due, search.revise, lambda point: point, ascent.point)
+        ascent = ascent.replace(point=point)
     return loop.cosine_chunk(
         step,
         ascent,

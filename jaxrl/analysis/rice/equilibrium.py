@@ -1,14 +1,14 @@
-"""Open-loop Nash equilibria, and what a region could gain by leaving a plan or a policy."""
+"""Open-loop Nash equilibria, and each region's best reply to what the others do."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array
 
 from jaxrl.algorithms.ascent import Ascent, Search, solve
-from jaxrl.analysis.rice import deviation
+from jaxrl.analysis.rice import talks
 from jaxrl.analysis.rice.planning import (
     FIRST_GUESS,
     STEPS,
@@ -17,117 +17,128 @@ from jaxrl.analysis.rice.planning import (
     check_discount_rate,
     planning_env,
 )
-from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit, pad_rank
-from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice
-from jaxrl.envs.rice.actions import DomesticRates, Rates
-from jaxrl.envs.rice.episodes import constant_rates, discounted_returns, rates_in_force, simulate
+from jaxrl.envs.rice.episodes import (
+    Choices,
+    constant_choices,
+    discounted_returns,
+    first_state,
+    follow,
+)
+
+_FIRST_OFFER = 0.5
 
 
 def nash_equilibrium(env: Rice, *, discount_rate: float = 0.0, steps: int = STEPS) -> Plan:
-    """Rates from which no region gains by changing its own alone, as `planner_optimum` gives them.
+    """Actions that no region gains by changing alone, in the form that `planner_optimum` gives.
 
-    All regions climb the gradients of their own returns at once; `best_response_gains` tells how
-    close they came. There is no trade: where nobody offers or bids, no region can start it.
+    All regions climb the gradients of their own returns at once, within the protocol's bounds. In
+    talks they start by offering a half and accepting all, and take turns to try other moves.
+    `best_response_gains` tells how close they came. Nobody trades unless the protocol bounds
+    exports or bids: where nobody offers or bids, no region can start it.
     """
     check_discount_rate(discount_rate)
     search = simultaneous_play(planning_env(env), discount_rate)
-    return as_plan(by_period(solve(search, steps).point))
-
-
-def best_response_gains(
-    env: Rice,
-    policy: Agent | ArrayLike,
-    key: PRNGKeyArray | None = None,
-    *,
-    discount_rate: float = 0.0,
-    steps: int = STEPS,
-) -> Float[np.ndarray, " regions"]:
-    """How much more return each region gets from its best plan, while the others keep to `policy`.
-
-    The search is local, so each gain is a lower bound.
-
-    Args:
-        env: The env that `policy` acts in.
-        policy: Actions as `rice.replay` takes them, against which a region may choose any rates.
-            Or a trained policy, which goes on reacting, and against which a region is held to the
-            env's levels and masks. The gain is then a mean over sampled episodes.
-        key: Samples those episodes.
-        discount_rate: Per year.
-        steps: Of gradient ascent.
-    """
-    check_discount_rate(discount_rate)
-    plain = planning_env(env)
-    if not isinstance(policy, Agent):
-        rates = jax.device_get(rates_in_force(env, policy))
-        trades = rates.export_limit.any() or rates.import_bids.any()
-        search = against(plain, rates if trades else DomesticRates(*rates[:2]), discount_rate)
-        return gains(search, solve(search, steps))
-    if key is None:
-        raise InputError("a trained policy needs a key, to sample its episodes")
-    record_key, play_key = jax.random.split(key)
-    search = against_policy(env, policy, record_key, discount_rate)
-    replies = search.own_rates(solve(search, steps).best_point)
-    return deviation.gains(env, policy, replies, play_key, discount_rate).mean(1)
+    return as_plan(search.env, search.joint(solve(search, steps).point))
 
 
 class Replies(Search):
-    """A problem for each region: its own rates `[regions, periods, ...]`, against the others'.
+    """A problem for each region: its own choices `[regions, periods, ...]`, against the others'.
 
     Attributes:
-        others: Everyone's rates `[episodes, periods, ...]`. Payoffs are means over the episodes.
+        others: Everyone's choices `[episodes, periods, ...]`. Payoffs are means over the episodes.
         simultaneous: Answer the other regions' current points instead.
     """
 
     env: Rice
-    others: Rates | DomesticRates
+    others: Choices
     discount_rate: float
     simultaneous: bool = False
 
-    def start(self) -> Any:
-        guess = by_period(constant_rates(self.env, *FIRST_GUESS))
-        if isinstance(self.others, DomesticRates):
-            return guess
-        usual = by_period(jax.tree.map(lambda leaf: leaf.mean(0), self.others))
-        return usual._replace(import_bids=jnp.sqrt(usual.import_bids))
+    def start(self) -> Choices:
+        usual = self._usual()
+        if usual.import_bids is not None:
+            return usual
+        guess = by_period(constant_choices(self.env, *FIRST_GUESS))
+        return guess._replace(moves=usual.moves)
 
-    def own_rates(self, point: Any) -> Any:
+    def own_choices(self, point: Choices) -> Choices:
         """Bids are held as their roots, in which consumption is smooth."""
-        if isinstance(point, DomesticRates):
-            return point
-        return point._replace(import_bids=point.import_bids**2)
-
-    def payoffs(self, point: Any) -> Array:
-        own = self.own_rates(point)
-        current = jax.lax.stop_gradient(by_period(own))
-        others = jax.tree.map(lambda a, b: jnp.where(self.simultaneous, a, b), current, self.others)
-
-        def payoff(region: Array, own: Any, others: Any) -> Array:
-            def put(row: Array, everyone: Array) -> Array:
-                is_own = pad_rank(jnp.arange(self.env.num_players) == region, everyone[0])
-                return jnp.where(is_own, row[:, None], everyone)
-
-            return self.returns(jax.tree.map(put, own, others))[region]
-
-        for_all = jax.vmap(jax.vmap(payoff, (None, None, 0)), (0, 0, None))
-        return for_all(jnp.arange(self.env.num_players), own, others).mean(1)
+        bids = None if point.import_bids is None else point.import_bids**2
+        return talks.settled(self.env, point._replace(import_bids=bids))
 
     @jit
-    def returns(self, rates: Rates | DomesticRates) -> Array:
-        return discounted_returns(self.env, simulate(self.env, rates), self.discount_rate)
+    def joint(self, point: Choices) -> Choices:
+        """The episode in which every region plays its own part of `point`."""
+        return by_period(self.own_choices(point))
+
+    def payoffs(self, point: Choices) -> Array:
+        regions = jnp.arange(self.env.num_players)
+        others = self._others(point)
+        return jax.vmap(self.payoff, (0, 0, None))(regions, self.own_choices(point), others)
+
+    def payoff(self, region: Array, own: Choices, others: Choices) -> Array:
+        def put(row: Array, everyone: Array) -> Array:
+            is_own = pad_rank(jnp.arange(self.env.num_players) == region, everyone[0])
+            return jnp.where(is_own, row[:, None], everyone)
+
+        episodes = jax.vmap(lambda each: self.returns(jax.tree.map(put, own, each)))(others)
+        return episodes[:, region].mean()
+
+    def revise(self, point: Choices) -> Choices:
+        """The regions take turns, since two that change at once may undo each other for ever."""
+
+        def turn(region: Array, point: Choices) -> Choices:
+            own, others = jax.tree.map(lambda leaf: leaf[region], point), self._others(point)
+
+            def payoff(moves: talks.Moves) -> Array:
+                return self.payoff(region, self.own_choices(own._replace(moves=moves)), others)
+
+            moves = talks.improve(self.env, own.moves, payoff, self._span)
+            moves = jax.tree.map(lambda old, new: old.at[region].set(new), point.moves, moves)
+            return point._replace(moves=moves)
+
+        return jax.lax.fori_loop(0, self.env.num_players, turn, point) if point.moves else point
+
+    @jit
+    def returns(self, choices: Choices) -> Array:
+        return discounted_returns(self.env, follow(self.env, choices), self.discount_rate)
+
+    @property
+    def _span(self) -> int:
+        """Against sampled episodes, finer trials would only fit their chance."""
+        return 1 if len(self.others.savings) == 1 else -(-self.env.calibration.num_periods // 4)
+
+    def _usual(self) -> Choices:
+        usual = by_period(jax.tree.map(lambda leaf: leaf.mean(0), self.others))
+        roots = None if usual.import_bids is None else jnp.sqrt(usual.import_bids)
+        return usual._replace(import_bids=roots)
+
+    def _others(self, point: Choices) -> Choices:
+        current = jax.lax.stop_gradient(self.joint(point))
+        return jax.tree.map(lambda a, b: jnp.where(self.simultaneous, a, b), current, self.others)
 
 
 def simultaneous_play(env: Rice, discount_rate: float) -> Replies:
-    return against(env, constant_rates(env, *FIRST_GUESS), discount_rate).replace(simultaneous=True)
+    first = constant_choices(env, *FIRST_GUESS)
+    for move in env.protocol.moves:
+        first.moves[move.name] += 1 if move.binary else _FIRST_OFFER
+    if rules_trade(env):
+        regions, nothing = env.num_players, jnp.zeros_like(first.savings)
+        pairs = jnp.zeros((*nothing.shape, regions))
+        first = first._replace(export_limit=nothing, tariffs=pairs, import_bids=pairs + regions**-2)
+    return against(env, first, discount_rate).replace(simultaneous=True)
 
 
-def against(env: Rice, rates: Rates | DomesticRates, discount_rate: float) -> Replies:
-    return Replies(env, jax.tree.map(lambda leaf: leaf[None], rates), discount_rate)
+def rules_trade(env: Rice) -> bool:
+    """Whether the protocol could make a region export or bid."""
+    bounded = jax.eval_shape(lambda: env.protocol.bounds(env, first_state(env)))
+    return env.trade and not bounded.keys().isdisjoint({"export_limit", "import_bids"})
 
 
-def against_policy(env: Rice, policy: Agent, key: PRNGKeyArray, discount_rate: float) -> Replies:
-    return Replies(planning_env(env), deviation.sample_rates(env, policy, key), discount_rate)
+def against(env: Rice, choices: Choices, discount_rate: float) -> Replies:
+    return Replies(env, jax.tree.map(lambda leaf: leaf[None], choices), discount_rate)
 
 
 def gains(search: Replies, ascent: Ascent) -> np.ndarray:
@@ -136,6 +147,6 @@ def gains(search: Replies, ascent: Ascent) -> np.ndarray:
     return np.maximum(np.asarray(ascent.best_payoffs - kept, float), 0)
 
 
-def by_period(rates: Any) -> Any:
+def by_period(choices: Any) -> Any:
     """Swaps the axes of regions and periods, either way."""
-    return jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), rates)
+    return jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), choices)

@@ -14,8 +14,9 @@ from jaxrl.core import rollout
 from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent
-from jaxrl.envs.rice import Rice, RiceState, Scores, score
-from jaxrl.envs.rice.episodes import period_states
+from jaxrl.envs.rice import Rice, RiceState, Scores
+from jaxrl.envs.rice.episodes import Choices, follow, period_states
+from jaxrl.envs.rice.scores import score_periods
 
 
 class Outcome(NamedTuple):
@@ -35,16 +36,12 @@ def compare(env: Rice, policy: Policy, key: PRNGKeyArray, episodes: int) -> dict
     plain = env.replace(negotiation=False, continuous=False)
     no_levels = jnp.zeros(episodes, int)
     outcomes = {
-        "trained": _play(env, policy, key, episodes),
+        "trained": _play(env, policy, key, 1 if policy.greedy else episodes),
         "random": _play(plain, _Blind(plain, no_levels, no_levels, True), key, episodes),
         "best_constant": _best_constant(plain, key),
     }
-    if env.negotiation and env.continuous:
+    if env.negotiation:
         outcomes["random_with_masks"] = _play(env, None, key, episodes)
-    elif env.negotiation:
-        # With all parameters zero the policy is uniform over what the masks allow.
-        uniform = policy.replace(params=jax.tree.map(np.zeros_like, policy.params))
-        outcomes["random_with_masks"] = _play(env, uniform, key, episodes)
     return outcomes
 
 
@@ -87,9 +84,17 @@ def _compiled_play(env: Rice, agent: Agent | None, key: PRNGKeyArray, episodes: 
 @jit
 def outcome_of(env: Rice, states: RiceState) -> Outcome:
     """From the states `[max_steps, episodes]`."""
-    periods = period_states(env, states)
+    return _outcome(env, period_states(env, states))
+
+
+@jit
+def outcome_of_choices(env: Rice, choices: Choices) -> Outcome:
+    return _outcome(env, jax.tree.map(lambda leaf: leaf[:, None], follow(env, choices)))
+
+
+def _outcome(env: Rice, periods: RiceState) -> Outcome:
     return Outcome(
-        scores=score(env, states),
+        scores=score_periods(env, periods),
         temperature=periods.temperature[..., 0].T,
         emissions=periods.emissions.sum(-1).T,
         output=periods.gross_output.sum(-1).T,

@@ -5,17 +5,26 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxrl.algorithms.ascent import Search, solve
+from jaxrl.analysis.rice import talks
+from jaxrl.analysis.rice.welfare import Weighting, welfare_weights
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice import Rice
-from jaxrl.envs.rice.actions import DomesticRates, Rates, encode_rates
-from jaxrl.envs.rice.episodes import constant_rates, discounted_returns, simulate
+from jaxrl.envs.rice.calibration import PerRegion
+from jaxrl.envs.rice.episodes import (
+    Choices,
+    as_actions,
+    choices_in_force,
+    constant_choices,
+    discounted_returns,
+    follow,
+)
 
-Plan = Float[Array, "periods regions entries"]  # the actions of a continuous env without talks
+Plan = Float[Array, "steps regions entries"]  # the actions of the env with `continuous=True`
 FIRST_GUESS = (0.25, 0.2)  # savings and mitigation
 STEPS = 400
 _MAX_GRID = 20  # levels tried for each of the two constant rates
@@ -24,37 +33,59 @@ _ROOT_PER_UNIT = 0.5  # the roots of good bids are small, so they move more slow
 
 
 def planner_optimum(
-    env: Rice, *, trade: bool = True, discount_rate: float = 0.0, steps: int = STEPS
+    env: Rice,
+    *,
+    trade: bool = True,
+    discount_rate: float = 0.0,
+    steps: int = STEPS,
+    weights: Weighting | ArrayLike = "equal",
 ) -> Plan:
-    """The rates that gradient ascent finds best for the mean of the regions' returns.
+    """The actions that gradient ascent finds best for the weighted mean of the regions' returns.
 
-    The result is `[periods, regions, entries]`: actions for `env.replace(continuous=True,
-    negotiation=False)`. It is a local optimum. Rewards are discounted by `discount_rate` a year.
+    The result is `[max_steps, regions, entries]`, for `env.replace(continuous=True)`. The planner
+    is held to the protocol's bounds, and makes all regions' moves. It is a local optimum. Rewards
+    are discounted by `discount_rate` a year, and `weights` are as `welfare_weights` takes them.
     """
     check_discount_rate(discount_rate)
-    search = (TradingPlanner if trade else Planner)(planning_env(env), discount_rate)
+    env = planning_env(env)
+    kind = TradingPlanner if trade and env.trade else Planner
+    search = kind(env, discount_rate, welfare_weights(env, weights, discount_rate))
     return search.plan(solve(search, steps).best_point)
 
 
 class Planner(Search):
-    """One problem: everyone's savings and mitigation, without trade."""
+    """One problem: everyone's savings, mitigation and moves, without trade."""
 
     env: Rice
     discount_rate: float
+    weights: PerRegion
 
     def start(self) -> Any:
-        return jax.tree.map(lambda leaf: leaf[None], constant_rates(self.env, *FIRST_GUESS))
+        return jax.tree.map(lambda leaf: leaf[None], constant_choices(self.env, *FIRST_GUESS))
+
+    def choices(self, point: Any) -> Choices:
+        return talks.settled(self.env, jax.tree.map(lambda leaf: leaf[0], point))
 
     def payoffs(self, point: Any) -> Array:
-        states = simulate(self.env, self._rates(point))
-        return discounted_returns(self.env, states, self.discount_rate).mean()[None]
+        states = follow(self.env, self.choices(point))
+        return (self.weights * discounted_returns(self.env, states, self.discount_rate)).mean()[
+            None
+        ]
+
+    def revise(self, point: Any) -> Any:
+        def turn(region: Array, point: Choices) -> Choices:
+            def put(own: talks.Moves) -> Choices:
+                moves = jax.tree.map(lambda old, x: old.at[0, :, region].set(x), point.moves, own)
+                return point._replace(moves=moves)
+
+            own = jax.tree.map(lambda leaf: leaf[0, :, region], point.moves)
+            return put(talks.improve(self.env, own, lambda own: self.payoffs(put(own))[0]))
+
+        return jax.lax.fori_loop(0, self.env.num_players, turn, point) if point.moves else point
 
     @jit
     def plan(self, point: Any) -> Plan:
-        return as_plan(self._rates(point))
-
-    def _rates(self, point: Any) -> Rates | DomesticRates:
-        return jax.tree.map(lambda leaf: leaf[0], point)
+        return as_plan(self.env, self.choices(point))
 
 
 class TradingPlanner(Planner):
@@ -70,16 +101,19 @@ class TradingPlanner(Planner):
         regions, periods = self.env.num_players, self.env.calibration.num_periods
         return super().start(), jnp.full((1, periods, regions, regions), 1 / (regions + 1))
 
-    def _rates(self, point: Any) -> Rates:
-        domestic, roots = jax.tree.map(lambda leaf: leaf[0], point)
+    def revise(self, point: Any) -> Any:
+        return Planner(self.env, self.discount_rate, self.weights).revise(point[0]), point[1]
+
+    def choices(self, point: Any) -> Choices:
+        domestic, roots = super().choices(point[0]), point[1][0]
         bids = (_LEAST_ROOT + _ROOT_PER_UNIT * roots) ** 2
         bids = jnp.where(self.env.debt_multiplier > 0, self._solvent(domestic, bids), bids)
         bids = jnp.minimum(bids, 1) * (1 - jnp.eye(self.env.num_players))
-        savings, mitigation = domestic
-        return Rates(savings, mitigation, jnp.ones_like(savings), jnp.zeros_like(bids), bids)
+        limit, tariffs = jnp.ones_like(domestic.savings), jnp.zeros_like(bids)
+        return domestic._replace(export_limit=limit, tariffs=tariffs, import_bids=bids)
 
-    def _solvent(self, domestic: DomesticRates, bids: Array) -> Array:
-        output = simulate(self.env, domestic).gross_output
+    def _solvent(self, domestic: Choices, bids: Array) -> Array:
+        output = follow(self.env, domestic).gross_output
         importer, exporter = output[:, :, None], output[:, None, :]
         # Times the importer's output, this is the same flow in both directions.
         balanced = (bids + bids.mT) * exporter / jnp.maximum(importer + exporter, 1e-9)
@@ -92,12 +126,19 @@ class TradingPlanner(Planner):
 def planning_env(env: Rice) -> Rice:
     if not isinstance(env, Rice):
         raise InputError(f'this needs the env from jaxrl.make("rice"), not {type(env).__name__}')
-    return env.replace(continuous=True, negotiation=False)
+    return env.replace(continuous=True)
 
 
-def as_plan(rates: Rates | DomesticRates) -> Plan:
-    regions = rates.savings.shape[1]
-    return jax.vmap(lambda period: encode_rates(regions, period._asdict()))(rates)
+def as_plan(env: Rice, choices: Choices) -> Plan:
+    """Under a standing rule a plan has the rates in force, and with talks those that are asked for.
+
+    A region that asks for less than its floor follows the floor down if another region lowers it.
+    That is what makes an agreement conditional, so the plan must keep it.
+    """
+    plan = as_actions(env, choices)
+    if env.negotiation and not env.protocol.num_stages:
+        return as_actions(env, choices_in_force(env, plan))
+    return plan
 
 
 def constant_levels(env: Rice) -> np.ndarray:
@@ -120,7 +161,7 @@ def check_discount_rate(rate: float, name: str = "discount_rate") -> None:
 @jit
 def _constant_returns(env: Rice, rates: np.ndarray, discount_rate: float) -> Array:
     def mean_return(savings: Any, mitigation: Any) -> Array:
-        states = simulate(env, constant_rates(env, savings, mitigation))
+        states = follow(env, constant_choices(env, savings, mitigation))
         return discounted_returns(env, states, discount_rate).mean()
 
     return jax.vmap(mean_return)(*rates)

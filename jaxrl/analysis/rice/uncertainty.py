@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxrl.analysis import tally
 from jaxrl.core import rollout
@@ -24,20 +24,34 @@ TOTALS = ("temperature_rise", "gross_output", "mean_return")
 COURSES = ("temperature", "emissions", "output", "climate_loss")
 
 
-class Ensemble(struct.PyTreeNode):
-    """A policy in many worlds. Each parameter is multiplied by a log-normal factor of median 1.
+class Worlds(struct.PyTreeNode):
+    """Versions of `env`, in which parameters are multiplied by log-normal factors of median 1.
 
     Attributes:
-        policy: A trained policy, or one action to repeat.
         spreads: For each of `names`, the standard deviation of the factor's logarithm.
-        draws: How many worlds there are. Each depends on `key` and its own number alone.
+        key: Each world depends on this and its own number alone.
     """
 
     env: Rice
-    policy: Agent | Array
     names: tuple[str, ...] = struct.field(pytree_node=False)
     spreads: Float[Array, " parameters"]
     key: PRNGKeyArray
+
+    def draw(self, number: ArrayLike) -> tuple[Array, Rice, PRNGKeyArray]:
+        """One world's standard normal draws, its env, and a key for playing in it."""
+        world_key, play_key = jax.random.split(jax.random.fold_in(self.key, number))
+        normals, env = jax.random.normal(world_key, self.spreads.shape), self.env
+        for name, factor in zip(self.names, jnp.exp(self.spreads * normals), strict=True):
+            owner, field = PLACES.get(name, ("calibration", name))
+            part = getattr(env, owner)
+            env = env.replace(**{owner: part.replace(**{field: factor * getattr(part, field)})})
+        return normals, env, play_key
+
+
+class Ensemble(Worlds):
+    """A trained policy, or one action to repeat, in `draws` of those worlds."""
+
+    policy: Agent | Array
     draws: int
 
     def empty_tally(self) -> tally.Tally:
@@ -46,12 +60,7 @@ class Ensemble(struct.PyTreeNode):
 
     def play(self, number: Array) -> tuple[Array, Array]:
         """One world's standard normal draws, and its `TOTALS` followed by its `COURSES`."""
-        world_key, play_key = jax.random.split(jax.random.fold_in(self.key, number))
-        normals, env = jax.random.normal(world_key, self.spreads.shape), self.env
-        for name, factor in zip(self.names, jnp.exp(self.spreads * normals), strict=True):
-            owner, field = PLACES.get(name, ("calibration", name))
-            part = getattr(env, owner)
-            env = env.replace(**{owner: part.replace(**{field: factor * getattr(part, field)})})
+        normals, env, play_key = self.draw(number)
         if isinstance(self.policy, Agent):
             states = jax.tree.map(lambda x: x[:, 0], rollout(env, self.policy, play_key).state)
         else:

@@ -12,6 +12,7 @@ from jaxrl.envs.rice.costs import (
     TariffWelfare,
     UpdatedDamages,
 )
+from jaxrl.envs.rice.dice import dice_2016
 from jaxrl.envs.rice.env import Rice
 from jaxrl.envs.rice.episodes import replay
 from jaxrl.envs.rice.negotiation import Move, Protocol
@@ -19,7 +20,9 @@ from jaxrl.envs.rice.parts import (
     AbatementModel,
     CarbonModel,
     DamageModel,
+    GrowthModel,
     TemperatureModel,
+    TransferModel,
     WelfareModel,
 )
 from jaxrl.envs.rice.planner import RicePlanner
@@ -28,6 +31,7 @@ from jaxrl.envs.rice.scores import Scores, competition_indices, score
 from jaxrl.envs.rice.social_cost import social_cost_of_carbon
 from jaxrl.envs.rice.state import RiceState
 from jaxrl.envs.rice.temperature import DFaIRTemperature, DiceTemperature, FaIRTemperature
+from jaxrl.envs.rice.transfers import CarbonDividend, MitigationFund, TariffRevenue
 
 if TYPE_CHECKING:
     from jaxrl.readers.rice.calibration import load_calibration
@@ -39,6 +43,7 @@ __all__ = [
     "BasicClub",
     "Bilateral",
     "Calibration",
+    "CarbonDividend",
     "CarbonModel",
     "DFaIRCarbon",
     "DFaIRTemperature",
@@ -49,6 +54,8 @@ __all__ = [
     "DiceTemperature",
     "FaIRCarbon",
     "FaIRTemperature",
+    "GrowthModel",
+    "MitigationFund",
     "Move",
     "PathDependentAbatement",
     "Protocol",
@@ -56,11 +63,14 @@ __all__ = [
     "RicePlanner",
     "RiceState",
     "Scores",
+    "TariffRevenue",
     "TariffWelfare",
     "TemperatureModel",
+    "TransferModel",
     "UpdatedDamages",
     "WelfareModel",
     "competition_indices",
+    "dice_2016",
     "load_calibration",
     "replay",
     "save_calibration",

@@ -1,7 +1,7 @@
 """The economic entries of the original's flat action vector, and their meaning."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
@@ -30,41 +30,68 @@ class DomesticRates(NamedTuple):
     mitigation: PerRegion
 
 
-def num_rates(regions: int) -> int:
-    return 3 + 2 * regions
+AnyRates = TypeVar("AnyRates", bound=Rates | DomesticRates)
 
 
-def decode_rates(action: Array, top_level: int) -> Rates:
+def num_rates(regions: int, trade: bool) -> int:
+    return 3 + 2 * regions if trade else 2
+
+
+def decode_rates(action: Array, top_level: int, trade: bool) -> Rates | DomesticRates:
     regions = len(action)
-    savings, mitigation, export_limit = (to_rate(action[:, entry], top_level) for entry in range(3))
+    savings, mitigation = (to_rate(action[:, entry], top_level) for entry in range(2))
+    if not trade:
+        return DomesticRates(savings, mitigation)
+    export_limit = to_rate(action[:, 2], top_level)
     tariffs = to_rate(action[:, 3 : 3 + regions], top_level)
-    import_bids = to_rate(action[:, 3 + regions : num_rates(regions)], top_level)
+    import_bids = to_rate(action[:, 3 + regions : num_rates(regions, trade)], top_level)
     return Rates(savings, mitigation, export_limit, tariffs, import_bids)
 
 
-def encode_rates(regions: int, values: Mapping[str, ArrayLike], missing: int = 0) -> Array:
-    """The entries `[regions, 3 + 2 regions]` for fields of `Rates`, each broadcast to size."""
-    given = [values.get(name, missing) for name in Rates._fields]
-    singles = [jnp.broadcast_to(value, regions)[:, None] for value in given[:3]]
-    pairs = [jnp.broadcast_to(value, (regions, regions)) for value in given[3:]]
-    return jnp.concatenate(singles + pairs, axis=1)
+def encode_rates(regions: int, values: Mapping[str, ArrayLike], trade: bool) -> Array:
+    """The entries `[regions, num_rates]` for fields of `Rates`, each broadcast to size, or 0."""
+    entries = [
+        jnp.broadcast_to(values.get(name, 0), shape).reshape(regions, -1)
+        for name, shape in _shapes(regions, trade).items()
+    ]
+    return jnp.concatenate(entries, axis=1)
 
 
-def entry_bounds(regions: int, bounds: Bounds) -> tuple[Array, Array]:
-    """The least and the most of each economic entry, as rates."""
-    least = encode_rates(regions, {name: low for name, (low, _) in bounds.items()})
-    return least, encode_rates(regions, {name: high for name, (_, high) in bounds.items()}, 1)
+def within(rates: AnyRates, bounds: Bounds) -> AnyRates:
+    """`rates` held to `bounds`. Where a least exceeds its most, the least counts."""
+
+    def held(rate: Array, least: ArrayLike, most: ArrayLike) -> Array:
+        capped = jnp.where(rate > most, most, rate)
+        return clip(jnp.where(capped < least, least, capped), 0, 1)
+
+    named = rates._asdict()
+    return rates._replace(**{k: held(x, *bounds[k]) for k, x in named.items() if k in bounds})
 
 
-def allowed_levels(regions: int, bounds: Bounds, levels: int) -> list[Bool[Array, "regions _"]]:
-    """The mask of each field of `Rates`. A bound counts as its nearest level."""
+def allowed_levels(
+    regions: int, bounds: Bounds, levels: int, trade: bool
+) -> list[Bool[Array, "regions _"]]:
+    """The mask of each rate. A bound counts as the nearest level that exists, so none is empty."""
     masks, choices = [], jnp.arange(levels)
-    for name, shape in zip(Rates._fields, [(regions,)] * 3 + [(regions, regions)] * 2, strict=True):
+    for name, shape in _shapes(regions, trade).items():
         least, most = (jnp.round(jnp.asarray(b) * levels) for b in bounds.get(name, (0, 1)))
-        allowed = (choices >= least[..., None]) & (choices <= most[..., None])
+        least = jnp.clip(least, 0, levels - 1)
+        allowed = (choices >= least[..., None]) & (choices <= jnp.maximum(most, least)[..., None])
         masks.append(jnp.broadcast_to(allowed, (*shape, levels)).reshape(regions, -1))
     return masks
 
 
+def flag_nan(reward: Array, action: Array) -> Array:
+    """`reward`, but NaN for whoever has a NaN in its row of `action`, read this step or not."""
+    if not jnp.issubdtype(action.dtype, jnp.floating):
+        return reward
+    return jnp.where(jnp.isnan(action).any(-1).squeeze(), jnp.nan, reward)
+
+
 def to_rate(level: Array, top_level: int) -> Array:
     return clip(level.astype(float), 0, top_level) / top_level
+
+
+def _shapes(regions: int, trade: bool) -> dict[str, tuple[int, ...]]:
+    shapes = [(regions,)] * 3 + [(regions, regions)] * 2
+    return dict(zip((Rates if trade else DomesticRates)._fields, shapes, strict=False))

@@ -20,9 +20,12 @@ class DiceDamages(DamageModel):
     scale: float = 1.0
 
     def __call__(self, env: "Rice", state: RiceState) -> PerRegion:
+        return 1 / (1 + self._harm(env, state))
+
+    def _harm(self, env: "Rice", state: RiceState) -> PerRegion:
         numbers, warming = env.calibration, state.temperature[0]
         curved = numbers.damage_coefficient * power(abs(warming), numbers.damage_exponent)
-        return 1 / (1 + self.scale * (numbers.damage_linear * warming + curved))
+        return self.scale * (numbers.damage_linear * warming + curved)
 
     def validate(self, env: "Rice") -> None:
         check_number("damages.scale", self.scale, high=1e6)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxrl.envs.rice import climate, trade
+from jaxrl.envs.rice import climate, trade, transfers
 from jaxrl.envs.rice.actions import DomesticRates, Rates
-from jaxrl.envs.rice.calibration import BASE_PRODUCTIVITY_GROWTH, Calibration, PerRegion, Scalar
+from jaxrl.envs.rice.calibration import Calibration, PerRegion, Scalar
 from jaxrl.envs.rice.numerics import clip, isoelastic, power
 from jaxrl.envs.rice.state import RiceState
 
@@ -42,21 +42,23 @@ def _produce(env: "Rice", state: RiceState, rates: Rates | DomesticRates) -> Ric
     production = state.productivity * billions * power(state.capital / billions, elasticity)
     damages = env.damages(env, state)
     mitigation_cost = _mitigation_cost(calibration, state.intensity, elapsed)
-    abatement_cost = env.abatement(env, state, rates.mitigation, mitigation_cost)
+    mitigation = env.abatement.mitigation(env, state, rates.mitigation)
+    abatement_cost = env.abatement(env, state, mitigation, mitigation_cost)
     gross_output = damages * (1 - abatement_cost) * production
     investment = rates.savings * gross_output
     retention = power(1 - calibration.depreciation, years)
     land_emissions = climate.land_emissions(calibration, elapsed)
+    labor, productivity, intensity = env.growth(env, state)
 
     return state.replace(
         terminated=elapsed + 1 >= calibration.num_periods,
         period=elapsed + 1,
         capital=retention * state.capital + years * investment,
-        labor=_next_labor(calibration, state.labor),
-        productivity=state.productivity * _productivity_factor(calibration, years * elapsed),
-        intensity=state.intensity * _intensity_factor(calibration, years * elapsed),
+        labor=labor,
+        productivity=productivity,
+        intensity=intensity,
         savings=rates.savings,
-        mitigation=rates.mitigation,
+        mitigation=mitigation,
         production=production,
         damages=jnp.broadcast_to(damages, production.shape),
         mitigation_cost=mitigation_cost,
@@ -65,7 +67,7 @@ def _produce(env: "Rice", state: RiceState, rates: Rates | DomesticRates) -> Ric
         investment=investment,
         capital_retention=jnp.broadcast_to(retention, production.shape),
         land_emissions=land_emissions,
-        emissions=state.intensity * (1 - rates.mitigation) * production + land_emissions,
+        emissions=state.intensity * (1 - mitigation) * production + land_emissions,
     )
 
 
@@ -82,16 +84,25 @@ def _consume(
         balance = (1 + env.interest_rate) * state.balance
         credit = trade.credit(balance, calibration.initial_capital, env.debt_multiplier)
         flows = trade.clear_market(rates, after.gross_output, credit)
-        flows = flows._replace(domestic_consumption=flows.domestic_consumption + gift)
-        consumption = trade.consumption(flows, state.tariffs, env.home_preference)
         after = after.replace(
             balance=balance + years * (flows.exports - flows.imports.sum(1)),
             export_limit=rates.export_limit,
             tariffs=rates.tariffs,
             imports=flows.imports,
         )
+        home_goods = flows.domestic_consumption + gift
+        if env.tariff_revenue is not None:
+            revenue = env.tariff_revenue(env, flows.imports * state.tariffs)
+            after, home_goods = after.replace(tariff_revenue=revenue), home_goods + revenue
     else:
         home_goods = after.gross_output * (1 - rates.savings) + gift
+    if transfers.has_transfers(env):
+        receipts = transfers.net_receipts(env, state, after, home_goods)
+        after, home_goods = after.replace(transfers=receipts), home_goods + receipts
+    if isinstance(rates, Rates):
+        flows = flows._replace(domestic_consumption=home_goods)
+        consumption = trade.consumption(flows, state.tariffs, env.home_preference)
+    else:
         consumption = env.home_preference**2 * clip(home_goods, 0, jnp.inf)
 
     billions = state.labor / 1000
@@ -105,11 +116,13 @@ def _consume(
 
 
 def _warm(env: "Rice", state: RiceState, after: RiceState, shock: Shock | None) -> RiceState:
-    exogenous = climate.exogenous_forcing(env.calibration, state.period)
-    forcing = climate.carbon_forcing(env.calibration, state.carbon_mass[0]) + exogenous
     emissions = after.emissions.sum() + (0 if shock is None else shock.emissions)
-    temperature, temperature_memory = env.temperature(env, state, forcing)
     carbon_mass, carbon_memory = env.carbon(env, state, emissions)
+    lags = env.temperature.lags_carbon
+    period, carbon = (state.period, state.carbon_mass) if lags else (after.period, carbon_mass)
+    exogenous = climate.exogenous_forcing(env.calibration, period)
+    forcing = climate.carbon_forcing(env.calibration, carbon[0]) + exogenous
+    temperature, temperature_memory = env.temperature(env, state, forcing)
     return after.replace(
         exogenous_forcing=exogenous,
         temperature=temperature,
@@ -122,18 +135,3 @@ def _warm(env: "Rice", state: RiceState, after: RiceState, shock: Shock | None) 
 def _mitigation_cost(calibration: Calibration, intensity: PerRegion, elapsed: Array) -> PerRegion:
     price = calibration.backstop_price * power(1 - calibration.backstop_price_decline, elapsed)
     return price / (1000 * calibration.abatement_exponent) * intensity
-
-
-def _next_labor(calibration: Calibration, labor: PerRegion) -> PerRegion:
-    room = (1 + calibration.long_run_labor) / (1 + labor)
-    return labor * power(room, calibration.labor_convergence)
-
-
-def _productivity_factor(calibration: Calibration, elapsed_years: Scalar) -> PerRegion:
-    fading = jnp.exp(-calibration.productivity_growth_decline * elapsed_years)
-    return jnp.exp(BASE_PRODUCTIVITY_GROWTH) + calibration.productivity_growth * fading
-
-
-def _intensity_factor(calibration: Calibration, elapsed_years: Scalar) -> PerRegion:
-    fading = power(1 - calibration.decarbonization_decline, elapsed_years)
-    return jnp.exp(-calibration.decarbonization * fading * calibration.period_years)

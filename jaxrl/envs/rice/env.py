@@ -15,10 +15,12 @@ from jaxrl.envs.rice.built_in import built_in_calibration
 from jaxrl.envs.rice.calibration import Calibration, check_calibration
 from jaxrl.envs.rice.carbon import DiceCarbon
 from jaxrl.envs.rice.costs import DiceAbatement, DiceDamages
+from jaxrl.envs.rice.growth import RiceGrowth
 from jaxrl.envs.rice.negotiation import Protocol
 from jaxrl.envs.rice.protocols import Bilateral
 from jaxrl.envs.rice.state import RiceState, initial_state
 from jaxrl.envs.rice.temperature import DiceTemperature
+from jaxrl.envs.rice.transfers import TariffRevenue, has_transfers
 
 MAX_LEVELS = 1000
 _PARTS = {
@@ -26,7 +28,12 @@ _PARTS = {
     "abatement": parts.AbatementModel,
     "temperature": parts.TemperatureModel,
     "carbon": parts.CarbonModel,
+    "growth": parts.GrowthModel,
+}
+_OPTIONAL_PARTS = {
     "welfare": parts.WelfareModel,
+    "transfers": parts.TransferModel,
+    "tariff_revenue": TariffRevenue,
 }
 
 
@@ -39,7 +46,8 @@ class Rice(Env[RiceState]):
     Action: `[regions, entries]`, as `action` builds it. Level `a` is the rate `a / levels`.
         Levels are clipped to `0..levels` and may be fractional, for `jax.grad`. The mask is
         advice: `step` carries out a masked action as given.
-    Reward: `[regions]`, the period's utility; 0 in the stages of negotiation.
+    Reward: `[regions]`, the period's utility; 0 in the stages of negotiation. A region whose action
+        holds a NaN gets NaN.
     Ending: terminated after the last period.
 
     Attributes:
@@ -55,6 +63,10 @@ class Rice(Env[RiceState]):
             itself holds rates within what was negotiated, and takes more than 0.5 for a yes.
         damages, abatement, temperature, carbon: The parts of the model; by default the original's.
         welfare: Turns utility into reward, as `TariffWelfare` does. None leaves it as it is.
+        trade: False leaves only savings and mitigation in an action, before any moves.
+        growth: The paths of labour, productivity and carbon intensity.
+        transfers: Payments between regions, besides any that the protocol calls for.
+        tariff_revenue: Who gets what tariffs take. With None, as in the original, nobody does.
     """
 
     calibration: Calibration = struct.field(default_factory=built_in_calibration)
@@ -72,6 +84,10 @@ class Rice(Env[RiceState]):
     temperature: parts.TemperatureModel = struct.field(default_factory=DiceTemperature)
     carbon: parts.CarbonModel = struct.field(default_factory=DiceCarbon)
     welfare: parts.WelfareModel | None = None
+    trade: bool = struct.field(pytree_node=False, default=True)
+    growth: parts.GrowthModel = struct.field(default_factory=RiceGrowth)
+    transfers: parts.TransferModel | None = None
+    tariff_revenue: TariffRevenue | None = None
 
     @property
     def num_players(self) -> int:
@@ -111,7 +127,7 @@ class Rice(Env[RiceState]):
     @property
     def action_space(self) -> MultiDiscrete | Box:
         regions = self.num_players
-        sizes = (self.levels,) * actions.num_rates(regions)
+        sizes = (self.levels,) * actions.num_rates(regions, self.trade)
         sizes += negotiation.move_sizes(self.protocol, regions, self.levels)
         shape = regions, len(sizes)
         return Box(0, 1, shape) if self.continuous else MultiDiscrete(sizes, shape)
@@ -137,7 +153,9 @@ class Rice(Env[RiceState]):
             raise TypeError(f"{name!r} is none of {', '.join([*actions.Rates._fields, *known])}")
         rates = savings, mitigation, export_limit, tariffs, import_bids
         named = dict(zip(actions.Rates._fields, rates, strict=True))
-        entries = [actions.encode_rates(self.num_players, named)]
+        if not self.trade and any(not isinstance(x, int | float) or x for x in rates[2:]):
+            raise InputError("with trade=False an action has no export_limit, tariffs or bids")
+        entries = [actions.encode_rates(self.num_players, named, self.trade)]
         if self.protocol.moves:
             entries.append(negotiation.encode_moves(self.protocol, self.num_players, moves))
         return jnp.concatenate(entries, axis=1, dtype=float if self.continuous else None)
@@ -148,25 +166,32 @@ class Rice(Env[RiceState]):
         if self.continuous:
             return None
         regions, protocol = self.num_players, self.protocol
-        masks = actions.allowed_levels(regions, protocol.bounds(self, state), self.levels)
+        masks = actions.allowed_levels(
+            regions, protocol.bounds(self, state), self.levels, self.trade
+        )
         in_talks = sum(negotiation.move_sizes(protocol, regions, self.levels))
         return jnp.concatenate([*masks, jnp.ones((regions, in_talks), bool)], axis=1)
 
-    def _rates(self, state: RiceState, action: Array) -> actions.Rates:
+    def _rates(self, state: RiceState, action: Array) -> actions.Rates | actions.DomesticRates:
         """The rates that `action` would put in force."""
+        rates = actions.decode_rates(action, self.top_level, self.trade)
         if self.continuous and self.negotiation:
-            least, most = actions.entry_bounds(self.num_players, self.protocol.bounds(self, state))
-            action = action[:, : least.shape[1]]
-            action = jnp.where(action < least, least, jnp.where(action > most, most, action))
-        return actions.decode_rates(action, self.top_level)
+            return actions.within(rates, self.protocol.bounds(self, state))
+        return rates
 
     def _reset(self, key: PRNGKeyArray) -> RiceState:
         climate = self.temperature.start(self), self.carbon.start(self)
-        return self.protocol.start(self, initial_state(self.calibration, *climate))
+        state, nothing = initial_state(self.calibration, *climate), jnp.zeros(self.num_players)
+        state = state.replace(
+            transfers=nothing if has_transfers(self) else None,
+            tariff_revenue=None if self.tariff_revenue is None else nothing,
+        )
+        return self.protocol.start(self, state)
 
     def _step(self, state: RiceState, action: Array) -> RiceState:
         after_period = economy.run_period(self, state, self._rates(state, action))
-        return negotiation.after_talks(self, state, action, otherwise=after_period)
+        after = negotiation.after_talks(self, state, action, otherwise=after_period)
+        return after.replace(reward=actions.flag_nan(after.reward, action))
 
     def _observe(self, state: RiceState) -> PyTree[Array]:
         return observation.LAYOUTS[self.observation](self, state)
@@ -183,11 +208,12 @@ class Rice(Env[RiceState]):
         check_number("debt_multiplier", self.debt_multiplier)
         check_number("home_preference", self.home_preference, high=1)
         check_choice("continuous", self.continuous, (False, True))
-        for name, kind in _PARTS.items():
+        check_choice("trade", self.trade, (False, True))
+        for name, kind in (_PARTS | _OPTIONAL_PARTS).items():
             part = getattr(self, name)
             if isinstance(part, kind):
                 part.validate(self)
-            elif part is not None or name != "welfare":
+            elif part is not None or name in _PARTS:
                 raise InputError(
                     f"{name} must be an instance of rice.{kind.__name__}, not {part!r}"
                 )

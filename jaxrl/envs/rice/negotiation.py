@@ -13,7 +13,7 @@ from jaxrl.core.checks import check_choice, check_count
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic, select
 from jaxrl.envs.rice.actions import Bounds, Rates, num_rates, to_rate
-from jaxrl.envs.rice.state import RiceState
+from jaxrl.envs.rice.state import PerPair, RiceState
 
 if TYPE_CHECKING:
     from jaxrl.envs.rice.env import Rice
@@ -62,6 +62,10 @@ class Protocol(Polymorphic):
         """What each region sees of the talks, beyond the stage and its own `min_mitigation`."""
         return jnp.zeros((env.num_players, 0))
 
+    def payments(self, env: "Rice", before: RiceState, after: RiceState) -> PerPair:
+        """The transfers that the agreement calls for, as a `TransferModel` gives them."""
+        return jnp.zeros((env.num_players, env.num_players))
+
     def _num_features(self, env: "Rice") -> int:
         return jax.eval_shape(lambda: self.observe(env, env.reset(jax.random.key(0)))).shape[1]
 
@@ -99,17 +103,31 @@ def encode_moves(protocol: Protocol, regions: int, values: Mapping[str, ArrayLik
     return entries
 
 
-def after_talks(env: "Rice", state: RiceState, action: Array, otherwise: RiceState) -> RiceState:
-    """The result of this step's stage of talks, or `otherwise` if it is the economy's turn."""
+def decode_moves(env: "Rice", action: Array) -> dict[str, Array]:
+    """The moves in `action` by name, from 0 to 1."""
     protocol, regions = env.protocol, env.num_players
-    entries, places = action[:, num_rates(regions) :], protocol._places(regions)
+    entries, places = action[:, num_rates(regions, env.trade) :], protocol._places(regions)
     moves = {}
     for move in protocol.moves:
         value = to_rate(entries[:, places[move.name]], 1 if move.binary else env.top_level)
-        moves[move.name] = jnp.round(value) if move.binary and env.continuous else value
-    for number in range(protocol.num_stages):
-        talked = protocol.negotiate(env, state, number, moves)
-        talked = talked.replace(reward=jnp.zeros_like(state.reward))
+        if move.binary and env.continuous:
+            # A yes or no keeps the slope of its entry, or no gradient could teach a refusal.
+            value = jnp.round(value) + (value - jax.lax.stop_gradient(value))
+        moves[move.name] = value
+    return moves
+
+
+def talk(env: "Rice", state: RiceState, number: int, moves: Mapping[str, Array]) -> RiceState:
+    """The state after the stage `number`."""
+    talked = env.protocol.negotiate(env, state, number, moves)
+    return talked.replace(reward=jnp.zeros_like(state.reward))
+
+
+def after_talks(env: "Rice", state: RiceState, action: Array, otherwise: RiceState) -> RiceState:
+    """The result of this step's stage of talks, or `otherwise` if it is the economy's turn."""
+    moves = decode_moves(env, action)
+    for number in range(env.protocol.num_stages):
+        talked = talk(env, state, number, moves)
         otherwise = select(stage(env, state) == number + 1, talked, otherwise)
     return otherwise
 

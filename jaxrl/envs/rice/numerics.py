@@ -13,11 +13,11 @@ from jaxtyping import Array, ArrayLike
 
 
 def power(base: ArrayLike, exponent: ArrayLike) -> Array:
-    """`base ** exponent` for a positive base, else 0 with zero slope.
+    """`base ** exponent` for a positive base, else 0 with zero slope. NaN stays NaN.
 
     On a CPU `exp` and `log` vectorise, which makes this several times faster than `pow`.
     """
-    positive = jnp.asarray(base) > 0
+    positive = ~(jnp.asarray(base) <= 0)
     log_base = jnp.log(jnp.where(positive, base, 1))
     return jnp.exp(exponent * log_base + jnp.where(positive, 0, -jnp.inf))
 
@@ -37,7 +37,7 @@ def _clip_jvp(low: float, high: float, values: Any, tangents: Any) -> tuple[Arra
 @jax.custom_jvp
 def root(value: Array) -> Array:
     """The square root of a positive value, else 0 with zero slope. An epsilon would shift it."""
-    return jnp.sqrt(jnp.where(value > 0, value, 0))
+    return jnp.sqrt(jnp.where(value <= 0, 0, value))
 
 
 @root.defjvp

@@ -3,7 +3,7 @@
 Unless it says otherwise, a part sees the state from before the period.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import Polymorphic, is_traced
 from jaxrl.envs.rice.calibration import PerRegion, Scalar
-from jaxrl.envs.rice.state import RiceState
+from jaxrl.envs.rice.state import PerPair, RiceState
 
 if TYPE_CHECKING:
     from jaxrl.envs.rice.env import Rice
@@ -26,6 +26,14 @@ class Part(Polymorphic):
         """Raise `InputError` for a bad setting. `jaxrl.make` calls it, and may pass tracers."""
 
 
+class GrowthModel(Part):
+    """How people and technology change."""
+
+    def __call__(self, env: "Rice", state: RiceState) -> tuple[PerRegion, PerRegion, PerRegion]:
+        """Labour, productivity and carbon intensity one period on."""
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
+
+
 class DamageModel(Part):
     """What warming does to production."""
 
@@ -37,6 +45,10 @@ class DamageModel(Part):
 class AbatementModel(Part):
     """What cutting emissions costs."""
 
+    def mitigation(self, env: "Rice", state: RiceState, chosen: PerRegion) -> PerRegion:
+        """The share of emissions that the `chosen` rate removes. By default, that rate."""
+        return chosen
+
     def __call__(
         self, env: "Rice", state: RiceState, mitigation: PerRegion, full_cost: PerRegion
     ) -> PerRegion:
@@ -46,6 +58,8 @@ class AbatementModel(Part):
 
 class TemperatureModel(Part):
     """From forcing to warming. Its memory, any pytree or None, is `state.temperature_memory`."""
+
+    lags_carbon: ClassVar[bool] = True  # its forcing is that at the period's start, not at its end
 
     def start(self, env: "Rice") -> tuple[Temperatures, Any]:
         """The first temperatures and memory. By default, the calibration's and None."""
@@ -78,6 +92,17 @@ class WelfareModel(Part):
 
     def __call__(self, env: "Rice", before: RiceState, after: RiceState) -> PerRegion:
         """The rewards of the period that leads from `before` to `after`."""
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
+
+
+class TransferModel(Part):
+    """What regions pay each other out of the goods that they would consume at home."""
+
+    def __call__(self, env: "Rice", before: RiceState, after: RiceState) -> PerPair:
+        """`[payers, receivers]`, in trillion USD a year. A negative payment goes the other way.
+
+        `after` has this period's rates, output, emissions and trade, but not yet its consumption.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 

@@ -12,7 +12,7 @@ from jaxrl.core.checks import check_choice, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import is_traced
 from jaxrl.envs.rice import economy, observation, parts
-from jaxrl.envs.rice.actions import DomesticRates
+from jaxrl.envs.rice.actions import DomesticRates, flag_nan
 from jaxrl.envs.rice.calibration import Calibration
 from jaxrl.envs.rice.env import Rice
 from jaxrl.envs.rice.numerics import clip
@@ -81,7 +81,7 @@ class RicePlanner(Env[RiceState]):
         # Each index is affine, so it is the mean of its values at every period's pace.
         pace = jnp.stack([after.temperature[0] - state.temperature[0], after.gross_output.sum()])
         indices = self.anchors.indices(*(pace * self.max_steps))
-        return after.replace(reward=jnp.stack(indices) / self.max_steps)
+        return after.replace(reward=flag_nan(jnp.stack(indices) / self.max_steps, action.ravel()))
 
     def _observe(self, state: RiceState) -> Array:
         features = jnp.stack(observation.world_features(self.world, state))

@@ -51,7 +51,11 @@ def score(env: Rice, states: RiceState) -> Scores:
     `jaxrl.rollout(...).state` has that form. The scores have the shape `[...]`.
     """
     check_whole_episodes("score", env, states)
-    periods = period_states(env, states)
+    return score_periods(env, period_states(env, states))
+
+
+def score_periods(env: Rice, periods: RiceState) -> Scores:
+    """Like `score`, from the states that end each period."""
 
     def total(values: Array) -> Array:
         return values.sum((0, -1))

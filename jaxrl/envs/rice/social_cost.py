@@ -8,7 +8,7 @@ from jaxrl.core.checks import check_number
 from jaxrl.core.pytree import jit
 from jaxrl.envs.rice.economy import Shock
 from jaxrl.envs.rice.env import Rice
-from jaxrl.envs.rice.episodes import discount_factors, rates_in_force, regional_rewards, simulate
+from jaxrl.envs.rice.episodes import choices_in_force, discount_factors, regional_rewards, simulate
 
 _DOLLARS_PER_TONNE = 1000  # in a trillion dollars per gigatonne
 
@@ -42,7 +42,7 @@ def social_cost_of_carbon(
 
 @jit
 def _social_cost(env: Rice, actions: ArrayLike, rate: ArrayLike, pulse: float | None) -> Array:
-    rates, discounts = rates_in_force(env, actions), discount_factors(env, rate)
+    rates, discounts = choices_in_force(env, actions), discount_factors(env, rate)
     no_emissions, no_goods = jnp.zeros(len(discounts)), jnp.zeros_like(discounts)
 
     def welfare(emissions: Array, goods: Array) -> Float[Array, "periods regions"]:

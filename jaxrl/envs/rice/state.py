@@ -49,13 +49,15 @@ class RiceState(State):
     emissions: PerRegion  # GtCO2 a year, land included
 
     min_mitigation: PerRegion
-    # Each of the rest is None unless the env's protocol or climate models use it.
+    # Each of the rest is None unless the env's protocol or parts use it.
     promises: PerPair | None
     requests: PerPair | None
     decisions: PerPair | None
     talks: Any = None
     temperature_memory: Any = None
     carbon_memory: Any = None
+    transfers: PerRegion | None = None  # received less paid
+    tariff_revenue: PerRegion | None = None  # received
 
 
 def initial_state(

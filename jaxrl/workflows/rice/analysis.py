@@ -12,18 +12,19 @@ from jaxrl.runs import Run, checkpoints, warm_start
 from jaxrl.runs import given as givens
 from jaxrl.runs.given import Given
 from jaxrl.workflows.rice import job, model
-from jaxrl.workflows.workflow import ResumableConfig, Workflow
+from jaxrl.workflows.workflow import ResumableConfig
 
 _POLICY_FOLDER = "policy"
 INPUT_FILES = (model.CALIBRATION_FILE, _POLICY_FOLDER)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class AnalysisConfig(model.ModelConfig, ResumableConfig):
+class AnalysisConfig(model.ModelConfig):
     """The settings that these commands share.
 
     Attributes:
-        policy: A run folder of jaxrl rice train. The model is then that run's.
+        policy: A run folder of jaxrl rice train. The model is then that run's. If it has a protocol
+            of your own, name that again.
     """
 
     policy: Path | None = None
@@ -40,14 +41,14 @@ class Subject(NamedTuple):
 Config = TypeVar("Config", bound=AnalysisConfig)
 
 
-class Analysis(Workflow[Config]):
+class Analysis(model.ModelWorkflow[Config]):
     def folder_name(self, config: Config) -> str:
         return self.command
 
     def prepare(self, config: Config, run: Run | None, given: Given) -> Subject:
-        training = _training_run(config, run)
+        training = _training_run(config, run, given)
         policy = job.WORKFLOW.load_policy(training, given) if training else None
-        return Subject(_env(config, run, training), policy, training)
+        return Subject(_env(config, run, training, given), policy, training)
 
     def save_inputs(self, inputs: Subject, run: Run) -> None:
         save_calibration(inputs.env.calibration, run.path / model.CALIBRATION_FILE)
@@ -60,23 +61,26 @@ class Analysis(Workflow[Config]):
                 shutil.copy(source / name, copy)
 
     def load_env(self, run: Run, given: Given) -> Rice:
-        config = self.config_of(run)
-        return _env(config, run, _training_run(config, run))
+        config, given = self.config_of(run), self.recall(run, given, ("env",))
+        return _env(config, run, _training_run(config, run, given), given)
 
 
-def _env(config: AnalysisConfig, run: Run | None, training: Run | None) -> Rice:
+def _env(config: AnalysisConfig, run: Run | None, training: Run | None, given: Given) -> Rice:
     if training:
-        return cast(Rice, job.WORKFLOW.load_env(training, Given()))
-    return model.make_env(config, run, continuous=True)
+        return cast(Rice, job.WORKFLOW.load_env(training, given))
+    return model.make_env(config, run, given, continuous=True)
 
 
-def _training_run(config: AnalysisConfig, run: Run | None) -> Run | None:
+def _training_run(config: AnalysisConfig, run: Run | None, given: Given) -> Run | None:
     if config.policy is None:
         return None
     training = Run(run.path / _POLICY_FOLDER if run else config.policy)
     if training.config.get("command") != job.WORKFLOW.command:
         raise InputError(f"{training.path} is not a run of jaxrl {job.WORKFLOW.command}")
+    free = {field.name for field in dataclasses.fields(ResumableConfig)}
+    if given.env is not None and "env" in training.config["given"]:
+        free.add("protocol")  # which the training run then checks
     for field in dataclasses.fields(model.ModelConfig):
-        if getattr(config, field.name) != field.default:
+        if field.name not in free and getattr(config, field.name) != field.default:
             raise InputError(f"--policy brings its own model, so do not set {field.name} too")
     return training

@@ -97,6 +97,9 @@ def _by_region(env: Rice, periods: RiceState, has_rewards: bool) -> Iterator[_Se
         yield name, unit, stock(name)
     for name, unit in _REGIONAL_FLOWS.items():
         yield name, unit, getattr(periods, name)
+    for name in ("transfers", "tariff_revenue"):
+        if getattr(periods, name) is not None:
+            yield name, _FLOW, getattr(periods, name)
     yield "climate_loss", _SHARE, 1 - np.asarray(periods.damages)
     if has_rewards:
         yield "reward", "utility", np.asarray(regional_rewards(periods))

@@ -1,15 +1,20 @@
-"""`jaxrl rice train`: all regions learn at once, with one shared policy."""
+"""`jaxrl rice train`: all regions learn at once, each for its own return."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
+import tyro
 
+from jaxrl.algorithms.gradient import GradientLearner
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.analysis.random_play import warn_unless_better
-from jaxrl.analysis.rice import outcomes
+from jaxrl.analysis.rice import outcomes, yardsticks
+from jaxrl.analysis.rice.relative import RelativePPO
+from jaxrl.core import InputError
 from jaxrl.core.checks import check_choice, check_count
-from jaxrl.envs.rice import BasicClub, Rice, save_calibration
+from jaxrl.envs.rice import Protocol, Rice, save_calibration
+from jaxrl.networks import GameMLP, Recurrent
 from jaxrl.runs import Run, memory
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer
@@ -23,64 +28,156 @@ from jaxrl.workflows.training import (
     train_key,
 )
 
-_PROTOCOLS = {"bilateral": True, "basic-club": BasicClub()}
+# Every setting is stated, so that a change in a learner's general defaults changes nothing here.
+_PPO = PPO(
+    total_steps=20_000,
+    num_envs=4,
+    num_steps=None,
+    num_epochs=1,
+    num_minibatches=2,
+    learning_rate=5e-3,
+    learning_rate_decay=1.0,
+    gamma=1.0,
+    lam=0.98,
+    clip=0.2,
+    value_clip=None,
+    value_coef=0.5,
+    entropy_coef=0.0,
+    max_grad_norm=0.5,
+    truncation="bootstrap",
+    standardize_advantages="rollout",
+    normalize_observations=False,
+    normalize_returns="popart",
+    unit_free=None,
+)
+_GRADIENT = GradientLearner(
+    total_steps=12_000,
+    num_envs=1,
+    num_steps=None,
+    learning_rate=0.01,
+    gamma=1.0,
+    noise=0.01,
+    max_grad_norm=1.0,
+    normalize_observations=False,
+)
+_ABSENT_BEFORE = "relative_reward", "ordinal"  # a run that does not record these had neither
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(model.ModelConfig, TrainingConfig):
-    """Train all regions of RICE-N, and compare them with random play and the best constant policy.
+    """Train all regions of RICE-N, and measure how far they are from an equilibrium.
 
     Attributes:
-        negotiation: Let regions agree on mitigation floors before each period.
-        protocol: How they negotiate, by default bilaterally. Giving one turns negotiation on.
+        learner: PPO, or gradients through the env, which turns continuous on. Each has flags of
+            its own: see --learner gradient --help. From Python they are in `ppo` and `gradient`.
+        negotiation: Let regions agree on mitigation floors before each period, bilaterally unless
+            a protocol is given.
         levels: Choices for each rate.
         continuous: Choose any rates from 0 to 1, not levels.
-        observation: Split has the original's features, with the shared ones stored once for speed.
-            Compact has a few features, all of order 1.
+        observation: Compact has a few features, all of order 1. Split has the original's, with the
+            shared ones stored once for speed. By default compact, or split for your own network.
+        relative_reward: PPO learns from rewards less those of business as usual.
+        ordinal: The policy gives a centre and a width for each rate, not a score for each level.
+        policy_per_region: Each region has a network of its own.
+        central_critic: PPO's critic sees all regions' observations.
     """
 
+    learner: Literal["ppo", "gradient"] = "ppo"
     negotiation: bool = False
-    protocol: Literal["bilateral", "basic-club"] | None = None
     levels: int = 10
     continuous: bool = False
-    observation: Literal["split", "original", "compact"] = "split"
-    ppo: PPO = PPO(
-        total_steps=40_000,
-        num_envs=4,
-        num_steps=None,
-        num_epochs=1,
-        num_minibatches=2,
-        learning_rate=5e-3,
-        lam=0.98,
-        normalize_observations=False,
-    )
+    observation: Literal["split", "original", "compact"] | None = None
+    relative_reward: bool = True
+    ordinal: bool = True
+    policy_per_region: bool = False
+    central_critic: bool = False
+    ppo: PPO = _PPO
+    gradient: tyro.conf.Suppress[GradientLearner] = _GRADIENT
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 
 
-def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
-    """Train, evaluate and fill a run folder. `network` takes the place of `config.network`."""
-    return WORKFLOW.start(config, network)
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _GradientFlags(TrainConfig):
+    """Train all regions of RICE-N by gradients through the env.
+
+    The learners have flags of the same names, so the command line shows one learner's at a time.
+    """
+
+    ppo: tyro.conf.Suppress[PPO] = _PPO
+    gradient: GradientLearner = _GRADIENT
 
 
-class _Workflow(PolicyWorkflow[TrainConfig]):
+def train(
+    config: TrainConfig, network: nn.Module | None = None, *, protocol: Protocol | None = None
+) -> Run:
+    """Train, evaluate and fill a run folder. The other two take the place of those in `config`."""
+    return WORKFLOW.start(config, network, env=protocol)
+
+
+def learner_of(config: TrainConfig) -> Any:
+    check_choice("learner", config.learner, ("ppo", "gradient"))
+    if config.learner == "gradient":
+        return config.gradient
+    return RelativePPO(config.ppo) if config.relative_reward else config.ppo
+
+
+def network_of(config: TrainConfig) -> nn.Module:
+    sizes = config.network
+    options = config.policy_per_region, config.central_critic, config.ordinal
+    if not any(options[:2]) and (config.continuous or not config.ordinal):
+        return sizes.build()
+    if config.policy_per_region and sizes.memory != "none":
+        raise InputError("policy_per_region takes no memory; use one or the other")
+    if config.central_critic and (sizes.shared_trunk or config.learner == "gradient"):
+        raise InputError("central_critic needs PPO with a critic of its own, so no shared_trunk")
+    mlp = GameMLP(
+        tuple(sizes.hidden), sizes.activation, sizes.shared_trunk, sizes.layer_norm, *options
+    )
+    return mlp if sizes.memory == "none" else Recurrent(sizes.memory, sizes.memory_size, mlp)
+
+
+class _Workflow(model.ModelWorkflow[TrainConfig], PolicyWorkflow[TrainConfig]):
     command = "rice train"
     files = (model.CALIBRATION_FILE, *report.FILES)
     config_type = TrainConfig
+    leading_settings: ClassVar[tuple[str, ...]] = ("init_from", "learner", "protocol")
+
+    def defaults(self, **leading: str) -> TrainConfig:
+        names_protocol = leading.pop("protocol", None) is not None
+        check_choice("learner", leading.get("learner", "ppo"), ("ppo", "gradient"))
+        config = super().defaults(**leading)
+        if not names_protocol and config.protocol not in (None, *model.PROTOCOLS):
+            raise InputError(
+                f"{leading['init_from']} was trained under {config.protocol}; name that with "
+                "--protocol too"
+            )
+        return _GradientFlags(**vars(config)) if config.learner == "gradient" else config
+
+    def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
+        unused = "ppo" if config.learner == "gradient" else "gradient"
+        if config.init_from is None and getattr(config, unused) != getattr(TrainConfig, unused):
+            raise InputError(f"the learner is {config.learner}, so {unused} would be ignored")
+        if given.network is not None and (config.policy_per_region or config.central_critic):
+            raise InputError("policy_per_region and central_critic are for the built-in network")
+        settled: dict[str, Any] = {
+            "continuous": config.continuous or config.learner == "gradient",
+            "observation": config.observation or ("compact" if given.network is None else "split"),
+        }
+        return super().settle(TrainConfig(**vars(config) | settled), given)
+
+    def config_of(self, run: Run) -> TrainConfig:
+        absent: dict[str, Any] = {
+            x: False for x in _ABSENT_BEFORE if x not in run.config["settings"]
+        }
+        return dataclasses.replace(super().config_of(run), **absent)
 
     def make_env(self, config: TrainConfig, run: Run | None, given: Given) -> Rice:
-        check_choice("protocol", config.protocol, (None, *_PROTOCOLS))
-        return model.make_env(
-            config,
-            run,
-            levels=config.levels,
-            continuous=config.continuous,
-            negotiation=_PROTOCOLS[config.protocol] if config.protocol else config.negotiation,
-            observation=config.observation,
-        )
+        options = "levels", "continuous", "negotiation", "observation"
+        return model.make_env(config, run, given, **{x: getattr(config, x) for x in options})
 
     def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
         env = self.make_env(config, run, given)
-        return Job(Trainer(env, config.ppo, config.network.build(), train_key(config)), env)
+        return Job(Trainer(env, learner_of(config), network_of(config), train_key(config)), env)
 
     def get_ready(self, config: TrainConfig, inputs: Job) -> None:
         check_count("eval_episodes", config.eval_episodes)
@@ -91,8 +188,9 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         save_calibration(job.data.calibration, run.path / model.CALIBRATION_FILE)
 
     def report(self, run: Run, config: TrainConfig, job: Job, state: Any) -> dict[str, Any]:
-        played = outcomes.compare(job.data, state.policy, eval_key(config), config.eval_episodes)
-        summary = report.write(run, job.data, played)
+        env, key = job.data, eval_key(config)
+        played = outcomes.compare(env, state.policy, key, config.eval_episodes)
+        summary = report.write(run, env, played, yardsticks.measure(env, state.policy, key))
         returns = (played[name].scores.mean_return for name in ("trained", "random"))
         warn_unless_better(next(returns), next(returns), run.metrics)
         return summary | {"eval_episodes": config.eval_episodes}

@@ -2,15 +2,21 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from jaxrl import envs
+from jaxrl.core import InputError, references
 from jaxrl.core.checks import check_choice
 from jaxrl.envs import rice
+from jaxrl.envs.rice import dice
 from jaxrl.runs import Run
+from jaxrl.runs import given as givens
+from jaxrl.runs.given import Given
+from jaxrl.workflows.workflow import ResumableConfig, Workflow
 
 CALIBRATION_FILE = "calibration.csv"
-_PARTS: dict[str, dict[str, type]] = {
+PROTOCOLS: dict[str, bool | rice.Protocol] = {"bilateral": True, "basic-club": rice.BasicClub()}
+_PARTS: dict[str, dict[str, Any]] = {
     "damages": {"dice": rice.DiceDamages, "updated": rice.UpdatedDamages},
     "abatement": {"dice": rice.DiceAbatement, "path-dependent": rice.PathDependentAbatement},
     "temperature": {
@@ -24,41 +30,136 @@ _PARTS: dict[str, dict[str, type]] = {
         "dfair": rice.DFaIRCarbon,
         "ar5": rice.AR5Carbon,
     },
+    "transfers": {
+        "none": None,
+        "carbon-dividend": rice.CarbonDividend,
+        "mitigation-fund": rice.MitigationFund,
+    },
 }
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ModelConfig:
+class ModelConfig(ResumableConfig):
     """A variant of RICE-N. The defaults are the original's.
 
     Attributes:
-        calibration: 3-regions, 7-regions, 20-regions, a folder of RICE-N's YAML files, or a CSV;
-            by default the standard 27 regions.
+        calibration: 3-regions, 7-regions, 20-regions, 27-regions (the standard), a folder of
+            RICE-N's YAML files, or a CSV. Or dice-2016, for Nordhaus's model with its own parts.
+        protocol: The rules of negotiation: bilateral, basic-club, or your own as file.py:Class.
         damages: What warming costs. The updated losses are about three times as large.
         abatement: What mitigation costs: by its rate, or half by the change in its rate.
         temperature: The temperature model.
         carbon: The carbon cycle.
+        transfers: Payments between regions, at $50 a tonne of CO2 that is emitted or avoided.
+        trade: Without it, regions choose savings and mitigation alone.
+        tariff_revenue: Let the importer consume what its tariffs take.
         tariff_welfare: Let exports raise, and tariffs on them lower, the exporter's reward.
         debt_rule: Cut the imports of a region that is in debt.
     """
 
     calibration: Path | None = None
+    protocol: str | None = None
     damages: Literal["dice", "updated"] = "dice"
     abatement: Literal["dice", "path-dependent"] = "dice"
     temperature: Literal["dice", "fair", "dfair"] = "dice"
     carbon: Literal["dice", "fair", "dfair", "ar5"] = "dice"
+    transfers: Literal["none", "carbon-dividend", "mitigation-fund"] = "none"
+    trade: bool = True
+    tariff_revenue: bool = False
     tariff_welfare: bool = False
     debt_rule: bool = True
 
 
-def make_env(config: ModelConfig, run: Run | None, **options: Any) -> rice.Rice:
+Config = TypeVar("Config", bound=ModelConfig)
+
+
+class ModelWorkflow(Workflow[Config]):
+    """A command on such a model. A protocol of the user's own takes the place of a given env.
+
+    Only the user's word imports one: its name in a run folder is never followed.
+    """
+
+    def settle(self, config: Config, given: Given) -> tuple[Config, Given]:
+        if given.env is not None:
+            if config.protocol is not None:
+                raise InputError("give the protocol as an argument or in the settings, not both")
+            own = _as_protocol(given.env)
+            named = dataclasses.replace(config, protocol=type(own).__name__)
+            return named, given._replace(env=own, reference=references.of(type(own)))
+        if config.protocol is None or config.protocol in PROTOCOLS:
+            return config, given
+        own = _as_protocol(config.protocol)
+        return config, given._replace(env=own, reference=references.absolute(config.protocol))
+
+    def recall(self, run: Run, given: Given, parts: tuple[str, ...] = givens.PARTS) -> Given:
+        entry = run.config["given"].get("env")
+        if entry and given.env is None and not entry["built_in"] and "env" in parts:
+            reference = run.config.get("env_reference") or f"file.py:{entry['is']['class']}"
+            raise InputError(
+                f"{run.path} has the protocol {entry['is']['class']}, and a run folder holds no "
+                f"code. Name it again with --protocol {reference}, or from Python with env="
+            )
+        own = _as_protocol(given.env) if entry and given.env is not None else None
+        return super().recall(run, given._replace(env=own), parts)
+
+
+def is_dice(config: ModelConfig) -> bool:
+    return str(config.calibration) == dice.NAME
+
+
+def discount_rate(config: ModelConfig, chosen: float | None) -> float:
+    """By default RICE-N's regions do not discount, and DICE's planner does."""
+    if chosen is not None:
+        return chosen
+    return dice.DISCOUNT_RATE if is_dice(config) else 0.0
+
+
+def make_env(config: ModelConfig, run: Run | None, given: Given, **options: Any) -> rice.Rice:
     """The env, with the calibration that `run` holds or, for a new run, the user's own."""
     for name, kinds in _PARTS.items():
-        check_choice(name, getattr(config, name), kinds)
-        options[name] = kinds[getattr(config, name)]()
+        check_choice(name, chosen := getattr(config, name), kinds)
+        if chosen != getattr(ModelConfig, name):
+            options[name] = kinds[chosen]()
+    if given.env is not None:
+        options["negotiation"] = given.env
+    elif config.protocol is not None:
+        check_choice("protocol", config.protocol, PROTOCOLS)
+        options["negotiation"] = PROTOCOLS[config.protocol]
+    for name in ("tariff_revenue", "tariff_welfare"):
+        if getattr(config, name) and (is_dice(config) or not config.trade):
+            raise InputError(f"{name} needs trade, which this model lacks")
+    if config.tariff_revenue:
+        options["tariff_revenue"] = rice.TariffRevenue()
     if config.tariff_welfare:
         options["welfare"] = rice.TariffWelfare()
     if not config.debt_rule:
         options["debt_multiplier"] = 0.0
-    calibration = rice.load_calibration(run.path / CALIBRATION_FILE if run else config.calibration)
-    return envs.make("rice", calibration=calibration, **options)
+    if run or not is_dice(config):
+        source = run.path / CALIBRATION_FILE if run else config.calibration
+        options["calibration"] = rice.load_calibration(source)
+    if is_dice(config):
+        return rice.dice_2016(**options)
+    return envs.make("rice", trade=config.trade, **options)
+
+
+def _as_protocol(source: Any) -> rice.Protocol:
+    """From a protocol, its class, an env that has it, or a reference to any of those."""
+    found = source
+    if isinstance(source, str):
+        if ":" not in source and not source.endswith(".py"):
+            raise InputError(
+                f"protocol must be {', '.join(PROTOCOLS)} or your own as file.py:Class, "
+                f"not {source!r}"
+            )
+        found = references.resolve(source)
+    if isinstance(found, type) and issubclass(found, rice.Protocol):
+        for field in dataclasses.fields(found):
+            if field.default is field.default_factory is dataclasses.MISSING:
+                raise InputError(
+                    f"{found.__name__}.{field.name} needs a default, unless you name an instance"
+                )
+        found = found()
+    found = found.protocol if isinstance(found, rice.Rice) else found
+    if not isinstance(found, rice.Protocol):
+        raise InputError(f"{source} must be a subclass of rice.Protocol, or an instance of one")
+    return found

@@ -6,24 +6,28 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.analysis.rice.outcomes import Outcome, outcome_of
 from jaxrl.analysis.rice.planning import Plan
 from jaxrl.envs import rice
-from jaxrl.envs.rice.episodes import discounted_returns
+from jaxrl.envs.rice.episodes import discounted_returns, period_states
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import panels, plot
-from jaxrl.workflows.rice import frames, report
+from jaxrl.workflows.rice import frames, gains_report, report
 
 FILES = (
-    *("plans.npz", "results.csv", "episodes.csv", "social_cost.csv", "best_responses.csv"),
-    *("plans.png", "social_cost.png", "best_responses.png"),
+    *("plans.npz", "results.csv", "episodes.csv", "social_cost.csv"),
+    *("plans.png", "social_cost.png", *gains_report.FILES),
 )
 _PULSE = 1.0  # GtCO2 a year
+# From the sheet "opttax" of DICE2016R-090916ap-v2.xlsm.
+_DICE_OPTIMUM = (
+    ("carbon_2015", "carbon in 2015, USD a tonne", 30.6967),
+    ("carbon_2020", "carbon in 2020, USD a tonne", 36.7176),
+    ("temperature_2100", "temperature in 2100, °C", 3.4835),
+)
 _PANELS = {
-    "mitigation": ("Mitigation", "mean rate over regions"),
-    "savings": ("Savings", "mean rate over regions"),
+    **report.RATES,
     **{name: report.COURSES[name] for name in ("emissions", "temperature")},
 }
 
@@ -45,9 +49,21 @@ def write(
     return {
         "mean_return": results["planner"]["mean_return"],
         "policies": results,
-        "best_response_gains": _write_gains(run, env, gains),
+        "best_response_gains": gains_report.write(run, env, gains),
         "social_cost_of_carbon": _write_social_cost(run, env, plans, scc_discount_rate),
     }
+
+
+def check_against_dice(env: rice.Rice, plan: Plan) -> dict[Any, Any]:
+    """Print the planner's figures beside those of DICE-2016R's optimum, and return both."""
+    costs = np.asarray(rice.social_cost_of_carbon(env, plan))[:, 0]
+    temperature = np.asarray(period_states(env, rice.replay(env, plan)).temperature)[:, 0]
+    found = costs[0], costs[1], temperature[list(frames.years(env)[1:]).index(2100)]
+    table = pd.DataFrame(_DICE_OPTIMUM, columns=["name", "label", "published"]).set_index("name")
+    table["planner"] = np.array(found, float)
+    shown = table.set_index("label").rename_axis(None).to_string(float_format="{:.2f}".format)
+    print(f"\nBeside Nordhaus's optimum, which has the default parts and discount rate:\n{shown}")
+    return table[["published", "planner"]].to_dict("index")
 
 
 def _write_outcomes(
@@ -65,42 +81,18 @@ def _write_outcomes(
         results[name] = report.figures(outcomes[name])
         del results[name]["return_std"]
         if discount_rate:
-            discounted = discounted_returns(env, each, discount_rate).mean()
+            discounted = discounted_returns(env, period_states(env, each), discount_rate).mean()
             results[name]["discounted_return"] = float(discounted)
     report.write_table(run, env, results)
-    print("No mitigation saves 25%. Only the planner trades.")
+    print("No mitigation saves 25%." + " Only the planner trades." * env.trade)
+    if env.negotiation:
+        print("All plans keep to the protocol's bounds. In the constant ones every move is 0.")
 
     with panels(run.path / "plans.png", "RICE-N: cooperation and self-interest", 2, 2) as grid:
         for axes, (course, (title, unit)) in zip(grid, _PANELS.items(), strict=True):
             axes.set(title=title, xlabel="year", ylabel=unit)
             report.draw_course(axes, env, outcomes, course)
     return results
-
-
-def _write_gains(run: Run, env: rice.Rice, gains: dict[str, np.ndarray]) -> dict[str, Any]:
-    names = env.calibration.region_names
-    rows = [
-        (policy, region, *estimate_mean(episodes))
-        for policy, by_region in gains.items()
-        for region, episodes in zip(names, by_region, strict=True)
-    ]
-    table = pd.DataFrame(rows, columns=["policy", "region", "gain", "low", "high"])
-    write_csv(table, run.path / "best_responses.csv")
-
-    print("\nWhat a region gains in return by its best response (0 at an equilibrium):")
-    summary = {}
-    title = "Gain from a best response (a lower bound)"
-    with panels(run.path / "best_responses.png", title, len(gains), 1) as grid:
-        for axes, policy in zip(grid, gains, strict=True):
-            own = table[table["policy"] == policy].set_index("region")
-            gain = own["gain"]
-            summary[policy] = {"mean": gain.mean(), "max": gain.max()}
-            print(f"  {policy}: mean {gain.mean():.2g}, most {gain.max():.2g} ({gain.idxmax()})")
-            places = np.arange(len(names))
-            axes.bar(places, gain, yerr=(own["high"] - gain).fillna(0))
-            axes.set_xticks(places, names, rotation=90, fontsize=7, parse_math=False)
-            axes.set(title=policy, xlabel="region", ylabel="return")
-    return summary
 
 
 def _write_social_cost(

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.analysis.rice.outcomes import Outcome
+from jaxrl.analysis.rice.yardsticks import Yardsticks
 from jaxrl.envs.rice import Rice
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import plot, plot_learning
-from jaxrl.workflows.rice import frames
+from jaxrl.workflows.plots import panels, plot, plot_learning
+from jaxrl.workflows.rice import frames, gains_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +20,10 @@ COURSES = {
     "emissions": ("World emissions", "GtCO₂ a year"),
     "output": ("World gross output", "trillion USD a year"),
 }
+RATES = {
+    "mitigation": ("Mitigation", "mean rate over regions"),
+    "savings": ("Savings", "mean rate over regions"),
+}
 _PRINTED = {
     "mean_return": ("return", "{:.3f}"),
     "discounted_return": ("discounted", "{:.3f}"),
@@ -27,22 +32,39 @@ _PRINTED = {
     "climate_index": ("climate index", "{:.3f}"),
     "economic_index": ("economic index", "{:.3f}"),
 }
-FILES = ("results.csv", "learning.png", *(f"{name}.png" for name in COURSES))
+FILES = (
+    "results.csv",
+    "learning.png",
+    "rates.png",
+    *(f"{x}.png" for x in COURSES),
+    *gains_report.FILES,
+)
 
 
-def write(run: Run, env: Rice, outcomes: dict[str, Outcome]) -> dict[str, Any]:
+def write(run: Run, env: Rice, played: dict[str, Outcome], marks: Yardsticks) -> dict[str, Any]:
     """Print and save the comparison, and return the summary's entries."""
+    close = {"trained": played["trained"], **marks.outcomes}
+    outcomes = close | played
     results = {name: figures(outcome) for name, outcome in outcomes.items()}
     write_table(run, env, results)
+    gains = gains_report.write(run, env, marks.gains)
+    if env.trade:
+        print(
+            "These responses leave trade to the policy; rice optimize --policy searches that too."
+        )
 
-    returns = {label(name): each["mean_return"] for name, each in results.items()}
-    del returns["trained"]
+    trained = results.pop("trained")
     setting = "with" if env.negotiation else "without"
+    returns = {label(name): each["mean_return"] for name, each in results.items()}
     plot_learning(run, f"RICE-N {setting} negotiation", "mean return per region", returns)
     for course, (title, unit) in COURSES.items():
         with plot(run.path / f"{course}.png", f"{title} (mean, 5% to 95%)", "year", unit) as axes:
             draw_course(axes, env, outcomes, course)
-    return {**results.pop("trained"), "baselines": results}
+    with panels(run.path / "rates.png", "What the regions do (mean, 5% to 95%)", 1, 2) as grid:
+        for axes, (course, (title, unit)) in zip(grid, RATES.items(), strict=True):
+            axes.set(title=title, xlabel="year", ylabel=unit)
+            draw_course(axes, env, close, course)
+    return {**trained, "baselines": results, "best_response_gains": gains}
 
 
 def figures(outcome: Outcome) -> dict[str, float]:
