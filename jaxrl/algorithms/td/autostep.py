@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int
 
@@ -70,6 +71,11 @@ class AutostepTD(TDLearner, kw_only=True):
     threshold: float = 0.0
     init_normalizer: float = 1.0
     reset_alpha: float = 0.1
+
+    @property
+    def _unrolls(self) -> bool:
+        # Before 0.12, JAX launches each operation of a loop by itself, the loop's own among them.
+        return jax.__version_info__ < (0, 12) and not self._takes_indices
 
     def _validate(self) -> None:
         super()._validate()

@@ -54,6 +54,8 @@ class Learner(Polymorphic):
     def run(self, state: Any, stream: Transition) -> tuple[Any, TDInfo]:
         """`update` on each step of `stream`, `[time, ...]`. The info is `[time]`."""
         self._check_ratio(stream)
+        if self._unrolls:
+            return jax.lax.scan(self._update, state, as_stream(stream), unroll=2)
         return self._run(state, as_stream(stream))
 
     @jit
@@ -103,6 +105,11 @@ class Learner(Polymorphic):
 
     @property
     def _takes_ratios(self) -> bool:
+        return False
+
+    @property
+    def _unrolls(self) -> bool:
+        """Whether a run of one learner is quicker with two steps in each turn of its loop."""
         return False
 
     @property
