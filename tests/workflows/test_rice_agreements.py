@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 
 import jaxrl
+from jaxrl import cli
 from jaxrl.cli import main
+from jaxrl.networks import MLP
 from jaxrl.runs import Run
-from jaxrl.workflows.rice import TrainConfig, job
+from jaxrl.runs.given import Given
+from jaxrl.workflows.rice import TrainConfig, job, optimize_job
 from tests.probes import DATA
 
 CLUB = """
@@ -136,3 +139,20 @@ def test_bad_settings_are_refused(arguments, message, home, tmp_path, capsys):
     arguments = ["rice", *arguments.format(home=home).split(), "--out", str(tmp_path / "run")]
     assert main(arguments) == 1
     assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "rate"),
+    [("", 0), ("--calibration dice-2016", 0.015), ("--calibration dice-2016 --discount-rate 0", 0)],
+)
+def test_only_dice_discounts_unless_told_to(flags, rate):
+    config = cli._settings(optimize_job.WORKFLOW, "rice optimize", flags.split())
+    assert optimize_job.WORKFLOW.settle(config, Given())[0].discount_rate == rate
+
+
+def test_a_network_of_the_users_own_still_gets_the_originals_features():
+    def seen(network, **settings):
+        return job.WORKFLOW.settle(TrainConfig(**settings), Given(network=network))[0].observation
+
+    assert (seen(None), seen(MLP())) == ("compact", "split")
+    assert seen(MLP(), observation="compact") == "compact"

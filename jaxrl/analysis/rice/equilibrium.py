@@ -17,6 +17,7 @@ from jaxrl.analysis.rice.planning import (
     check_discount_rate,
     planning_env,
 )
+from jaxrl.core.lazy import lazy_names
 from jaxrl.core.pytree import jit, pad_rank
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.episodes import (
@@ -28,6 +29,8 @@ from jaxrl.envs.rice.episodes import (
 )
 
 _FIRST_OFFER = 0.5
+
+__getattr__ = lazy_names(__name__, {"best_response_gains": "jaxrl.analysis.rice.deviation"})
 
 
 def nash_equilibrium(env: Rice, *, discount_rate: float = 0.0, steps: int = STEPS) -> Plan:
@@ -49,12 +52,14 @@ class Replies(Search):
     Attributes:
         others: Everyone's choices `[episodes, periods, ...]`. Payoffs are means over the episodes.
         simultaneous: Answer the other regions' current points instead.
+        altruism: The share of its aim that is the mean return of all, and not its own.
     """
 
     env: Rice
     others: Choices
     discount_rate: float
     simultaneous: bool = False
+    altruism: float = 0.0
 
     def start(self) -> Choices:
         usual = self._usual()
@@ -84,7 +89,7 @@ class Replies(Search):
             return jnp.where(is_own, row[:, None], everyone)
 
         episodes = jax.vmap(lambda each: self.returns(jax.tree.map(put, own, each)))(others)
-        return episodes[:, region].mean()
+        return (1 - self.altruism) * episodes[:, region].mean() + self.altruism * episodes.mean()
 
     def revise(self, point: Choices) -> Choices:
         """The regions take turns, since two that change at once may undo each other for ever."""

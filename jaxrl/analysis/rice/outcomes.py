@@ -34,11 +34,24 @@ def compare(env: Rice, policy: Policy, key: PRNGKeyArray, episodes: int) -> dict
     """The outcomes of `policy` and of each baseline, by name."""
     # Neither of the first two baselines heeds negotiation, so they play without it.
     plain = env.replace(negotiation=False, continuous=False)
-    no_levels = jnp.zeros(episodes, int)
+    no_levels, shares_env = jnp.zeros(episodes, int), not (env.negotiation or env.continuous)
+    random = _Blind(plain, no_levels, no_levels, True)
+    savings, mitigation = jnp.asarray(constant_levels(env))
+
+    def play(blind: _Blind) -> Outcome:
+        agent = _Either(policy, blind, True) if shares_env else blind
+        return _play(plain, agent, key, len(blind.savings))
+
+    if shares_env:
+        trained = _play(env, _Either(policy, random, False), key, episodes)
+    else:
+        trained = _play(env, policy, key, 1 if policy.greedy else episodes)
+    constants = play(_Blind(plain, savings, mitigation, False))
+    best = np.nanargmax(constants.scores.mean_return)
     outcomes = {
-        "trained": _play(env, policy, key, 1 if policy.greedy else episodes),
-        "random": _play(plain, _Blind(plain, no_levels, no_levels, True), key, episodes),
-        "best_constant": _best_constant(plain, key),
+        "trained": trained,
+        "random": play(random),
+        "best_constant": jax.tree.map(lambda leaf: leaf[best : best + 1], constants),
     }
     if env.negotiation:
         outcomes["random_with_masks"] = _play(env, None, key, episodes)
@@ -65,11 +78,25 @@ class _Blind(Agent):
         return memory, jax.vmap(act)(noise, self.savings, self.mitigation), None
 
 
-def _best_constant(env: Rice, key: PRNGKeyArray) -> Outcome:
-    savings, mitigation = jnp.asarray(constant_levels(env))
-    candidates = _play(env, _Blind(env, savings, mitigation, False), key, len(savings))
-    best = np.nanargmax(candidates.scores.mean_return)
-    return jax.tree.map(lambda leaf: leaf[best : best + 1], candidates)
+class _Either(Agent):
+    """A policy or a baseline, by a switch, so that they too share a compilation."""
+
+    policy: Policy
+    blind: _Blind
+    is_blind: bool
+
+    def initial_memory(self, num_envs: int) -> Any:
+        return self.policy.initial_memory(num_envs)
+
+    def draw_noise(self, key: PRNGKeyArray, shape: tuple[int, int]) -> Any:
+        return self.blind.draw_noise(key, shape), self.policy.draw_noise(key, shape)
+
+    def decide(self, memory: Any, view: View, noise: Any) -> tuple[Any, Array, Any]:
+        return jax.lax.cond(
+            self.is_blind,
+            lambda: self.blind.decide(memory, view, noise[0]),
+            lambda: self.policy.decide(memory, view, noise[1]),
+        )
 
 
 def _play(env: Rice, agent: Agent | None, key: PRNGKeyArray, episodes: int) -> Outcome:

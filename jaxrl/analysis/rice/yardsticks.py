@@ -12,9 +12,9 @@ from jaxrl.analysis.rice.outcomes import Outcome, outcome_of_choices
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice
 
-_STEPS = 150  # of each search; `jaxrl rice optimize` takes more, and searches trade as well
+_STEPS = 125  # of each search; `jaxrl rice optimize` takes more, and searches trade as well
 _STEPS_FROM_POLICY = 75
-_EPISODES = 8
+_EPISODES = 4
 
 
 class Yardsticks(NamedTuple):
@@ -29,8 +29,11 @@ def measure(env: Rice, policy: Agent, key: PRNGKeyArray) -> Yardsticks:
     game = equilibrium.simultaneous_play(plain, 0.0)
     nash = game.joint(solve(game, _STEPS).point)
     replies = equilibrium.against(plain, nash, 0.0)
-    planner = planning.Planner(plain, 0.0, np.ones(env.num_players))
-    optimum = planner.choices(jax.device_get(solve(planner, _STEPS).best_point))
+    if env.protocol.moves:
+        planner = planning.Planner(plain, 0.0, np.ones(env.num_players))
+        optimum = planner.choices(jax.device_get(solve(planner, _STEPS).best_point))
+    else:  # regions with one aim find the planner's optimum, and need no new compilation
+        optimum = game.joint(solve(game.replace(altruism=1.0), _STEPS).point)
     plans = {"nash": nash, "planner_no_trade" if env.trade else "planner": optimum}
     return Yardsticks(
         {name: jax.device_get(outcome_of_choices(plain, plan)) for name, plan in plans.items()},

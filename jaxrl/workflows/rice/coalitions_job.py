@@ -38,7 +38,7 @@ class CoalitionsConfig(worlds.WorldsConfig, model.ModelConfig):
         weights: On the members' returns. With Negishi's, a dollar counts the same in each region.
         draws: The number of uncertain worlds, besides the calibrated one.
         steps: Of gradient ascent, in each world.
-        discount_rate: Per year; by default 0, which gives the env's own return.
+        discount_rate: Per year. 0 gives the env's own return.
     """
 
     calibration: Path | None = Path("7-regions")
@@ -46,7 +46,7 @@ class CoalitionsConfig(worlds.WorldsConfig, model.ModelConfig):
     weights: welfare.Weighting = "equal"
     draws: int = 40
     steps: int = solver.STEPS
-    discount_rate: float | None = None
+    discount_rate: float = 0.0
 
 
 def coalitions(config: CoalitionsConfig, *, protocol: Protocol | None = None) -> Run:
@@ -72,7 +72,7 @@ class _Workflow(model.ModelWorkflow[CoalitionsConfig]):
         check_count("draws", config.draws, low=0, high=100_000)
         check_count("steps", config.steps, high=ascent.MAX_STEPS)
         check_choice("weights", config.weights, welfare.WEIGHTINGS)
-        planning.check_discount_rate(model.discount_rate(config, config.discount_rate))
+        planning.check_discount_rate(config.discount_rate)
         env = model.make_env(config, run, given, continuous=True)
         if env.num_players < 2:
             raise InputError("a coalition needs a calibration of at least two regions")
@@ -93,7 +93,7 @@ class _Workflow(model.ModelWorkflow[CoalitionsConfig]):
 
     def work(self, run: Run, config: CoalitionsConfig, inputs: _Inputs) -> dict[str, Any]:
         env, judged, solved = inputs
-        rate, count = model.discount_rate(config, config.discount_rate), config.draws + 1
+        rate, count = config.discount_rate, config.draws + 1
 
         def advance(found: solver.Equilibria, rows: Sequence[Row]) -> Chunk:
             number = len(rows)

@@ -63,6 +63,13 @@ _GRADIENT = GradientLearner(
 _ABSENT_BEFORE = "relative_reward", "ordinal"  # a run that does not record these had neither
 
 
+class _Unchosen(str):
+    """A default that gives way for a network of the user's own, unlike the same word from them."""
+
+
+_COMPACT: Any = _Unchosen("compact")
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(model.ModelConfig, TrainingConfig):
     """Train all regions of RICE-N, and measure how far they are from an equilibrium.
@@ -86,7 +93,7 @@ class TrainConfig(model.ModelConfig, TrainingConfig):
     negotiation: bool = False
     levels: int = 10
     continuous: bool = False
-    observation: Literal["split", "original", "compact"] | None = None
+    observation: Literal["split", "original", "compact"] = _COMPACT
     relative_reward: bool = True
     ordinal: bool = True
     policy_per_region: bool = False
@@ -157,12 +164,12 @@ class _Workflow(model.ModelWorkflow[TrainConfig], PolicyWorkflow[TrainConfig]):
         unused = "ppo" if config.learner == "gradient" else "gradient"
         if config.init_from is None and getattr(config, unused) != getattr(TrainConfig, unused):
             raise InputError(f"the learner is {config.learner}, so {unused} would be ignored")
-        if given.network is not None and (config.policy_per_region or config.central_critic):
-            raise InputError("policy_per_region and central_critic are for the built-in network")
         settled: dict[str, Any] = {
             "continuous": config.continuous or config.learner == "gradient",
-            "observation": config.observation or ("compact" if given.network is None else "split"),
+            "observation": str(config.observation),
         }
+        if given.network is not None and isinstance(config.observation, _Unchosen):
+            settled["observation"] = "split"
         return super().settle(TrainConfig(**vars(config) | settled), given)
 
     def config_of(self, run: Run) -> TrainConfig:
@@ -178,6 +185,17 @@ class _Workflow(model.ModelWorkflow[TrainConfig], PolicyWorkflow[TrainConfig]):
     def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
         env = self.make_env(config, run, given)
         return Job(Trainer(env, learner_of(config), network_of(config), train_key(config)), env)
+
+    def prepare(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
+        job = super().prepare(config, run, given)
+        layers = getattr(job.trainer.network, "encoder", job.trainer.network)
+        asked = {"per_player": config.policy_per_region, "central_critic": config.central_critic}
+        if any(wanted and not getattr(layers, name, False) for name, wanted in asked.items()):
+            raise InputError(
+                "policy_per_region and central_critic build a new network, so they cannot change "
+                "your own, or that of init_from"
+            )
+        return job
 
     def get_ready(self, config: TrainConfig, inputs: Job) -> None:
         check_count("eval_episodes", config.eval_episodes)

@@ -107,13 +107,6 @@ def is_dice(config: ModelConfig) -> bool:
     return str(config.calibration) == dice.NAME
 
 
-def discount_rate(config: ModelConfig, chosen: float | None) -> float:
-    """By default RICE-N's regions do not discount, and DICE's planner does."""
-    if chosen is not None:
-        return chosen
-    return dice.DISCOUNT_RATE if is_dice(config) else 0.0
-
-
 def make_env(config: ModelConfig, run: Run | None, given: Given, **options: Any) -> rice.Rice:
     """The env, with the calibration that `run` holds or, for a new run, the user's own."""
     for name, kinds in _PARTS.items():

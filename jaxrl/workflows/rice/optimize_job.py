@@ -11,7 +11,7 @@ import numpy as np
 from jaxrl.algorithms import ascent
 from jaxrl.analysis.rice import deviation, equilibrium, planning, welfare
 from jaxrl.core.checks import check_choice, check_count
-from jaxrl.envs.rice import Protocol, Rice
+from jaxrl.envs.rice import Protocol, Rice, dice
 from jaxrl.envs.rice.episodes import constant_choices
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
@@ -23,6 +23,13 @@ from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig,
 Ascents = dict[str, ascent.Ascent]
 _SEARCHES = "planner_no_trade", "planner", "nash", "nash_replies", "policy_replies"
 _OBEYS = "obeys_protocol"  # a run that does not record this was solved without its protocol
+
+
+class _Unchosen(float):
+    """A default that the calibration may replace, unlike the same number from the user."""
+
+
+_NO_DISCOUNT = _Unchosen(0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,7 +49,7 @@ class OptimizeConfig(AnalysisConfig):
     """
 
     steps: int = planning.STEPS
-    discount_rate: float | None = None
+    discount_rate: float = _NO_DISCOUNT
     weights: welfare.Weighting = "equal"
     scc_discount_rate: float | None = None
 
@@ -63,10 +70,16 @@ class _Workflow(Analysis[OptimizeConfig]):
     files = (*INPUT_FILES, *optimize_report.FILES)
     config_type = OptimizeConfig
 
+    def settle(self, config: OptimizeConfig, given: Given) -> tuple[OptimizeConfig, Given]:
+        if isinstance(config.discount_rate, _Unchosen):
+            rate = dice.DISCOUNT_RATE if model.is_dice(config) else 0.0
+            config = dataclasses.replace(config, discount_rate=rate)
+        return super().settle(config, given)
+
     def prepare(self, config: OptimizeConfig, run: Run | None, given: Given) -> Subject:
         check_count("steps", config.steps, high=ascent.MAX_STEPS)
         check_choice("weights", config.weights, welfare.WEIGHTINGS)
-        planning.check_discount_rate(model.discount_rate(config, config.discount_rate))
+        planning.check_discount_rate(config.discount_rate)
         if config.scc_discount_rate is not None:
             planning.check_discount_rate(config.scc_discount_rate, "scc_discount_rate")
         return super().prepare(config, run, given)
@@ -79,7 +92,7 @@ class _Workflow(Analysis[OptimizeConfig]):
 
     def work(self, run: Run, config: OptimizeConfig, inputs: Subject) -> dict[str, Any]:
         env = _planning_env(run, inputs.env)
-        rate = float(model.discount_rate(config, config.discount_rate))
+        rate = float(config.discount_rate)
         record_key, play_key = jax.random.split(jax.random.key(config.seed))
         weights = welfare.welfare_weights(env, config.weights, rate)
         planners = {"planner_no_trade": planning.Planner(env, rate, weights)}
