@@ -99,7 +99,8 @@ class ActorCritic(nn.Module):
             case Discrete() as space:
                 return head(space.mask_shape, gain=0.01)
             case MultiDiscrete() as space if self._asks_for("ordinal"):
-                return _bell_logits(head((2, len(space.sizes)), gain=0.01), space.sizes)
+                outputs = head((*space.shape[:-1], 2, len(space.sizes)), gain=0.01)
+                return _bell_logits(outputs, space.sizes)
             case MultiDiscrete() as space:
                 return head(space.logits_shape, gain=0.01)
             case Box(shape=shape, dtype=dtype) if jnp.issubdtype(dtype, jnp.floating):
