@@ -1,0 +1,112 @@
+"""A function of lanes, called like one of a single instance.
+
+`vmap` would put its axis first, where it is of no use to the CPU's vector units. So the function
+becomes a primitive, whose rule for `vmap` only collects the axes. They are merged and moved last
+when the program is compiled, which is also when the platform is known.
+"""
+
+import dataclasses
+import functools
+import math
+import os
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+import jax.extend.core
+import jax.numpy as jnp
+from jax.interpreters import batching, mlir
+from jaxtyping import Array
+
+from jaxrl.core.pytree import Tree
+
+TILE = int(os.environ.get("TILE", 64))  # lanes at a time on a CPU, so that the arrays stay in its cache
+_VECTOR = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class _Call:
+    function: Callable[..., Any]
+    static: Hashable
+    structure: Any
+    carried: int
+
+    def on_lanes(self, form: str, *leaves: Array) -> list[Array]:
+        arguments = jax.tree.unflatten(self.structure, leaves)
+        return jax.tree.leaves(self.function(self.static, form, *arguments))
+
+
+def call(function: Callable[..., Tree], static: Hashable, state: Tree, *others: Any) -> Tree:
+    """`function(static, form, state, *others)`, which returns the like of `state`, for one instance.
+
+    The function sees an axis of lanes at the end of every leaf. `form` is "packed" on a CPU, "whole"
+    on other platforms, and "differentiable" for a gradient.
+    """
+    leaves, structure = jax.tree.flatten((state, *others))
+    plan = _Call(function, static, structure, len(jax.tree.leaves(state)))
+    return jax.tree.unflatten(jax.tree.structure(state), _instance(plan, *leaves))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _instance(plan: _Call, *leaves: Array) -> list[Array]:
+    return _lanes.bind(*leaves, plan=plan, rank=0)
+
+
+@_instance.defjvp
+def _with_tangents(plan: _Call, primals: Any, tangents: Any) -> tuple[Any, Any]:
+    def one_lane(*leaves: Array) -> list[Array]:
+        results = plan.on_lanes("differentiable", *(leaf[..., None] for leaf in leaves))
+        return [result[..., 0] for result in results]
+
+    return jax.jvp(one_lane, primals, tangents)
+
+
+def _collect(leaves: Any, axes: Any, *, plan: _Call, rank: int) -> tuple[Any, list[int]]:
+    size = next(x.shape[axis] for x, axis in zip(leaves, axes, strict=True) if axis is not None)
+    leading = (
+        jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
+        for x, axis in zip(leaves, axes, strict=True)
+    )
+    return _lanes.bind(*leading, plan=plan, rank=rank + 1), [0] * plan.carried
+
+
+def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool) -> list[Array]:
+    """The first `rank` axes of every leaf are the batch."""
+    batch = leaves[0].shape[:rank]
+    if not (count := math.prod(batch)):
+        return list(leaves[: plan.carried])
+    tiles = -(-count // TILE) if tiled else 1
+    width = -(-count // tiles)
+    width += -width % _VECTOR if tiled and count > 1 else 0
+
+    def to_lanes(leaf: Array) -> Array:
+        rows = leaf.reshape(count, *leaf.shape[rank:])
+        rows = jnp.pad(rows, [(0, tiles * width - count)] + [(0, 0)] * (rows.ndim - 1), "edge")
+        return jnp.moveaxis(rows.reshape(tiles, width, *rows.shape[1:]), 1, -1)
+
+    def to_batch(leaf: Array) -> Array:
+        shape = leaf.shape[1:-1]
+        return jnp.moveaxis(leaf, -1, 1).reshape(-1, *shape)[:count].reshape(*batch, *shape)
+
+    form = "packed" if tiled else "whole"
+    results = jax.lax.map(lambda tile: plan.on_lanes(form, *tile), list(map(to_lanes, leaves)))
+    return list(map(to_batch, results))
+
+
+@functools.partial(jax.jit, static_argnames=("plan", "rank"))
+def _eagerly(*leaves: Array, plan: _Call, rank: int) -> list[Array]:
+    return _lanes.bind(*leaves, plan=plan, rank=rank)
+
+
+def _compiled(*leaves: Array, plan: _Call, rank: int) -> list[Array]:
+    with jax.disable_jit(False):
+        return _eagerly(*leaves, plan=plan, rank=rank)
+
+
+_lanes = jax.extend.core.Primitive("jaxrl_lanes")
+_lanes.multiple_results = True
+_lanes.def_impl(_compiled)
+_lanes.def_abstract_eval(lambda *leaves, plan, rank: leaves[: plan.carried])
+batching.primitive_batchers[_lanes] = _collect
+mlir.register_lowering(_lanes, mlir.lower_fun(functools.partial(_run, tiled=False)))
+mlir.register_lowering(_lanes, mlir.lower_fun(functools.partial(_run, tiled=True)), platform="cpu")
