@@ -1,10 +1,10 @@
 """Spreading a batch over all devices, of all hosts. XLA divides the work that follows from it."""
 
-import jax.numpy as jnp
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 

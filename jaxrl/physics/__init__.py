@@ -1,4 +1,4 @@
-"""Rigid-body physics for a `mujoco.MjModel`. Each back end is a module with one pure function:
+"""Rigid-body physics for a `mujoco.MjModel`. Each back end has one pure function:
 
     advance(model, fields, control, substeps, wanted) -> fields
 
@@ -8,4 +8,6 @@ dynamics, and not to the final pose. `cfrc_ext` is as `mj_rnePostConstraint` the
 
 With `substeps=0` the pose stays, and the positions and velocities that follow from it are worked
 out. Where `wanted` is false the result may be anything. A model must not change once it is used.
+
+The back ends are `rigid`, which is this library's own, `c` and `mjx`.
 """

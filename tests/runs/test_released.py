@@ -27,10 +27,8 @@ def archives(*names):
 def test_settings_and_results_can_be_read(archive, tmp_path):
     stopped, finished = unpack(archive, tmp_path)
     config = COMMANDS[stopped.config["command"]].load().config_of(stopped)
-    assert (
-        config.out.name == archive.name.removesuffix(".tar.xz")
+    assert config.out.name == archive.name.removesuffix(".tar.xz")
     assert finished.summary["seconds"] > 0
-    )
     assert len(finished.metrics) - 2 == len(stopped.metrics) == checkpoints.saved_chunks(stopped)[0]
 
 

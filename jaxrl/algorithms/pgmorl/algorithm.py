@@ -62,7 +62,13 @@ class PGMORL(struct.PyTreeNode):
         eval_discount: The discount per step in those returns.
     """
 
-    ppo: PPO = PPO(total_steps=400_000, num_envs=16, num_steps=64, learning_rate=3e-3, normalize_observations=True)
+    ppo: PPO = PPO(
+        total_steps=400_000,
+        num_envs=16,
+        num_steps=64,
+        learning_rate=3e-3,
+        normalize_observations=True,
+    )
     selection: Literal["prediction-guided", "moead", "random", "ra", "pfa"] = _static(METHODS[0])
     warmup_iterations: int = _static(60)
     generation_iterations: int = _static(10)

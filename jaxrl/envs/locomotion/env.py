@@ -1,4 +1,4 @@
-"""What the MuJoCo tasks share: their state, and a step over either back end."""
+"""What the MuJoCo tasks share: their state, and a step over any back end."""
 
 import functools
 from typing import Any, ClassVar, Literal
@@ -10,12 +10,14 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.core import Box, Env, State
-from jaxrl.core.checks import check_choice, check_count
+from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import is_traced
 from jaxrl.envs.locomotion.models import load_model
-from jaxrl.physics import c, mjx
-from jaxrl.physics.fields import CARRIED, Fields, fields_at_rest
+from jaxrl.physics import c, mjx, rigid
+from jaxrl.physics.fields import CARRIED, Fields, Scales, fields_at_rest
 
-BACK_ENDS = {"c": c.advance, "mjx": mjx.advance}
+BACK_ENDS = {"jax": rigid.advance, "c": c.advance, "mjx": mjx.advance}
 
 
 class LocomotionState(State):
@@ -31,12 +33,19 @@ class Locomotion(Env[LocomotionState]):
     Ending: terminated when the robot falls; truncated at `max_steps`, even if it fell just then.
 
     Attributes:
-        physics: "mjx" is pure XLA. "c" calls C MuJoCo on the host, which on a CPU is many times
-            faster but has no gradients. "auto" is "c" on a CPU and "mjx" elsewhere.
+        physics: "jax" is this library's own engine, which is pure and differentiable. "c" calls C
+            MuJoCo on the host, and "mjx" is MJX. "auto" is "jax".
+        mass_scale: A factor on the masses and inertias: one number, or `[model.nbody]`.
+        gear_scale: The same for the motors' strengths, or `[model.nu]`.
+        friction_scale: The same for the coefficients of friction, or `[model.ngeom]`. Only "jax"
+            can scale a robot.
     """
 
-    physics: Literal["auto", "c", "mjx"] = struct.field(pytree_node=False, default="auto")
+    physics: Literal["auto", "jax", "c", "mjx"] = struct.field(pytree_node=False, default="auto")
     max_steps: int = struct.field(pytree_node=False, default=500)
+    mass_scale: ArrayLike = struct.field(default=1.0, kw_only=True)
+    gear_scale: ArrayLike = struct.field(default=1.0, kw_only=True)
+    friction_scale: ArrayLike = struct.field(default=1.0, kw_only=True)
 
     _robot: ClassVar[str]
     _substeps: ClassVar[int]
@@ -76,10 +85,14 @@ class Locomotion(Env[LocomotionState]):
 
     @property
     def calls_host(self) -> bool:
-        return jax.default_backend() == "cpu" if self.physics == "auto" else self.physics == "c"
+        return self._back_end == "c"
+
+    @property
+    def _back_end(self) -> str:
+        return "jax" if self.physics == "auto" else self.physics
 
     def _resolved_options(self) -> dict[str, Any]:
-        return {"physics": "c" if self.calls_host else "mjx"} if self.physics == "auto" else {}
+        return {"physics": self._back_end} if self.physics == "auto" else {}
 
     def _position(self, data: Fields) -> Array:
         """The place whose velocity is rewarded, in m."""
@@ -130,10 +143,32 @@ class Locomotion(Env[LocomotionState]):
         )
 
     def _advance(self, data: Fields, control: Array, substeps: int, wanted: ArrayLike) -> Fields:
-        back_end = BACK_ENDS["c" if self.calls_host else "mjx"]
-        return back_end(self.model, data, control, substeps, wanted)
+        scales = Scales(self.mass_scale, self.gear_scale, self.friction_scale)
+        if self._back_end == "jax":
+            return rigid.advance(self.model, data, control, substeps, wanted, scales)
+        # A traced scale cannot be refused, and must not be ignored.
+        scaled = jnp.hstack(scales) != 1
+        control = jnp.where(scaled.any(), jnp.nan, control)
+        return BACK_ENDS[self._back_end](self.model, data, control, substeps, wanted)
 
     def _validate(self) -> None:
         check_choice("physics", self.physics, ("auto", *BACK_ENDS))
         check_count("max_steps", self.max_steps)
-        _ = self.model  # says at once if the extra is missing
+        model = self.model  # says at once if the extra is missing
+        if self._back_end == "jax":
+            rigid.check_model(model)
+        self._check_scale("mass_scale", model.nbody, "body")
+        self._check_scale("gear_scale", model.nu, "motor")
+        self._check_scale("friction_scale", model.ngeom, "geom")
+
+    def _check_scale(self, name: str, size: int, part: str) -> None:
+        value = getattr(self, name)
+        check_number(name, value, low=0)
+        if np.shape(value) not in ((), (size,)):
+            raise InputError(f"{name} must be one number, or {size} of them: one for each {part}")
+        if is_traced(value):
+            return
+        if name == "mass_scale" and not np.all(value):
+            raise InputError("mass_scale must be above 0")
+        if self._back_end != "jax" and np.any(np.not_equal(value, 1)):
+            raise InputError(f'{name} needs physics="jax", not "{self.physics}"')

@@ -39,7 +39,12 @@ def check_model(model: Any, in_space: bool = False) -> Robot:
 
 
 def _advance_lanes(
-    static: tuple[Robot, int], form: Form, fields: Fields, control: Array, scales: Scales, wanted: Array
+    static: tuple[Robot, int],
+    form: Form,
+    fields: Fields,
+    control: Array,
+    scales: Scales,
+    wanted: Array,
 ) -> Fields:
     robot, substeps = static
 

@@ -8,7 +8,6 @@ when the program is compiled, which is also when the platform is known.
 import dataclasses
 import functools
 import math
-import os
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -20,8 +19,9 @@ from jaxtyping import Array
 
 from jaxrl.core.pytree import Tree
 
-TILE = int(os.environ.get("TILE", 64))  # lanes at a time on a CPU, so that the arrays stay in its cache
+TILE = 64  # lanes at a time on a CPU, so that the arrays stay in its cache
 _VECTOR = 8
+_UNROLLED = range(24, 40)  # LLVM unrolls loops of these lengths, and then vectorises them badly
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +37,10 @@ class _Call:
 
 
 def call(function: Callable[..., Tree], static: Hashable, state: Tree, *others: Any) -> Tree:
-    """`function(static, form, state, *others)`, which returns the like of `state`, for one instance.
+    """`function(static, form, state, *others)`, which returns a new `state`, for one instance.
 
-    The function sees an axis of lanes at the end of every leaf. `form` is "packed" on a CPU, "whole"
-    on other platforms, and "differentiable" for a gradient.
+    The function sees an axis of lanes at the end of every leaf. `form` is "packed" on a CPU,
+    "whole" on other platforms, and "differentiable" for a gradient.
     """
     leaves, structure = jax.tree.flatten((state, *others))
     plan = _Call(function, static, structure, len(jax.tree.leaves(state)))
@@ -78,6 +78,7 @@ def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool) -> list[Array]:
     tiles = -(-count // TILE) if tiled else 1
     width = -(-count // tiles)
     width += -width % _VECTOR if tiled and count > 1 else 0
+    width = _UNROLLED.stop if tiled and width in _UNROLLED else width
 
     def to_lanes(leaf: Array) -> Array:
         rows = leaf.reshape(count, *leaf.shape[rank:])

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 
 from jaxrl.core.extras import require
 from jaxrl.physics.rigid.kinematics import Pose, locate
-from jaxrl.physics.rigid.lanes import Vector, constant, fence, mix, mixed, times, total
+from jaxrl.physics.rigid.lanes import Vector, constant, fence, mix
 from jaxrl.physics.rigid.robot import Robot, Softness
 from jaxrl.physics.rigid.support import refuse_if
 

@@ -23,7 +23,7 @@ _MOST_ROWS = 8  # whose sum is written out
 
 
 class Rows(NamedTuple):
-    """`equations` has the columns of `[J | reference]`, and `weight` is zero where there is no contact."""
+    """`equations` has the columns of `[J | reference]`. `weight` is zero where nothing touches."""
 
     equations: Float[Array, "dofs+1 rows lanes"]
     weight: Float[Array, "rows lanes"]
@@ -40,7 +40,9 @@ class Rows(NamedTuple):
         weighted = fence(self.equations[:-1] * weight)
         if len(weight) > _MOST_ROWS:
             return system + (self.equations[:, None] * weighted).sum(2)
-        return system + total(self.equations[:, k, None] * weighted[:, k] for k in range(len(weight)))
+        return system + total(
+            self.equations[:, k, None] * weighted[:, k] for k in range(len(weight))
+        )
 
     def fold(self, function: Callable[[Tree, Any], Tree], start: Tree) -> Tree:
         return function(start, self)
@@ -69,14 +71,14 @@ class Packed(NamedTuple):
     """Few contacts touch at once. Slot k has the rows of each lane's k-th that does."""
 
     slots: Rows
-    count: Array
+    used: Array
 
     @property
     def weight(self) -> Array:
         return self.slots.weight
 
     def fold(self, function: Callable[[Tree, Any], Tree], start: Tree) -> Tree:
-        return jax.lax.fori_loop(0, self.count, lambda k, x: function(x, _at(self.slots, k)), start)
+        return jax.lax.fori_loop(0, self.used, lambda k, x: function(x, _at(self.slots, k)), start)
 
 
 def respond(softness: Softness, gap: Array) -> tuple[Array, Array]:
@@ -99,7 +101,9 @@ def limits_of(robot: Robot, pose: Pose, qvel: Array) -> Limits:
     low, high = np.where(model.jnt_limited, model.jnt_range.T, [[-1e9], [1e9]])[:, joints, None]
     side = fence(jnp.where(pose.travel < (low + high) / 2, 1.0, -1.0))
     gap = jnp.minimum(pose.travel - low, high - pose.travel) - constant(model.jnt_margin[joints])
-    softness = robot.softness(model.jnt_solref[joints], model.jnt_solimp[joints], model.dof_invweight0)
+    softness = robot.softness(
+        model.jnt_solref[joints], model.jnt_solimp[joints], model.dof_invweight0
+    )
     softness = jax.tree.map(constant, softness)
     spring, weight = respond(softness, gap)
     return fence(Limits(side, spring - softness.damping * side * qvel, weight))
@@ -143,8 +147,8 @@ def rows_of(contacts: Contacts, pose: Pose, qvel: Array) -> Rows:
 def packed_rows(
     contacts: Contacts, pose: Pose, qvel: Array, wanted: Bool[Array, " lanes"], slots: Rows | None
 ) -> Packed:
-    """The rows of those that touch, written into `slots`, which are used again to spare clearing."""
-    size, lanes = contacts.gap.shape
+    """The rows of those that touch, written into `slots`, which are reused to spare clearing."""
+    size = len(contacts.gap)
     touches = fence(((contacts.gap < 0) & wanted).astype(float))
     rank = fence(touches * mix(np.tri(size), touches))
 
@@ -154,13 +158,17 @@ def packed_rows(
         picked = fence(jax.tree.map(functools.partial(_pick, chosen), contacts))
         # A lane with no more contacts has zeros, which must not be divided by.
         spare = picked.gap == 0
-        softness = jax.tree.map(lambda x: x if isinstance(x, float) else jnp.where(spare, 0.5, x), picked.softness)
+        softness = jax.tree.map(
+            lambda x: x if isinstance(x, float) else jnp.where(spare, 0.5, x), picked.softness
+        )
         friction = None if picked.friction is None else jnp.where(spare, 1, picked.friction)
         return rows_of(picked._replace(softness=softness, friction=friction), pose, qvel)
 
     def store(slot: Array, slots: Rows) -> Rows:
         return jax.tree.map(
-            lambda x, new: jax.lax.dynamic_update_index_in_dim(x, new, slot.astype("uint32"), 0), slots, fill(slot)
+            lambda x, new: jax.lax.dynamic_update_index_in_dim(x, new, slot.astype("uint32"), 0),
+            slots,
+            fill(slot),
         )
 
     count = total(touches).max().astype(int)
@@ -179,4 +187,8 @@ def _pick(chosen: Float[Array, "contacts lanes"], values: Any) -> Any:
 
 
 def _at(slots: Rows, slot: Array) -> Rows:
-    return fence(jax.tree.map(lambda x: jax.lax.dynamic_index_in_dim(x, slot.astype("uint32"), keepdims=False), slots))
+    return fence(
+        jax.tree.map(
+            lambda x: jax.lax.dynamic_index_in_dim(x, slot.astype("uint32"), keepdims=False), slots
+        )
+    )

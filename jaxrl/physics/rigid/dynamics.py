@@ -2,16 +2,14 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxrl.physics.fields import Scales
 from jaxrl.physics.rigid.fluid import fluid_forces
-from jaxrl.physics.rigid.kinematics import Pose, Spatial, rotate, velocities
+from jaxrl.physics.rigid.kinematics import Pose, Spatial, locate, rotate, velocities
 from jaxrl.physics.rigid.lanes import Vector, constant, fence, indexed, mix, mixed, times, total
-from jaxrl.physics.rigid.kinematics import locate
 from jaxrl.physics.rigid.robot import Robot
 
 
@@ -29,7 +27,9 @@ class Inertia(NamedTuple):
         """The momentum, `(J w + h x v, m v + w x h)`."""
         turn, linear = motion
         spin = Vector(row.dot(turn) for row in _rows(self.tensor))
-        return Spatial(spin + self.moment.cross(linear), linear * self.mass + turn.cross(self.moment))
+        return Spatial(
+            spin + self.moment.cross(linear), linear * self.mass + turn.cross(self.moment)
+        )
 
 
 class Masses(NamedTuple):
@@ -82,7 +82,7 @@ def motor_forces(robot: Robot, control: Array, scales: Scales) -> Float[Array, "
 def equation_of_motion(
     robot: Robot, masses: Masses, pose: Pose, qvel: Array, motors: Array
 ) -> Float[Array, "dofs+1 dofs lanes"]:
-    """The columns of `[M | f]`, by composite inertias and by Newton's and Euler's laws for each link."""
+    """The columns of `[M | f]`, by composite inertias and the Newton-Euler equations."""
     model, links = robot.model, np.arange(robot.num_links)
     anchor = locate(pose.rotation, robot.arms(links, robot.origin + robot.anchor))
     center = fence(anchor + rotate(pose.rotation, masses.center))
@@ -91,7 +91,9 @@ def equation_of_motion(
     # With no acceleration in the joints, a link still has some, since their axes move.
     added, velocity = velocities(robot, pose, qvel)
     turn, linear = velocity
-    swing = Spatial(turn.cross(added.angular), turn.cross(added.linear) - added.angular.cross(linear))
+    swing = Spatial(
+        turn.cross(added.angular), turn.cross(added.linear) - added.angular.cross(linear)
+    )
     bias = mixed(robot.moves, fence(swing))
     bias = bias._replace(linear=bias.linear - Vector.fixed(robot.basis @ model.opt.gravity))
     velocity = indexed(velocity, np.s_[robot.first :])

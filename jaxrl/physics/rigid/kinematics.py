@@ -93,7 +93,9 @@ def pose_of(robot: Robot, qpos: Array) -> Pose:
         turn = Vector.fixed(robot.turn_axes @ robot.turn_basis.T)
     else:
         turn = locate(rotation, robot.directions(robot.dof_link, robot.turn_axes))
-    anchor = locate(rotation, robot.arms(robot.dof_link, robot.origin + robot.anchor[robot.dof_link]))
+    anchor = locate(
+        rotation, robot.arms(robot.dof_link, robot.origin + robot.anchor[robot.dof_link])
+    )
     linear = Vector.fixed(robot.slide_axes @ robot.basis.T) - turn.cross(anchor)
     return Pose(travel, root, rotation, Spatial(turn, fence(linear)))
 

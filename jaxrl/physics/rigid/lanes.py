@@ -6,7 +6,6 @@ constant has a last axis of size 1, or is a plain number. Sums and products skip
 
 import functools
 import operator
-import os
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -66,7 +65,7 @@ def mix(matrix: np.ndarray, rows: Any) -> Any:
 
 @jax.tree_util.register_pytree_node_class
 class Vector:
-    """Its components are arrays of their own. In a plane, one that stands for a turn has just one."""
+    """Its components are arrays of their own. In a plane, a turn has just one."""
 
     __array_ufunc__ = None  # so that NumPy leaves a product with it to us
 

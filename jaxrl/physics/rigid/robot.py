@@ -69,7 +69,8 @@ class Robot:
         sliding = np.arange(model.nv)[:, None] < self.num_slides
         self.slide_axes, self.turn_axes = axes * sliding, axes * ~sliding
         planes = [plane for plane in _PLANES if not in_space and self._keeps_to(plane[2])]
-        self.basis, self.turn_basis = np.split(planes[0], [2]) if planes else (np.eye(3),) * 2
+        self.basis: np.ndarray = planes[0][:2] if planes else np.eye(3)
+        self.turn_basis: np.ndarray = planes[0][2:] if planes else np.eye(3)
 
         self.motor_dofs = np.eye(model.nv)[:, model.jnt_dofadr[model.actuator_trnid[:, 0]]]
         self.gears = model.actuator_gear[:, 0] * model.actuator_gainprm[:, 0]
@@ -79,7 +80,7 @@ class Robot:
         return len(self.basis) == 2
 
     def directions(self, links: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """`[count, links, axes]`: what each link's axes add to `vectors` that are fixed in `links`."""
+        """`[count, links, axes]`: what each link's axes add to `vectors`, fixed in `links`."""
         return np.eye(self.num_links)[links, :, None] * (vectors @ self.basis.T)[:, None]
 
     def arms(self, links: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxrl.core.pytree import Tree
 from jaxrl.physics.rigid.lanes import contract, fence, total
 
 MOST_ITERATIONS = 40
@@ -50,12 +49,19 @@ def solve(
             lambda: answer,
             lambda: _search_line(smooth, constraints, trial, answer),
         )
-        return jnp.where(going_on > 0, better, trial), answer, going_on, taken + searching, count + 1
+        return (
+            jnp.where(going_on > 0, better, trial),
+            answer,
+            going_on,
+            taken + searching,
+            count + 1,
+        )
 
     def unfinished(carry: tuple[Array, ...]) -> Array:
         *_, searching, _, count = carry
         return (count == 0) | ((searching.max() > 0) & (count < MOST_ITERATIONS))
 
+    start: tuple[Array, ...]
     start = guess, guess, wanted.astype(float), jnp.zeros(len(wanted)), jnp.zeros((), int)
     trial, answer, _, taken, _ = jax.lax.while_loop(unfinished, iterate, start)
     return answer, trial, taken
@@ -95,7 +101,9 @@ def _search_line(smooth: Array, constraints: Sequence[Any], start: Array, end: A
             rate = rows.residual(step) + rows.reference
             return rows.weight * jnp.minimum(rows.residual(point), 0) * rate
 
-        slope = contract(fence(contract(smooth, point) - smooth[-1]), step) + _sum(constraints, rise)
+        slope = contract(fence(contract(smooth, point) - smooth[-1]), step) + _sum(
+            constraints, rise
+        )
         return jnp.where(slope > 0, share - width, share)
 
     return start + jax.lax.fori_loop(0, _BISECTIONS, bisect, jnp.ones(start.shape[1:])) * step

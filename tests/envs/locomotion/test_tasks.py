@@ -44,6 +44,13 @@ def test_c_mujoco_in_float64(name, float64):
     assert replay(name, "c", steps) < tolerance
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TASKS)
+def test_our_physics_in_float64(name, float64):
+    steps, tolerance = STEPS_AND_TOLERANCE.get(name, (20, 1e-8))
+    assert replay(name, "jax", steps) < tolerance
+
+
 def test_c_mujoco_in_float32():
     assert replay("mo-halfcheetah", "c", 10) < 1e-3
 
@@ -118,7 +125,6 @@ def test_beside_an_accelerator_c_mujoco_gives_the_same_result(monkeypatch):
 
 def test_c_mujoco_chooses_its_callback_by_where_the_program_runs(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert not jaxrl.make("mo-swimmer").calls_host
     env = jaxrl.make("mo-swimmer", physics="c", max_steps=8)
     program = jax.jit(env.step).lower(env.reset(jax.random.key(0)), np.zeros(2)).as_text()
     assert "buffer_python_cpu_callback" in program and program.count("custom_call") == 1

@@ -12,8 +12,12 @@ pytest.importorskip("imageio", reason='needs pip install ".[dev]"')
 gymnasium = pytest.importorskip("gymnasium", reason='needs pip install ".[mujoco]"')
 
 # For each back end, the largest error after one step from the package's own state.
-TOLERANCES = {"c": 1e-9, "mjx": 1e-6}
-PHYSICS = [pytest.param(name, marks=[pytest.mark.mjx] * (name == "mjx")) for name in TOLERANCES]
+TOLERANCES = {"c": 1e-9, "jax": 1e-8, "mjx": 1e-6}
+PHYSICS = [
+    "c",
+    pytest.param("jax", marks=pytest.mark.slow),
+    pytest.param("mjx", marks=pytest.mark.mjx),
+]
 ROBOTS = {name.lower(): name for name in ("HalfCheetah", "Hopper", "Walker2d", "Swimmer", "Ant")}
 NAMES = [f"{prefix}{robot}-v5" for prefix in ("", "mo-") for robot in ROBOTS]
 QUICK = ("halfcheetah-v5", "hopper-v5", "mo-walker2d-v5", "mo-ant-v5")
@@ -49,6 +53,8 @@ def compare(name, physics, steps, tolerance, resynchronize=True, **options):
     """Play the same actions in both, some of them out of bounds. Returns the number of falls."""
     env = jaxrl.make(name, physics=physics, max_steps=70, **options)
     theirs = original(name, max_episode_steps=70, **options)
+    if physics == "jax":  # which solves for the forces exactly, where C MuJoCo may stop early
+        theirs.unwrapped.model.opt.tolerance = 0
     start, random, falls = env.reset(jax.random.key(0)), np.random.default_rng(0), 0
     assert env.observation_space.shape == theirs.observation_space.shape
     np.testing.assert_array_equal(env.action_space.high, theirs.action_space.high)
@@ -100,7 +106,8 @@ def test_options_mean_the_same(name, options, float64):
 def test_defaults_are_the_packages(name):
     env, theirs = jaxrl.make(name), original(name)
     assert (env.max_steps, env.dt) == (theirs.spec.max_episode_steps, theirs.unwrapped.dt)
-    for option in set(vars(env)) - {"physics", "max_steps", "_class"}:
+    ours = {"physics", "max_steps", "_class", "mass_scale", "gear_scale", "friction_scale"}
+    for option in set(vars(env)) - ours:
         assert getattr(env, option) == getattr(theirs.unwrapped, f"_{option}"), option
     assert len(env.objective_names) == getattr(theirs.unwrapped, "reward_dim", 1)
 
