@@ -9,7 +9,7 @@ from typing import Any
 from experiments.benchmarks import report
 from experiments.benchmarks.measure import measure, survey
 
-SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge", "pgmorl")
+SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge", "pgmorl", "physics")
 
 
 def main() -> None:

@@ -120,8 +120,9 @@ def new_policy(
     seating = Seating.of(env)
     spaces = tuple(jax.tree.leaves(env.observation_space))
     actions = seating.seat_space(env.action_space)
-    gain = 0.01 if unit_free else 1.0
-    network = ActorCritic(trunk, actions, seating.num_seats, env.num_objectives, gain)
+    # Andrychowicz et al. (2021) found best a start near the middle, with a deviation of 0.5.
+    start = (0.01, 0.5) if unit_free else (1.0, 1.0)
+    network = ActorCritic(trunk, actions, seating.num_seats, env.num_objectives, *start)
     normalizer = UnitFreeMoments if unit_free else Moments
     moments = tuple(
         normalizer.start(space.shape[seating.simultaneous :])

@@ -26,6 +26,7 @@ class ActorCritic(nn.Module):
     num_seats: int
     num_objectives: int
     mean_gain: float = 1.0  # of the first weights behind a continuous action
+    first_std: float = 1.0  # of that action
 
     @nn.nowrap
     def initial_memory(self, shape: tuple[int, int]) -> Any:
@@ -105,8 +106,8 @@ class ActorCritic(nn.Module):
                 return head(space.logits_shape, gain=0.01)
             case Box(shape=shape, dtype=dtype) if jnp.issubdtype(dtype, jnp.floating):
                 seats = (self.num_seats,) * self._asks_for("per_player")
-                log_std = self.param("log_std", lambda _: jnp.zeros(seats + shape))
-                return head(shape, self.mean_gain), log_std
+                first = jnp.full(seats + shape, math.log(self.first_std), float)
+                return head(shape, self.mean_gain), self.param("log_std", lambda _: first)
         raise InputError(
             f"actions must be Discrete, MultiDiscrete or a real Box: {self.action_space}"
         )

@@ -17,4 +17,5 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
         if options.get("physics", "auto") == "auto":
             settings = settings | {"env_options": options | {"physics": "c"}}
     given = {"network": {"built_in": False, "is": {"class": name}}} if name else {}
-    return config | {"settings": settings, "given": given}
+    # The user's own env may be a robot too.
+    return config | {"settings": settings, "given": given, "resolved": {"physics": "c"}}

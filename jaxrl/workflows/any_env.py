@@ -89,7 +89,8 @@ class EnvWorkflow(PolicyWorkflow[Config]):
             env = make_env(env, config.env_options) if fields is None else envs.make(env, **fields)
         if env is not None:
             check_static(env)
-            env = _resolved(env, entry["is"].get("fields", {}) if entry else config.env_options)
+            earlier = run.config.get("resolved", {}) | config.env_options
+            env = _resolved(env, entry["is"].get("fields", {}) if entry else earlier)
         if entry is None and registry.is_built_in(config.env):
             if env is not None:
                 own = givens.describe(make_env(config.env, config.env_options))

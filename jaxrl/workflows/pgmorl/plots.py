@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl.algorithms.pgmorl import PGMORLState, pareto_front
+from jaxrl.algorithms.pgmorl import PGMORL, PGMORLState, pareto_front
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import abbreviate_counts, panels
 
@@ -29,7 +29,7 @@ def plot_fronts(
                 some = points[:: 1 + len(points) // _KNOWN_POINTS_DRAWN, pair]
                 size = 90 if len(some) < 100 else 45 if len(names) == 2 else 6
                 axes.scatter(some[:, 0], some[:, 1], size, color="0.8", linewidths=0, label=name)
-            for generation in drawn:
+            for generation in drawn[::-1]:  # so that a point has the colour of its first front
                 points = pareto_front(np.concatenate(state.offspring_returns[: ends[generation]]))
                 points = points[(points >= state.origin).all(1)][:, pair]
                 size = 9 if len(names) == 2 else 3
@@ -59,17 +59,17 @@ def plot_quality(run: Run, title: str, known: dict[str, float]) -> None:
             grid[1].set_yscale("log")
 
 
-def plot_predictions(run: Run, title: str, state: PGMORLState, names: Sequence[str]) -> None:
+def plot_predictions(
+    run: Run, title: str, algorithm: PGMORL, state: PGMORLState, names: Sequence[str]
+) -> None:
     """`predictions.png`: predicted against actual changes, and the error by generation."""
     graph = state.graph
-    first = np.argmax(np.isfinite(graph.predicted).any(1))
     # After the warm-up, each generation adds one node per task.
     nodes = np.arange(len(graph)).reshape(-1, len(state.assignment.node))
-    nodes = nodes[nodes[:, -1] >= first]
+    nodes = nodes[1 + algorithm.warmup_iterations // algorithm.generation_iterations :]
     start = graph.returns[graph.parent[nodes]]
     actual, predicted = graph.returns[nodes] - start, graph.predicted[nodes] - start
-    last = max(row["generation"] for row in run.metrics if np.isfinite(row["prediction_error"]))
-    generations = np.arange(len(nodes)) + last - len(nodes) + 1
+    generations = 1 + np.arange(len(nodes))
     with panels(run.path / "predictions.png", title, 1, 2) as (changes, errors):
         for objective, name in enumerate(names):
             pair = predicted[..., objective], actual[..., objective]

@@ -100,3 +100,7 @@ _QUICK = {
     "mo-swimmer": _changed(_ROBOT, total_steps=205_000),
     "mo-walker2d": _changed(_ROBOT, total_steps=123_000),
 }
+_QUICK |= {
+    f"{name}-v5": _QUICK[name] for name in ("mo-ant", "mo-halfcheetah", "mo-swimmer", "mo-walker2d")
+}
+_QUICK["mo-hopper-v5"] = _QUICK["mo-hopper3"]

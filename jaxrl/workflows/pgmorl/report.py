@@ -62,7 +62,7 @@ def report(run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
     plots.plot_fronts(run, title, state, names, known)
     plots.plot_quality(run, title, levels)
     if any(np.isfinite(row["prediction_error"]) for row in rows):
-        plots.plot_predictions(run, title, state, names)
+        plots.plot_predictions(run, title, algorithm, state, names)
     text_files.write_log(run, rows, lines)
     print(*lines, sep="\n")
     _warn_of_losses(state)

@@ -3,7 +3,7 @@
 It needs PyTorch, which jaxrl does not, so give it a venv of its own:
 
     pip install stable-baselines3 "gymnasium[mujoco]"
-    python experiments/hopper_sb3.py --settings zoo --seed 0
+    python experiments/robots/hopper_sb3.py --settings zoo --seed 0
 
 "zoo" are the settings that RL Baselines3 Zoo publishes for Hopper. Both normalise observations and
 rewards. The policy's mean action is scored on 100 fresh episodes.

@@ -1,0 +1,1 @@
+"""How far jaxrl's default settings go on envs that others wrote."""

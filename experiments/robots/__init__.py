@@ -1,0 +1,1 @@
+"""The robots: their physics against C MuJoCo's, and what is learnt on them."""
