@@ -18,7 +18,7 @@ from jaxrl.networks import MLP
 from tests.probes import Cue
 
 KEY, NETWORK = jax.random.key(0), MLP((16,))
-CUES = np.linspace(-1, 1, 9)
+CUES = np.linspace(-1, 1, 9, dtype=np.float32)
 SCALES = st.floats(-6, 6).map(lambda power: 10.0**power)
 SHIFTS = st.floats(-100, 100)
 pytestmark = pytest.mark.usefixtures("float64")  # in which rounding stays far below the tolerance
@@ -71,8 +71,8 @@ class Thrifty(Track):
 
 @jax.jit
 def actions(env, policy):
-    start = env.reset(KEY)
-    return jax.vmap(lambda x: env.plain(policy.act(env.observe(start.replace(cue=x)))))(CUES)
+    start, cues = env.reset(KEY), jnp.asarray(CUES).astype(float)
+    return jax.vmap(lambda x: env.plain(policy.act(env.observe(start.replace(cue=x)))))(cues)
 
 
 def by_ppo(env):
@@ -80,7 +80,7 @@ def by_ppo(env):
 
 
 def by_dqn(env):
-    return DQN(total_steps=12_800, buffer_size=2000).train(KEY, env, NETWORK)[0].policy
+    return DQN(total_steps=64_000, buffer_size=2000).train(KEY, env, NETWORK)[0].policy
 
 
 @functools.cache

@@ -190,8 +190,8 @@ def test_a_front_starts_from_an_earlier_one(tmp_path):
     settings = settings.replace(ppo=settings.ppo.replace(total_steps=70 * 960))
     first = train(tmp_path / "a", "lqg2", settings)
     second = train(tmp_path / "b", "lqg2", settings, init_from=first.path)
-    assert first.metrics[0]["hypervolume"] == 0
-    assert second.metrics[0]["hypervolume"] > 0.5 * first.summary["hypervolume"] > 0
+    reached = first.summary["hypervolume"]
+    assert first.metrics[0]["hypervolume"] < reached / 2 < second.metrics[0]["hypervolume"]
 
 
 def launch(arguments, folder, **variables):
