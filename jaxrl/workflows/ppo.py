@@ -15,7 +15,9 @@ from jaxrl.workflows.training import NetworkConfig, TrainingConfig
 
 __all__ = ["NetworkConfig", "TrainConfig", "train"]
 
-_ROBOT = PPO(total_steps=1_000_000, num_steps=256, num_epochs=10, num_minibatches=16)
+_ROBOT = PPO(
+    total_steps=1_000_000, num_steps=256, num_epochs=10, num_minibatches=16, learning_rate=1e-3
+)
 _PRESETS = {f"{name}-v5": _ROBOT for name in ("ant", "halfcheetah", "hopper", "walker2d")}
 _PRESETS["swimmer-v5"] = _ROBOT.replace(gamma=0.9999)  # a stroke pays off slowly
 

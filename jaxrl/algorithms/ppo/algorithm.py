@@ -55,6 +55,9 @@ class PPO(struct.PyTreeNode):
         shard: Divide the envs, and each minibatch, among all devices.
         unit_free: Map bounded actions to their range, and normalise observations with no prior
             in the env's units. None does so with PopArt, and not with the published normalisers.
+        self_play_entropy: Added to `entropy_coef` at first, and gone by the end of the budget, if
+            players take turns and the learner is unit-free. Without it self-play soon repeats a
+            few games, and cannot answer any other move.
     """
 
     total_steps: int = struct.field(pytree_node=False, default=500_000)
@@ -62,7 +65,7 @@ class PPO(struct.PyTreeNode):
     num_steps: int | None = struct.field(pytree_node=False, default=128)
     num_epochs: int = struct.field(pytree_node=False, default=4)
     num_minibatches: int = struct.field(pytree_node=False, default=4)
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     learning_rate_decay: float = 1.0
     gamma: float = 0.99
     lam: float = 0.95
@@ -82,6 +85,7 @@ class PPO(struct.PyTreeNode):
     )
     shard: bool = struct.field(pytree_node=False, default=False)
     unit_free: bool | None = struct.field(pytree_node=False, default=None)
+    self_play_entropy: float = 0.6
 
     def init(
         self,
@@ -121,7 +125,11 @@ class PPO(struct.PyTreeNode):
         learning_rate = self.learning_rate * jnp.maximum(1 - self.learning_rate_decay * progress, 0)
 
         state, samples = self._samples(state, data)
-        state, losses = optimize(self, state, samples, data.memory, learning_rate)
+        ppo, seating = self, state.policy.seating
+        if self._is_unit_free and seating.num_players > 1 and not seating.simultaneous:
+            bonus = self.self_play_entropy * jnp.maximum(1 - progress, 0)
+            ppo = self.replace(entropy_coef=self.entropy_coef + bonus)
+        state, losses = optimize(ppo, state, samples, data.memory, learning_rate)
 
         episodes, figures = tally(state.episodes, data)
         info = PPOInfo(**vars(losses), **figures, learning_rate=learning_rate)
@@ -224,6 +232,7 @@ class PPO(struct.PyTreeNode):
             check_number(name, getattr(self, name))
         for name in ("learning_rate_decay", "gamma", "lam"):
             check_number(name, getattr(self, name), high=1)
+        check_number("self_play_entropy", self.self_play_entropy)
         if self.value_clip is not None:
             check_number("value_clip", self.value_clip)
         check_choice("truncation", self.truncation, ("bootstrap", "zero"))

@@ -83,6 +83,7 @@ class TrainConfig(PolicyConfig):
         gamma=1.0,
         lam=0.9,
         entropy_coef=0.02,
+        self_play_entropy=0.0,
         normalize_observations=False,
     )
     network: NetworkConfig = NetworkConfig()

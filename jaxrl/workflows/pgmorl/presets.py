@@ -62,6 +62,7 @@ _LQG = _changed(
     num_steps=None,
     gamma=0.9,
     normalize_observations=False,  # as positions shrink, it would keep rescaling a learnt policy
+    normalize_returns="targets",  # which keeps actions in their own units: most are near 0 of ±10
 )
 _ROBOT = _changed(
     PGMORL(warmup_iterations=30, generation_iterations=5, eval_episodes=1),
