@@ -17,7 +17,7 @@ from jaxrl.algorithms.ppo import PPO
 from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.networks import CNN
 
-CHECKPOINTS, EPISODES = 20, 100
+CHECKPOINTS, EPISODES = 20, 50
 NEAR = 0.95  # of the way from random play to Rejax's final return
 
 # From the configs in keraJLi/rejax, for its PPO.

@@ -27,9 +27,14 @@ def tic_tac_toe(seeds: list[int]) -> dict[str, Any]:
 
 
 def fruit_tree(seeds: list[int]) -> dict[str, Any]:
-    """The share of the exact hypervolume that PGMORL reaches, with six objectives."""
-    env, algorithm, shares = from_gymnasium("mo_gymnasium:fruit-tree-v0"), PGMORL(), []
+    """How soon PGMORL has 95% of the exact hypervolume, with six objectives. It cannot lose it."""
+    env, algorithm = from_gymnasium("mo_gymnasium:fruit-tree-v0"), PGMORL()
+    best, shares, iterations = hypervolume(env.known_front(), env.reference_point), [], []
     for seed in seeds:
-        front = algorithm.front(algorithm.train(jax.random.key(seed), env)[0])
-        shares.append(front.hypervolume() / hypervolume(env.known_front(), front.origin))
-    return {"share": estimate_mean(shares), "by seed": shares}
+        state, share = algorithm.init(jax.random.key(seed), env), 0.0
+        while share < 0.95 and state.iteration < algorithm.num_updates(env):
+            state, info = algorithm.update(state, env)
+            share = info.hypervolume / best
+        shares.append(share)
+        iterations.append(state.iteration)
+    return {"shares": shares, "iterations": estimate_mean(iterations), "by seed": iterations}

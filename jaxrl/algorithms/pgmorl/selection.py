@@ -86,8 +86,10 @@ def _by_prediction(
     unit, cost = np.ones(size), settings.sparsity_weight
     if cost is None:
         unit, cost = (unit, 1.0) if scale is None else (scale, 1.0 if size == 2 else 3.0)
-    chosen = greedy.choose((archive - origin) / unit, (predicted - origin) / unit, count, cost)
-    # Where candidates run out, random tasks keep the batch at its compiled size.
+    # Beyond the paper's three objectives the fits have too few samples, and alone they stall.
+    guided = count // 3 if scale is not None and size > 3 else count
+    chosen = greedy.choose((archive - origin) / unit, (predicted - origin) / unit, guided, cost)
+    # Random tasks also stand in where candidates run out, and keep the batch at its compiled size.
     rest = _at_random(settings, len(nodes), (count - len(chosen), size), random)
     return Choice(
         np.concatenate([members[chosen], rest.members]),
