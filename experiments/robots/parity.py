@@ -2,7 +2,8 @@
 
     python -m experiments.robots.parity RUN [RUN ...]
 
-Each run folder gives a robot and a trained gait. `--record FILE` keeps a few of the gait's states.
+Each run folder gives a robot and a trained gait. A front is also scored on C MuJoCo.
+`--record FILE` keeps a few states of each gait.
 """
 
 import argparse
@@ -67,10 +68,14 @@ def folded(model: Any, count: int, seed: int = 0) -> States:
     return States(*map(np.array, zip(*rows, strict=True)))
 
 
+def has_front(run: Path) -> bool:
+    return Run(run).config["command"] == "pgmorl train"
+
+
 def gait(run: Path, count: int) -> States:
     """Along episodes of a run's policy, or of the best in the first objective on its front."""
     env = jaxrl.load_env(run)
-    if env.num_objectives > 1:
+    if has_front(run):
         front = pgmorl.load_front(run)
         policy = front[front.returns[:, 0].argmax()]
     else:
@@ -138,6 +143,10 @@ def main() -> None:
                 f"{taken.max():.0f}; {(taken >= MOST_ITERATIONS).sum()} of {count}",
                 flush=True,
             )
+        if has_front(run):
+            front, key = pgmorl.load_front(run), jax.random.key(1)
+            on_c = front.reevaluate(env.replace(physics="c"), key, num_episodes=1)
+            print(f"{name}, hypervolume: {front.hypervolume():.4g}; on C {on_c.hypervolume():.4g}")
     if options.record:
         np.savez_compressed(options.record, **kept)
 

@@ -67,7 +67,7 @@ class PGMORL(struct.PyTreeNode):
         num_envs=16,
         num_steps=64,
         learning_rate=3e-3,
-        entropy_coef=0.1,  # a policy that is sure of itself cannot follow new weights
+        entropy_coef=0.2,  # a policy that is sure of itself cannot follow new weights
         normalize_observations=True,
     )
     selection: Literal["prediction-guided", "moead", "random", "ra", "pfa"] = _static(METHODS[0])

@@ -34,7 +34,8 @@ class Locomotion(Env[LocomotionState]):
 
     Attributes:
         physics: "jax" is this library's own engine, which is pure and differentiable. "c" calls C
-            MuJoCo on the host, and "mjx" is MJX. "auto" is "jax".
+            MuJoCo on the host, and "mjx" is MJX. "auto" is "jax", but for the humanoid on a CPU,
+            where "c" is faster.
         mass_scale: A factor on the masses and inertias: one number, or `[model.nbody]`.
         gear_scale: The same for the motors' strengths, or `[model.nu]`.
         friction_scale: The same for the coefficients of friction, or `[model.ngeom]`. Only "jax"
@@ -52,6 +53,7 @@ class Locomotion(Env[LocomotionState]):
     _observation_size: ClassVar[int]
     _derived: ClassVar[tuple[str, ...]] = ()  # the fields needed beside the pose and velocities
     _objective_names: ClassVar[tuple[str, ...]] = ("speed", "energy saved")
+    _fastest_on_cpu: ClassVar[str] = "jax"
 
     @property
     def model(self) -> Any:
@@ -89,7 +91,9 @@ class Locomotion(Env[LocomotionState]):
 
     @property
     def _back_end(self) -> str:
-        return "jax" if self.physics == "auto" else self.physics
+        if self.physics != "auto":
+            return self.physics
+        return self._fastest_on_cpu if jax.default_backend() == "cpu" else "jax"
 
     def _resolved_options(self) -> dict[str, Any]:
         return {"physics": self._back_end} if self.physics == "auto" else {}
@@ -171,4 +175,4 @@ class Locomotion(Env[LocomotionState]):
         if name == "mass_scale" and not np.all(value):
             raise InputError("mass_scale must be above 0")
         if self._back_end != "jax" and np.any(np.not_equal(value, 1)):
-            raise InputError(f'{name} needs physics="jax", not "{self.physics}"')
+            raise InputError(f'{name} needs physics="jax", not "{self._back_end}"')

@@ -78,7 +78,7 @@ _ROBOT = _changed(
 _QUICK = {
     "lqg2": _LQG,
     "lqg3": _LQG,
-    "deep-sea-treasure": _changed(PGMORL(eval_episodes=1), gamma=1.0),
+    "deep-sea-treasure": _changed(PGMORL(eval_episodes=1), gamma=1.0, entropy_coef=0.1),
     "rice-planner": _changed(
         PGMORL(eval_episodes=1),
         total_steps=192_000,

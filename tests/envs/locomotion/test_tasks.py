@@ -125,6 +125,7 @@ def test_beside_an_accelerator_c_mujoco_gives_the_same_result(monkeypatch):
 
 def test_c_mujoco_chooses_its_callback_by_where_the_program_runs(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert not jaxrl.make("mo-humanoid").calls_host
     env = jaxrl.make("mo-swimmer", physics="c", max_steps=8)
     program = jax.jit(env.step).lower(env.reset(jax.random.key(0)), np.zeros(2)).as_text()
     assert "buffer_python_cpu_callback" in program and program.count("custom_call") == 1
