@@ -49,7 +49,7 @@ def falls(model: Any, count: int, seed: int = 0) -> States:
 
 
 def folded(model: Any, count: int, seed: int = 0) -> States:
-    """Any way up and 1 cm into the floor, with joints up to a little past their limits."""
+    """Any way up and up to 2 cm into the floor, with joints up to a little past their limits."""
     random, data, rows = np.random.default_rng(seed), mujoco.MjData(model), []
     hinges = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
     low, high = np.where(model.jnt_limited, model.jnt_range.T, [[-3], [3]])[:, hinges]
@@ -62,7 +62,7 @@ def folded(model: Any, count: int, seed: int = 0) -> States:
         mujoco.mj_kinematics(model, data)
         radius, half = model.geom_size[:, :2].T
         bottom = data.geom_xpos[:, 2] - radius - half * abs(data.geom_xmat[:, 8])
-        data.qpos[2 if free else 1] -= bottom[solid].min() + 0.01
+        data.qpos[2 if free else 1] -= bottom[solid].min() + random.uniform(0, 0.02)
         control = random.uniform(*model.actuator_ctrlrange.T)
         rows.append((data.qpos.copy(), random.normal(size=model.nv), control))
     return States(*map(np.array, zip(*rows, strict=True)))

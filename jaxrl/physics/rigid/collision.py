@@ -114,7 +114,9 @@ def _within(robot: Robot, pose: Pose, pairs: np.ndarray) -> Contacts:
 
     between = fence(apart + b * t - a * s)
     length = fence(jnp.sqrt(between.dot(between) + 1e-30))
-    normal = between * fence(1 / length)
+    # Axes that cross in a plane are pushed apart across it, which moves nothing.
+    crossed = robot.planar & (abs(s) < 1) & (abs(t) < 1) & (length < 1e-4)
+    normal = between * fence(jnp.where(crossed, 0, 1 / length))
     distance = length - constant(radius + theirs[3])
     point = center + a * s + normal * (constant(radius) + distance / 2)
     return _contacts(robot, pairs, distance, point, normal)
