@@ -19,8 +19,12 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-SLOW_PAGES = ("nexting.md", "pgmorl.md", "robots.md", "td-control.md")
-EXTRAS = {"adapters.md": ("gymnasium", "pettingzoo"), "robots.md": ("mujoco",)}
+SLOW_PAGES = ("nexting.md", "pgmorl.md", "physics.md", "learners.md", "robots.md", "td-control.md")
+EXTRAS = {
+    "adapters.md": ("gymnasium", "pettingzoo"),
+    "physics.md": ("mujoco",),
+    "robots.md": ("mujoco",),
+}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
     for page in PAGES

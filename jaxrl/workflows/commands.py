@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,14 @@ class Command(NamedTuple):
     def load(self) -> Any:
         """A `Workflow`, or a function whose parameters become the flags."""
         return pkgutil.resolve_name(self.location)
+
+
+class OnRun(NamedTuple):
+    """A command that makes no run folder: what the command line needs of a workflow."""
+
+    config_type: type
+    start: Callable[..., Any]
+    leading_settings: tuple[str, ...] = ()
 
 
 COMMANDS = {
@@ -59,6 +68,10 @@ COMMANDS = {
     "pgmorl train": Command(
         "train a Pareto front of policies, on any env with several objectives",
         "jaxrl.workflows.pgmorl.job:WORKFLOW",
+    ),
+    "pgmorl interpolate": Command(
+        "fill a run's front with blends of its policies, or find one for a preference",
+        "jaxrl.workflows.pgmorl.interpolate_job:WORKFLOW",
     ),
     "robot draw": Command(
         "draw a run's robot, as an animation and a strip of frames",

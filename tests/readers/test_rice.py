@@ -8,6 +8,8 @@ import yaml
 
 from jaxrl.envs import rice
 from jaxrl.envs.rice.calibration import PARAMETERS
+from jaxrl.runs.given import Given
+from jaxrl.workflows.rice import model
 from tests.probes import DATA
 
 CSV = (DATA / "rice" / "three_regions.csv").read_text()
@@ -81,6 +83,14 @@ def test_regions_go_in_text_order_and_the_last_duplicate_key_wins(folder):
     assert calibration.region_names == ("1", "10", "2")
     assert calibration.initial_capital[2] == 10
     assert rice.load_calibration(folder, region_order="numeric").region_names == ("1", "2", "10")
+
+
+def test_commands_take_the_readers_options(folder):
+    (folder / "3.yml").rename(folder / "10.yml")
+    env = model.make_env(
+        model.ModelConfig(calibration=folder, region_order="numeric"), None, Given()
+    )
+    assert env.calibration.region_names == ("1", "2", "10")
 
 
 def test_a_folder_may_share_its_parents_defaults(folder):

@@ -1,5 +1,6 @@
 import dataclasses
 import shlex
+import shutil
 
 import jax
 import numpy as np
@@ -93,6 +94,11 @@ def test_a_run_writes_the_originals_files_and_resumes_exactly(tmp_path, monkeypa
     assert int(graph[25]) == len(graph[26:]) == len(table("12/population/objs.txt"))
     played = jaxrl.evaluate(env, jaxrl.load_policy(run), jax.random.key(0), num_episodes=1)
     np.testing.assert_allclose(played[0], front.returns[front.best()], atol=1e-5)
+
+    assert cli.main(["pgmorl", "interpolate", str(run.path), "--count", "20"]) == 0
+    filled = pgmorl.hypervolume(table("interpolated/objs.txt"), front.origin)
+    assert filled >= run.summary["hypervolume"] and (run.path / "families.png").exists()
+    shutil.rmtree(run.path / "interpolated")
 
     # Stop in the warm-up, before there is an origin, and again in the middle of a generation.
     def cut(run, update, row):

@@ -1,6 +1,7 @@
 """`jaxrl pgmorl train`, and the front that it leaves."""
 
+from jaxrl.workflows.pgmorl.interpolate_job import InterpolateConfig, interpolate
 from jaxrl.workflows.pgmorl.job import TrainConfig, load_front, train
 from jaxrl.workflows.pgmorl.presets import preset
 
-__all__ = ["TrainConfig", "load_front", "preset", "train"]
+__all__ = ["InterpolateConfig", "TrainConfig", "interpolate", "load_front", "preset", "train"]

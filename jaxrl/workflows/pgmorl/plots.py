@@ -1,17 +1,34 @@
 """A PGMORL run's pictures: the front by generation, its quality, and the predictions."""
 
+import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxrl.algorithms.pgmorl import PGMORL, PGMORLState, pareto_front
+from jaxrl.algorithms.pgmorl import PGMORL, Blends, ContinuousFront, PGMORLState, pareto_front
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import abbreviate_counts, panels
+from jaxrl.workflows.plots import abbreviate_counts, as_text, panels
 
 _GENERATIONS_DRAWN = 6
 _KNOWN_POINTS_DRAWN = 3000
+_FAMILIES_NAMED = 10
+
+
+@contextlib.contextmanager
+def _by_pairs(
+    run: Run, file: str, title: str, names: Sequence[str]
+) -> Iterator[dict[tuple[int, int], Any]]:
+    """A panel for each pair of objectives."""
+    pairs = list(itertools.combinations(range(len(names)), 2))
+    columns = min(len(pairs), 3)
+    with panels(run.path / file, title, -(-len(pairs) // columns), columns) as grid:
+        for axes in grid[len(pairs) :]:
+            axes.set_visible(False)
+        for axes, (across, up) in zip(grid, pairs, strict=False):
+            axes.set(xlabel=as_text(names[across]), ylabel=as_text(names[up]))
+        yield dict(zip(pairs, grid, strict=False))
 
 
 def plot_fronts(
@@ -21,10 +38,8 @@ def plot_fronts(
     ends = [int(row["update"]) for row in run.metrics if row["generation_ended"]]
     drawn = np.unique(np.geomspace(1, len(ends), _GENERATIONS_DRAWN).round().astype(int) - 1)
     colors: dict[str, Any] = {"cmap": "viridis_r", "vmin": 0, "vmax": max(len(ends) - 1, 1)}
-    pairs = list(itertools.combinations(range(len(names)), 2))
-    columns = min(len(pairs), 3)
-    with panels(run.path / "front.png", title, -(-len(pairs) // columns), columns) as grid:
-        for axes, pair in zip(grid, pairs, strict=False):
+    with _by_pairs(run, "front.png", title, names) as grid:
+        for pair, axes in grid.items():
             for name, points in known.items():
                 some = points[:: 1 + len(points) // _KNOWN_POINTS_DRAWN, pair]
                 size = 90 if len(some) < 100 else 45 if len(names) == 2 else 6
@@ -35,11 +50,23 @@ def plot_fronts(
                 size = 9 if len(names) == 2 else 3
                 shade = np.full(len(points), generation)
                 dots = axes.scatter(points[:, 0], points[:, 1], size, shade, linewidths=0, **colors)
-            axes.set(xlabel=names[pair[0]], ylabel=names[pair[1]])
-        for axes in grid[len(pairs) :]:
-            axes.set_visible(False)
-        bar = grid[0].figure.colorbar(dots, ax=grid, label="generation (warm-up: 0)")
+        bar = axes.figure.colorbar(dots, ax=[*grid.values()], label="generation (warm-up: 0)")
         bar.set_ticks(np.unique(np.linspace(0, colors["vmax"], 6).round()).tolist())
+
+
+def plot_families(
+    run: Run, continuous: ContinuousFront, blends: Blends, names: Sequence[str]
+) -> None:
+    """`families.png`: the archive as rings and the blends as dots, in each family's colour."""
+    own, families = continuous.front.returns, continuous.families
+    title = "Families of policies (rings), and their blends (dots)"
+    with _by_pairs(run, "families.png", title, names) as grid:
+        for (pair, axes), family in itertools.product(grid.items(), np.unique(families)):
+            color = f"C{family}" if family < _FAMILIES_NAMED else "0.3"
+            label = f"family {family}" if family < _FAMILIES_NAMED else "others"
+            members, filled = own[families == family], families[blends.first] == family
+            axes.scatter(*members[:, pair].T, 22, "none", edgecolors=color, linewidths=0.6)
+            axes.scatter(*blends.returns[filled][:, pair].T, 4, color, linewidths=0, label=label)
 
 
 def plot_quality(run: Run, title: str, known: dict[str, float]) -> None:
@@ -73,7 +100,7 @@ def plot_predictions(
     with panels(run.path / "predictions.png", title, 1, 2) as (changes, errors):
         for objective, name in enumerate(names):
             pair = predicted[..., objective], actual[..., objective]
-            changes.scatter(*pair, s=8, alpha=0.6, label=name)
+            changes.scatter(*pair, s=8, alpha=0.6, label=as_text(name))
         changes.axline((0, 0), slope=1, color="0.5", linewidth=1)
         changes.set(xlabel="predicted change of return", ylabel="actual change")
         for name, error, color in (

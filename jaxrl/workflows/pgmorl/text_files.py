@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl.algorithms.pgmorl import PGMORLState
+from jaxrl.algorithms.pgmorl import Blends, PGMORLState
 from jaxrl.algorithms.pgmorl.state import Pool
 from jaxrl.core.simplex import unit_length, unit_sum
 from jaxrl.runs import Run, settings
@@ -58,6 +58,12 @@ def write_final(run: Run, archive: Pool) -> None:
     _write(run.path / "final/objs.txt", _vectors(archive.returns))
     _write(run.path / "final/weights.txt", _vectors(archive.weights))
     _write(run.path / "final/env_params.txt", (f"obj_rms: mean: {m} var: {v}" for m, v in pairs))
+
+
+def write_blends(run: Run, blends: Blends) -> None:
+    recipes = zip(blends.first, blends.second, blends.share, strict=True)
+    _write(run.path / "interpolated/objs.txt", _vectors(blends.returns))
+    _write(run.path / "interpolated/blends.txt", (",".join(map(str, row)) for row in recipes))
 
 
 def _flags(values: dict[str, Any]) -> Iterator[str]:

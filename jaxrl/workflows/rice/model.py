@@ -16,6 +16,7 @@ from jaxrl.workflows.workflow import ResumableConfig, Workflow
 
 CALIBRATION_FILE = "calibration.csv"
 PROTOCOLS: dict[str, bool | rice.Protocol] = {"bilateral": True, "basic-club": rice.BasicClub()}
+_FILE_OPTIONS = "region_order", "encoding", "decimal", "header_line", "sheet"
 _PARTS: dict[str, dict[str, Any]] = {
     "damages": {"dice": rice.DiceDamages, "updated": rice.UpdatedDamages},
     "abatement": {"dice": rice.DiceAbatement, "path-dependent": rice.PathDependentAbatement},
@@ -55,6 +56,11 @@ class ModelConfig(ResumableConfig):
         tariff_revenue: Let the importer consume what its tariffs take.
         tariff_welfare: Let exports raise, and tariffs on them lower, the exporter's reward.
         debt_rule: Cut the imports of a region that is in debt.
+        region_order: That of a calibration's YAML files. In text order 10.yml comes before 2.yml.
+        encoding: That of the calibration's text. By default it is detected.
+        decimal: The decimal mark of a calibration's table, where its numbers leave that open.
+        header_line: The line of that table's headings, from 1. By default it is found.
+        sheet: That of a calibration's workbook. By default, the first.
     """
 
     calibration: Path | None = None
@@ -68,6 +74,11 @@ class ModelConfig(ResumableConfig):
     tariff_revenue: bool = False
     tariff_welfare: bool = False
     debt_rule: bool = True
+    region_order: Literal["text", "numeric"] | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header_line: int | None = None
+    sheet: str | None = None
 
 
 Config = TypeVar("Config", bound=ModelConfig)
@@ -127,9 +138,11 @@ def make_env(config: ModelConfig, run: Run | None, given: Given, **options: Any)
         options["welfare"] = rice.TariffWelfare()
     if not config.debt_rule:
         options["debt_multiplier"] = 0.0
-    if run or not is_dice(config):
-        source = run.path / CALIBRATION_FILE if run else config.calibration
-        options["calibration"] = rice.load_calibration(source)
+    if run:
+        options["calibration"] = rice.load_calibration(run.path / CALIBRATION_FILE)
+    elif not is_dice(config):
+        reading = {name: getattr(config, name) for name in _FILE_OPTIONS}
+        options["calibration"] = rice.load_calibration(config.calibration, **reading)
     if is_dice(config):
         return rice.dice_2016(**options)
     return envs.make("rice", trade=config.trade, **options)

@@ -12,6 +12,7 @@ import jaxrl
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.runs import Run
+from jaxrl.workflows.commands import OnRun
 from jaxrl.workflows.robot.film import MAX_ROBOTS, check_robot, draw
 
 
@@ -98,12 +99,4 @@ def _spread(returns: np.ndarray, count: int) -> list[int]:
     return sorted(rows, key=lambda row: -returns[row, 0])
 
 
-class _Command:
-    """It writes no run folder, so it has only what the command line needs of a workflow."""
-
-    config_type = DrawConfig
-    leading_settings = ()
-    start = staticmethod(draw_run)
-
-
-WORKFLOW = _Command()
+WORKFLOW = OnRun(DrawConfig, draw_run)
