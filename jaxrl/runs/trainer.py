@@ -185,7 +185,10 @@ def own_steps(learner: Any, env: Env) -> Scanned:
     """The phase in which `learner` takes its own steps, to the end of its budget."""
     num_updates = learner.num_updates(env)
     check_count(f"{type(learner).__name__}.num_updates", num_updates, high=2**31 - 1)
-    step = Partial(_unnumbered, traceable_method(learner, "step"))
+    if isinstance(learner, tuple):  # a NamedTuple cannot mark its sizes as static
+        step = Partial(_unnumbered, Partial(learner.step))  # type: ignore[attr-defined]
+    else:
+        step = Partial(_unnumbered, traceable_method(learner, "step"))
     return Scanned(step, num_updates, weights_of(learner, env), getattr(learner, "shard", False))
 
 

@@ -36,6 +36,7 @@ def load_bars(
     date_format: str | None = None,
     instruments: Sequence[str] | None = None,
     price_unit: float | None = None,
+    factor: float | None = None,
     encoding: str | None = None,
     decimal: Literal[".", ","] | None = None,
     header_line: int | None = None,
@@ -63,6 +64,8 @@ def load_bars(
         date_format: A `strptime` format, needed only where day and month could change places.
         instruments: The ones to keep. By default, all.
         price_unit: Money in a unit of the price column, such as 0.01 for cents.
+        factor: Real shares per adjusted share, for bars with no such column. By default 1, but
+            qlib's data without one is not traded in lots.
         encoding: That of the text. By default it is detected.
         decimal: The decimal mark, needed only where the numbers leave it open.
         header_line: The line of the headings, from 1, or 0 for none. By default it is found.
@@ -80,6 +83,7 @@ def load_bars(
         date_format=date_format,
         instruments=instruments,
         price_unit=price_unit,
+        factor=factor,
         encoding=encoding,
         decimal=decimal,
         header_line=header_line,

@@ -70,9 +70,11 @@ def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = 
         checks = {role: column for role, column in checks.items() if role == "turnover"}
     if ignored := [name for name in unused if name not in checks.values()]:
         report.add(f"ignored the columns that have no role: {listing(ignored, 30)}")
-    if vendor.needs_factor and "factor" not in roles:
-        report.add(f"found no factor, so trades are not rounded to lots, as in {vendor.name}")
-        rows.columns["factor"] = np.full(len(rows), np.nan, np.float32)
+    if "factor" not in roles and (vendor.needs_factor or options.factor):
+        if not options.factor:
+            text = f"found no factor, so trades are not rounded to lots, as in {vendor.name}"
+            report.add(f"{text} (for lots, give {report.option('factor', 1)})")
+        rows.columns["factor"] = np.full(len(rows), options.factor or np.nan, np.float32)
     return rows
 
 

@@ -25,6 +25,7 @@ class Options(Dialect):
     features: Sequence[str] | None = None
     volume_unit: float | None = None
     price_unit: float | None = None
+    factor: float | None = None
     date_format: str | None = None
     instruments: Sequence[str] | None = None
 
@@ -40,7 +41,7 @@ class Options(Dialect):
         options = cls(**given)
         check_choice("stamp", options.stamp, (None, "start", "end"))
         check_choice("missing", options.missing, ("fill", "skip"))
-        for name in ("volume_unit", "price_unit"):
+        for name in ("volume_unit", "price_unit", "factor"):
             if (unit := getattr(options, name)) is not None:
                 check_number(name, unit, low=1e-12, high=1e12)
         for role in options.columns or ():

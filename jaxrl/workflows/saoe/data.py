@@ -19,7 +19,7 @@ _STEP_SECONDS = 1800
 _FILE_OPTIONS = ("date_format", "encoding", "decimal", "header_line", "sheet")
 READING = (
     *("timezone", "source_timezone", "stamp", "session", "missing", "columns", "features"),
-    *("volume_unit", "price_unit", "instruments", *_FILE_OPTIONS),
+    *("volume_unit", "price_unit", "factor", "instruments", *_FILE_OPTIONS),
 )
 
 
@@ -42,6 +42,8 @@ class DataConfig:
         volume_unit: Shares in a unit of the volume column, such as 100 for lots. By default 1, or
             100 where the turnover shows it.
         price_unit: Money in a unit of the price column, such as 0.01 for cents.
+        factor: Real shares per adjusted share, for bars with no such column. By default 1, but
+            qlib's data without one is not traded in lots.
         date_format: A strptime format for the bars, where day and month could change places.
         encoding: That of the bars' text, such as cp1252 or gbk. By default it is detected.
         decimal: The bars' decimal mark, where their numbers leave it open.
@@ -70,6 +72,7 @@ class DataConfig:
     features: tuple[str, ...] | None = None
     volume_unit: float | None = None
     price_unit: float | None = None
+    factor: float | None = None
     date_format: str | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None

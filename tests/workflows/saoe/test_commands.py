@@ -113,6 +113,7 @@ def test_a_qlib_policy_on_qlibs_exchange(tmp_path):
     config = BacktestConfig(
         policy=DATA / "saoe" / "policy" / "ppo_gru_checkpoint.pth",
         data=pickles,
+        factor=1.0,  # qlib's exchange took it from the binary store
         orders=pickles / "orders",
         window=("09:30", "14:55"),
         execution="exchange",
