@@ -12,6 +12,9 @@ from jaxtyping import Array
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# For `jax.jit` at the top level, of a program that takes far longer to compile than to run.
+QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}
+
 
 class Polymorphic(struct.PyTreeNode):
     """A pytree whose subclasses differ in their methods, perhaps in nothing else.

@@ -98,7 +98,8 @@ def test_a_solver_that_is_cut_short_stays_finite(monkeypatch):
     model, substeps, states = problem("hopper-v5")
     monkeypatch.setattr(solver, "MOST_ITERATIONS", 2)
     ours = by_jaxrl(copy.copy(model), states, substeps)
-    assert (ours["solver_niter"] == 2).mean() > 0.5
+    gaps = largest_gap(ours, by_c_mujoco(model, states, substeps, ("qvel",)), "qvel")
+    assert ours["solver_niter"].max() == 2 and gaps.max() > 0.01
     assert all(np.isfinite(values).all() for values in ours.values())
 
 

@@ -1,6 +1,5 @@
 """What a region gains by leaving a plan or a trained policy, to which the others keep."""
 
-import functools
 from typing import Any
 
 import jax
@@ -16,7 +15,7 @@ from jaxrl.analysis.rice.planning import STEPS, check_discount_rate, planning_en
 from jaxrl.core import MultiDiscrete, rollout
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import View
-from jaxrl.core.pytree import jit
+from jaxrl.core.pytree import QUICK_TO_COMPILE, jit
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.actions import num_rates
@@ -124,7 +123,7 @@ def sample_choices(
     """The choices `[episodes, periods, ...]` in the first few of `episodes` of `policy`."""
     shape = env.max_steps, env.action_space.shape[1]
     agent = _Deviator(env, policy, _NOBODY, np.zeros(shape), np.zeros(shape[1], bool))
-    actions = _play(env, agent, key, 0.0, _episodes(policy, episodes))[1]
+    actions = _play_once(env, agent, key, 0.0, _episodes(policy, episodes))[1]
     # Levels are in force as they are, which spares a compilation.
     read = choices_in_force if env.continuous and env.negotiation else choices_of
     return jax.vmap(read, (None, 1))(env, actions)
@@ -143,7 +142,7 @@ def gains(
     def returns(region: int) -> np.ndarray:
         plan, planned = jax.device_get(_plan(env, region, replies))
         agent = _Deviator(env, policy, region, plan, planned)
-        played = _play(env, agent, key, discount_rate, _episodes(policy, episodes))
+        played = _play_once(env, agent, key, discount_rate, _episodes(policy, episodes))
         return np.asarray(played[0], float)
 
     kept = returns(_NOBODY)
@@ -198,7 +197,6 @@ def _episodes(policy: Agent, wanted: int) -> int:
     return 1 if getattr(policy, "greedy", False) else wanted
 
 
-@functools.partial(jax.jit, static_argnames="episodes")
 def _play(
     env: Rice, agent: Agent, key: PRNGKeyArray, discount_rate: float, episodes: int
 ) -> tuple[Array, Array]:
@@ -208,3 +206,6 @@ def _play(
     returns = jax.vmap(discounted_returns, (None, 1, None))(env, periods, discount_rate)
     actions = trajectory.action[:, :_SAMPLED]
     return returns, actions.reshape(*actions.shape[:2], *env.action_space.shape)
+
+
+_play_once = jax.jit(_play, static_argnames="episodes", compiler_options=QUICK_TO_COMPILE)
