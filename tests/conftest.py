@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from importlib.metadata import version
@@ -25,6 +26,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background
 def private_compilation_cache(tmp_path_factory):
     """Keeps the commands out of the user's own cache."""
     jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_compiled_code():
+    """Each compiled kernel maps memory, and Linux ends a process that has 65,530 mappings."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 30_000:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture

@@ -80,7 +80,8 @@ def by_ppo(env):
 
 
 def by_dqn(env):
-    return DQN(total_steps=64_000, buffer_size=2000).train(KEY, env, NETWORK)[0].policy
+    dqn = DQN(total_steps=64_000, buffer_size=2000, learning_rate=5e-3)  # for so small a network
+    return dqn.train(KEY, env, NETWORK)[0].policy
 
 
 @functools.cache

@@ -117,3 +117,12 @@ def test_a_table_gives_its_numbers_or_a_refusal(make, random):
 @given(random=st.randoms(use_true_random=True))
 def test_many_tables_give_their_numbers_or_a_refusal(make, random):
     check(make, random)
+
+
+def test_a_first_row_with_a_cell_too_many_is_not_taken_for_units(tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text(
+        "side,symbol,date,quantity\n7,sell,IBM,2024-03-18,851\nbuy,IBM,2024-03-24,461\n"
+    )
+    with pytest.raises(InputError, match="line 2: 5 cells where the table has 4"):
+        saoe.load_orders(path, MARKET)

@@ -244,6 +244,8 @@ def _first_row(lines: list[Line], has_header: bool) -> int:
         if has_header:
             # Units have no time in them, and a short or damaged row must not pass for units.
             is_row = 2 * sum(values) >= sum(words) + (sum(words) > 0) or any(values[:1])
+            # A cell too many or too few shifts the values out of their columns.
+            is_row |= sum(map(is_value, line.cells)) >= max(len(valued) - 1, 2)
         else:
             is_title = 2 * len(line.cells) <= width
             is_row = not is_title and not any(words[:1]) and sum(values) > sum(words)

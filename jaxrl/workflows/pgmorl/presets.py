@@ -58,9 +58,10 @@ _PAPER = {
 
 _LQG = _changed(
     PGMORL(warmup_iterations=120, eval_episodes=1),
-    total_steps=384_000,
+    total_steps=576_000,
     num_envs=32,
     num_steps=None,
+    learning_rate=2e-3,
     gamma=0.9,
     entropy_coef=0.0,
     normalize_observations=False,  # as positions shrink, it would keep rescaling a learnt policy
