@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from jaxrl.algorithms.ascent import loop
@@ -74,7 +75,10 @@ def climb(search: Search, ascent: Ascent, total_steps: int) -> Ascent:
     if type(search).revise is not Search.revise:
         is_due = ascent.steps % _STEPS_PER_REVISION == STEPS_PER_CHUNK
         point = jax.lax.cond(is_due, search.revise, lambda point: point, ascent.point)
-        ascent = ascent.replace(point=point)
+        # After a jump, the sizes of earlier slopes would mislead Adam.
+        jumped = (ravel_pytree(point)[0] != ravel_pytree(ascent.point)[0]).any()
+        moments = select(jumped, _ADAM.init(point), ascent.moments)
+        ascent = ascent.replace(point=point, moments=moments)
     return loop.cosine_chunk(
         step,
         ascent,

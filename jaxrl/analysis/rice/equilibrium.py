@@ -92,19 +92,25 @@ class Replies(Search):
         return (1 - self.altruism) * episodes[:, region].mean() + self.altruism * episodes.mean()
 
     def revise(self, point: Choices) -> Choices:
-        """The regions take turns, since two that change at once may undo each other for ever."""
+        """The regions take turns, since two that change at once may undo each other for ever.
 
-        def turn(region: Array, point: Choices) -> Choices:
+        In a second round they may only withdraw, so that none is left at the last one's mercy.
+        """
+        regions = self.env.num_players
+
+        def turn(number: Array, point: Choices) -> Choices:
+            region = number % regions
             own, others = jax.tree.map(lambda leaf: leaf[region], point), self._others(point)
 
             def payoff(moves: talks.Moves) -> Array:
                 return self.payoff(region, self.own_choices(own._replace(moves=moves)), others)
 
-            moves = talks.improve(self.env, own.moves, payoff, self._span)
+            moves = talks.improve(self.env, own.moves, payoff, self._span, number < regions)
             moves = jax.tree.map(lambda old, new: old.at[region].set(new), point.moves, moves)
             return point._replace(moves=moves)
 
-        return jax.lax.fori_loop(0, self.env.num_players, turn, point) if point.moves else point
+        turns = jnp.where(self.simultaneous, 2 * regions, regions)
+        return jax.lax.fori_loop(0, turns, turn, point) if point.moves else point
 
     @jit
     def returns(self, choices: Choices) -> Array:

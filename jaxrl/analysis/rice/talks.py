@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jaxrl.core.pytree import pad_rank, select
 from jaxrl.envs.rice import Rice
@@ -23,11 +23,19 @@ def settled(env: Rice, choices: Choices) -> Choices:
     return choices._replace(moves=choices.moves | {x: jnp.round(choices.moves[x]) for x in binary})
 
 
-def improve(env: Rice, moves: Moves, payoff: Callable[[Moves], Array], span: int = 1) -> Moves:
+def improve(
+    env: Rice,
+    moves: Moves,
+    payoff: Callable[[Moves], Array],
+    span: int = 1,
+    may_offer: ArrayLike = True,
+) -> Moves:
     """One region's `moves`, after it has tried some at 0 and at 1 and kept each change that pays.
 
     It tries all moves together and then each alone: throughout, in each `span` of periods, and
-    toward each partner.
+    toward each partner. It also withdraws what gains it nothing: an idle offer or an idle yes
+    would invite the others to exploit it, and the search would go round in circles. Unless it
+    `may_offer`, it tries only 0.
     """
     names = list(moves)
 
@@ -41,6 +49,8 @@ def improve(env: Rice, moves: Moves, payoff: Callable[[Moves], Array], span: int
         found = payoff(changed)
         is_first = jnp.isneginf(best[1])
         pays = is_first | (found > best[1] + _ROUNDING * abs(best[1]))
+        pays &= (value == 0) | may_offer
+        pays |= (value == 0) & (found >= best[1])
         return select(pays, (changed, found), best), None
 
     start = moves, jnp.asarray(-jnp.inf, float)

@@ -27,8 +27,7 @@ class Yardsticks(NamedTuple):
 def measure(env: Rice, policy: Agent, key: PRNGKeyArray) -> Yardsticks:
     plain = planning.planning_env(env)
     game = equilibrium.simultaneous_play(plain, 0.0)
-    # Moves settle only after the regions have had several turns at them.
-    nash = game.joint(solve(game, planning.STEPS if env.protocol.moves else _STEPS).point)
+    nash = game.joint(solve(game, _STEPS).point)
     replies = equilibrium.against(plain, nash, 0.0)
     if env.protocol.moves:
         planner = planning.Planner(plain, 0.0, np.ones(env.num_players))
