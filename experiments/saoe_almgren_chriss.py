@@ -29,6 +29,7 @@ LEARNER = PPO(
     gamma=1.0,
     lam=1.0,
     normalize_observations=True,
+    initial_deviation=1.0,  # so that what an action does stands out from the noise of prices
 )
 
 

@@ -108,7 +108,7 @@ class DQN(struct.PyTreeNode):
     learning_rate: float = 1e-3
     learning_rate_decay: float = 1.0
     gamma: float = 0.99
-    lam: float = 0.5
+    lam: float = 0.9
     target_rate: float = 0.2
     final_epsilon: float = 0.02
     exploration_fraction: float = 0.2

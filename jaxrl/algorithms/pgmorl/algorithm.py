@@ -17,7 +17,7 @@ from jaxrl.algorithms.pgmorl.selection import METHODS
 from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
 from jaxrl.algorithms.pgmorl.tasks import Evaluation, Offspring, Stretch, in_groups, train_tasks
 from jaxrl.algorithms.ppo import PPO, PPOState
-from jaxrl.core import Env
+from jaxrl.core import Box, Env
 from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.simplex import Weights, grid_size, weight_grid
@@ -60,6 +60,8 @@ class PGMORL(struct.PyTreeNode):
             objectives, and fewer for more.
         eval_episodes: Behind each offspring's returns; the same episodes every time.
         eval_discount: The discount per step in those returns.
+        discrete_entropy: Added to a unit-free PPO's `entropy_coef` if the actions are discrete,
+            since a policy that is sure of its choice cannot follow new weights.
     """
 
     ppo: PPO = PPO(
@@ -67,8 +69,8 @@ class PGMORL(struct.PyTreeNode):
         num_envs=16,
         num_steps=64,
         learning_rate=3e-3,
-        entropy_coef=0.2,  # a policy that is sure of itself cannot follow new weights
         normalize_observations=True,
+        initial_deviation=1.0,  # the warm-up must find every kind of behaviour on the front
     )
     selection: Literal["prediction-guided", "moead", "random", "ra", "pfa"] = _static(METHODS[0])
     warmup_iterations: int = _static(60)
@@ -86,6 +88,7 @@ class PGMORL(struct.PyTreeNode):
     max_archive_size: int | None = _static(None)
     eval_episodes: int = _static(16)
     eval_discount: float = 1.0
+    discrete_entropy: float = 0.5
 
     def init(
         self,
@@ -184,6 +187,8 @@ class PGMORL(struct.PyTreeNode):
         room = min(length, _LONGEST_STRETCH)
         count = min(at_most, room, end - first, length - (first - start) % length)
         ppo, evaluation = self.ppo.replace(shard=False), self._evaluation(env, state.key)
+        if ppo._is_unit_free and not isinstance(env.action_space, Box):
+            ppo = ppo.replace(entropy_coef=ppo.entropy_coef + self.discrete_entropy)
         stretch = Stretch(ppo, evaluation, first, count, first == start > 0, state.scale, room)
         tasks, offspring = train_tasks(
             stretch, state.tasks, state.assignment.weights, self.ppo.shard
@@ -240,6 +245,7 @@ class PGMORL(struct.PyTreeNode):
                 check_count(name, getattr(self, name), low=2)
         for name in ("min_weight", "max_weight", "eval_discount"):
             check_number(name, getattr(self, name), high=1)
+        check_number("discrete_entropy", self.discrete_entropy)
         for name, low in ("sparsity_weight", 0), ("max_change", 1e-100), ("outlier_scale", 1e-100):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), low=low, high=1e100)

@@ -58,6 +58,8 @@ class PPO(struct.PyTreeNode):
         self_play_entropy: Added to `entropy_coef` at first, and gone by the end of the budget, if
             players take turns and the learner is unit-free. Without it self-play soon repeats a
             few games, and cannot answer any other move.
+        initial_deviation: Of a new policy's real actions. None is 0.5 if the learner is unit-free,
+            where a bounded range counts as 2, and otherwise 1.
     """
 
     total_steps: int = struct.field(pytree_node=False, default=500_000)
@@ -86,6 +88,7 @@ class PPO(struct.PyTreeNode):
     shard: bool = struct.field(pytree_node=False, default=False)
     unit_free: bool | None = struct.field(pytree_node=False, default=None)
     self_play_entropy: float = 0.6
+    initial_deviation: float | None = None
 
     def init(
         self,
@@ -233,6 +236,8 @@ class PPO(struct.PyTreeNode):
         for name in ("learning_rate_decay", "gamma", "lam"):
             check_number(name, getattr(self, name), high=1)
         check_number("self_play_entropy", self.self_play_entropy)
+        if self.initial_deviation is not None:
+            check_number("initial_deviation", self.initial_deviation, low=1e-12)
         if self.value_clip is not None:
             check_number("value_clip", self.value_clip)
         check_choice("truncation", self.truncation, ("bootstrap", "zero"))
@@ -263,6 +268,9 @@ def _new_state(
 ) -> PPOState:
     key, policy_key, reset_key = jax.random.split(key, 3)
     policy = new_policy(policy_key, env, trunk, bool(ppo.normalize_observations), ppo._is_unit_free)
+    if ppo.initial_deviation is not None and "log_std" in policy.params:
+        log_std = jnp.full_like(policy.params["log_std"], jnp.log(ppo.initial_deviation))
+        policy = policy.replace(params=policy.params | {"log_std": log_std})
     policy, episodes = fresh_episodes(policy, env, reset_key, ppo.num_envs)
     return PPOState(
         policy=policy,

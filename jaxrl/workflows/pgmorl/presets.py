@@ -38,7 +38,6 @@ def _paper(total_steps: int, warmup: int, generation: int, **settings: Any) -> P
         learning_rate=3e-4,
         gamma=0.995,
         value_clip=0.2,
-        entropy_coef=0.0,
         truncation="zero",
         normalize_observations=True,
         normalize_returns="rewards",
@@ -63,7 +62,6 @@ _LQG = _changed(
     num_steps=None,
     learning_rate=2e-3,
     gamma=0.9,
-    entropy_coef=0.0,
     normalize_observations=False,  # as positions shrink, it would keep rescaling a learnt policy
     normalize_returns="targets",  # which keeps actions in their own units: most are near 0 of ±10
 )
@@ -74,19 +72,17 @@ _ROBOT = _changed(
     num_epochs=5,
     num_minibatches=8,
     learning_rate=1e-3,
-    entropy_coef=0.0,
 )
 _QUICK = {
     "lqg2": _LQG,
     "lqg3": _LQG,
-    "deep-sea-treasure": _changed(PGMORL(eval_episodes=1), gamma=1.0, entropy_coef=0.1),
+    "deep-sea-treasure": _changed(PGMORL(eval_episodes=1, discrete_entropy=0.1), gamma=1.0),
     "rice-planner": _changed(
         PGMORL(eval_episodes=1),
         total_steps=192_000,
         num_envs=32,
         num_steps=None,
         gamma=1.0,
-        entropy_coef=0.0,
     ),
     "saoe-frontier": _changed(
         PGMORL(eval_episodes=1),
@@ -94,7 +90,6 @@ _QUICK = {
         num_envs=128,
         num_steps=None,
         gamma=1.0,
-        entropy_coef=0.0,
     ),
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
     "mo-halfcheetah": _changed(_ROBOT, total_steps=205_000),

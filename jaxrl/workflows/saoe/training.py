@@ -27,6 +27,7 @@ _ACTIONS = {
     "twap": saoe.Twap(logarithmic=True),
     "categorical": saoe.Categorical(4, finish=True),
 }
+_MULTIPLES = 0.125, 0.5, 1.0, 2.0, 8.0  # of a schedule, for a learner that needs a discrete action
 _QLIB_REWARDS = {"pa-penalty": saoe.PAPenaltyReward(4.0, 0.01), "ppo": saoe.PPOReward()}
 _VALIDATIONS = 40
 _SCORE = "validation_return"
@@ -93,11 +94,14 @@ def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
 def make_env(config: TrainConfig, inputs: data.Inputs) -> saoe.Saoe:
     """The env as it is tested: its reward is the net advantage."""
     check_choice("action", config.action, _ACTIONS)
+    action = _ACTIONS[config.action]
+    if config.learner == "dqn" and isinstance(action, saoe.Schedule):
+        action = action.replace(logarithmic=False, choices=_MULTIPLES)
     return envs.make(
         "saoe",
         market=inputs.market,
         ticks_per_step=inputs.ticks_per_step,
-        action=_ACTIONS[config.action],
+        action=action,
         observation=saoe.Compact() if config.qlib_network == "none" else saoe.FullHistory(),
         orders=inputs.orders.get("train"),
         **costs.env_options(config),

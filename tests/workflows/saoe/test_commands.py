@@ -144,6 +144,13 @@ def test_it_finds_the_synthetic_momentum(run):
 
 
 @pytest.mark.slow
+def test_dqn_finds_it_too_with_the_default_action(tmp_path):
+    settings = "--total-steps 200000 --ticks-per-step 60"
+    assert jaxrl_saoe(f"train --learner dqn {settings} --out {tmp_path}") == 0
+    assert Run(tmp_path).summary["strategies"]["VWAP"]["lead_low"] > 0
+
+
+@pytest.mark.slow
 def test_every_output_says_synthetic(run):
     assert run.summary["synthetic"] and run.config["synthetic"] and run.metrics[0]["synthetic"]
     for name in ("orders.csv", "comparison.csv"):
