@@ -55,7 +55,7 @@ class DQNInfo(struct.PyTreeNode):
     """How one update went.
 
     Attributes:
-        loss: The mean Huber loss, with rewards scaled to a root mean square of 1.
+        loss: Half the mean squared error, with rewards scaled to a root mean square of 1.
         value: The mean value of the replayed actions, in the same units.
         grad_norm: Before clipping.
         episode_return: The mean undiscounted return of the episodes that ended, with exploration,
@@ -102,7 +102,7 @@ class DQN(struct.PyTreeNode):
     total_steps: int = struct.field(pytree_node=False, default=300_000)
     num_envs: int = struct.field(pytree_node=False, default=16)
     num_steps: int | None = struct.field(pytree_node=False, default=8)
-    buffer_size: int = struct.field(pytree_node=False, default=100_000)
+    buffer_size: int = struct.field(pytree_node=False, default=300_000)
     batch_size: int = struct.field(pytree_node=False, default=256)
     gradient_steps: int = struct.field(pytree_node=False, default=4)
     learning_rate: float = 1e-3

@@ -66,7 +66,7 @@ def loss(
     gamma: ArrayLike,
     lam: ArrayLike,
 ) -> tuple[Array, Array]:
-    """The Huber loss of the chosen actions' values against their λ-returns, and those values' mean.
+    """Half the squared error of the chosen actions' values against λ-returns, and their mean.
 
     A state is worth `Q_target(s, argmax_a Q(s, a))`, over the legal actions.
     """
@@ -84,7 +84,8 @@ def loss(
     valued = _Valued(view, value, *next_values(policy, steps, state_value), *outcome)
     error, known = lambda_errors(valued, gamma, lam)
     chosen = _of(online, steps.action)
-    return live_mean(optax.huber_loss(chosen, value + error), known), live_mean(chosen, known)
+    # A Huber loss would take a rare ending, with its large error, for an outlier.
+    return live_mean(optax.l2_loss(chosen, value + error), known), live_mean(chosen, known)
 
 
 def _of(values: Array, action: Array) -> Float[Array, "time envs seats 1"]:

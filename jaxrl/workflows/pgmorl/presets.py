@@ -77,6 +77,8 @@ _QUICK = {
     "lqg2": _LQG,
     "lqg3": _LQG,
     "deep-sea-treasure": _changed(PGMORL(eval_episodes=1, discrete_entropy=0.1), gamma=1.0),
+    # Saving fuel pays at once, so without a bonus the car may stop trying for the flag.
+    "mo-mountaincar": _changed(PGMORL(), entropy_coef=0.1),
     "rice-planner": _changed(
         PGMORL(eval_episodes=1),
         total_steps=192_000,
