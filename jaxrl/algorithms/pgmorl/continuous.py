@@ -85,7 +85,8 @@ class ContinuousFront:
             marks = np.round(count * np.cumsum(lengths) / lengths.sum()).astype(int)
             numbers = np.diff(marks, prepend=0)
             shares = np.concatenate([np.linspace(0, 1, number + 2)[1:-1] for number in numbers])
-            found = join(found, self._play(*self._pairs.repeat(numbers, axis=0).T, shares))
+            first, second = self._pairs.repeat(numbers, axis=0).T
+            found = join(found, self._play(first, second, shares))
         found = take(found, pareto.front_indices(found.returns))
         return take(found, (found.returns >= self.front.origin).all(1))
 
@@ -108,7 +109,9 @@ class ContinuousFront:
             low, width = np.zeros(len(first)), 1.0
             for _ in range(_SEARCH_ROUNDS):
                 grid = low[:, None] + width * shares
-                new = self._play(*(x.repeat(len(shares)) for x in (first, second)), grid.ravel())
+                new = self._play(
+                    first.repeat(len(shares)), second.repeat(len(shares)), grid.ravel()
+                )
                 found, width = join(found, new), width * 2 * shares[1]
                 scores = np.nan_to_num(score(new.returns), nan=-np.inf).reshape(grid.shape)
                 low = (grid[np.arange(len(grid)), scores.argmax(1)] - width / 2).clip(0, 1 - width)

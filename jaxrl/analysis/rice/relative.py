@@ -31,6 +31,7 @@ class RelativePPO(struct.PyTreeNode):
     @jit
     def step(self, state: PPOState, env: Rice) -> tuple[PPOState, PPOInfo]:
         state, data = self.ppo.collect(state, env)
+        assert data.step_count is not None
         usual, unit = _usual_rewards(env)
         relative = (data.reward - usual[data.step_count - 1, :, None]) / unit[:, None]
         after, info = self.ppo.update(state, data.replace(reward=relative))

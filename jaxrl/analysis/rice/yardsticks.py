@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
@@ -30,7 +31,7 @@ def measure(env: Rice, policy: Agent, key: PRNGKeyArray) -> Yardsticks:
     nash = game.joint(solve(game, _STEPS).point)
     replies = equilibrium.against(plain, nash, 0.0)
     if env.protocol.moves:
-        planner = planning.Planner(plain, 0.0, np.ones(env.num_players))
+        planner = planning.Planner(plain, 0.0, jnp.ones(env.num_players))
         optimum = planner.choices(jax.device_get(solve(planner, _STEPS).best_point))
     else:  # regions with one aim find the planner's optimum, and need no new compilation
         optimum = game.joint(solve(game.replace(altruism=1.0), _STEPS).point)

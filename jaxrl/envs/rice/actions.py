@@ -1,7 +1,7 @@
 """The economic entries of the original's flat action vector, and their meaning."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
@@ -64,8 +64,8 @@ def within(rates: AnyRates, bounds: Bounds) -> AnyRates:
         capped = jnp.where(rate > most, most, rate)
         return clip(jnp.where(capped < least, least, capped), 0, 1)
 
-    named = rates._asdict()
-    return rates._replace(**{k: held(x, *bounds[k]) for k, x in named.items() if k in bounds})
+    changed = {k: held(x, *bounds[k]) for k, x in rates._asdict().items() if k in bounds}
+    return cast(AnyRates, rates._replace(**changed))
 
 
 def allowed_levels(

@@ -20,6 +20,8 @@ MOST_ITERATIONS = 40
 _FULL_STEPS = 5  # these can go round in a cycle, so later ones search along the line
 _BISECTIONS = 16
 
+_Search = tuple[Array, Array, Array, Array, Array]
+
 
 def solve_linear(columns: Float[Array, "size+1 size lanes"]) -> Float[Array, "size lanes"]:
     """By Gauss-Jordan elimination, which a positive definite matrix allows without pivoting."""
@@ -40,7 +42,7 @@ def solve(
     finite. No lane's result depends on another's.
     """
 
-    def iterate(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def iterate(carry: _Search) -> _Search:
         trial, _, searching, taken, count = carry
         answer = solution_at(smooth, constraints, trial)
         going_on = searching * _changes(constraints, trial, answer)
@@ -57,11 +59,10 @@ def solve(
             count + 1,
         )
 
-    def unfinished(carry: tuple[Array, ...]) -> Array:
+    def unfinished(carry: _Search) -> Array:
         *_, searching, _, count = carry
         return (count == 0) | ((searching.max() > 0) & (count < MOST_ITERATIONS))
 
-    start: tuple[Array, ...]
     start = guess, guess, wanted.astype(float), jnp.zeros(len(wanted)), jnp.zeros((), int)
     trial, answer, _, taken, _ = jax.lax.while_loop(unfinished, iterate, start)
     return answer, trial, taken
