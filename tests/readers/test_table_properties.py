@@ -119,10 +119,27 @@ def test_many_tables_give_their_numbers_or_a_refusal(make, random):
     check(make, random)
 
 
-def test_a_first_row_with_a_cell_too_many_is_not_taken_for_units(tmp_path):
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [
+        ("7;sell;IBM;Mar 18, 2024;851", "line 2: 5 cells where the table has 4"),
+        ("sell;IBM;Mar 18, 2024", "line 2: 3 cells where the table has 4"),
+        ("sell;IBM;Mar 18, 2024;#VALUE!", "line 2.*#VALUE!"),
+    ],
+)
+def test_a_damaged_first_row_is_not_taken_for_units(tmp_path, first, cause):
     path = tmp_path / "orders.csv"
-    path.write_text(
-        "side,symbol,date,quantity\n7,sell,IBM,2024-03-18,851\nbuy,IBM,2024-03-24,461\n"
-    )
-    with pytest.raises(InputError, match="line 2: 5 cells where the table has 4"):
+    path.write_text(f"side;symbol;date;quantity\n{first}\nbuy;IBM;Mar 24, 2024;461\n")
+    with pytest.raises(InputError, match=cause):
+        saoe.load_orders(path, MARKET)
+
+
+@pytest.mark.parametrize(
+    "last",
+    ['"buy;IBM;2024-03-24;461', '"\nbuy;IBM;2024-03-24;461"', ';"\nbuy;"IBM;2024-03-24;461'],
+)
+def test_a_stray_quote_does_not_hide_the_last_row(tmp_path, last):
+    path = tmp_path / "orders.csv"
+    path.write_text(f"side;symbol;date;quantity\nsell;IBM;2024-03-18;851\n{last}")
+    with pytest.raises(InputError, match="line 3: a quote opens"):
         saoe.load_orders(path, MARKET)

@@ -214,8 +214,14 @@ class _Parser:
         """Deal with a line that has too few or too many cells."""
         bare = text.strip(f' ,;"{self.layout.separator}')
         is_alone = cells == 1 + len(text) - len(text.rstrip(self.layout.separator))
+        is_open = text.startswith('"') and (text.count('"') % 2 or "\n" in text)
         if is_comment(bare):
             self.report.count(1, "left out {} comment(s)", f"line {line}")
+        elif is_open and any(map(is_value, bare.split(self.layout.separator))):
+            raise InputError(
+                f"{self.source}, line {line}: a quote opens and is not closed on this line, so a "
+                "row would be read as one cell; close or remove it"
+            )
         elif bare and bare.split(self.layout.separator) == [*filter(None, self.names)]:
             self.report.count(1, "left out {} repeat(s) of the header", f"line {line}")
         elif bare and is_alone and not is_value(bare):

@@ -20,6 +20,7 @@ _SEPARATORS = "\t;|, "
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_LINES = 200
 _TIME = re.compile(r"\d+[-/.:年]\w+(?:[-/.:\s,].*)?|\d+\s\w+\s\d+.*|\d{6,}[\sT].*")
+_QUOTED = re.compile(r'"(?:[^"]|"")*"(.?)')
 _SPACE_IN_TIME = re.compile(r"(?<=\d) (?=\d\d?:\d\d|[AP]M\b)")
 
 
@@ -77,8 +78,14 @@ class Layout:
 
     def check_quotes(self, row: str, place: str) -> None:
         """A row may span lines, unless its quotes do not pair or it has swallowed another row."""
+        if "\n" not in row:
+            return
         has_two = row.count(self.separator) >= 2 * (self.width - 1)
-        if "\n" in row and (row.count('"') % 2 or has_two):
+        # A stray quote is closed by the next one, which may open a cell.
+        has_text_after = any(
+            after not in ("", " ", self.separator) for after in _QUOTED.findall(row)
+        )
+        if row.count('"') % 2 or has_two or has_text_after:
             raise InputError(
                 f"{place}: a quote opens and is not closed on this line, so the rows below "
                 "would be read as one cell; close or remove it"
@@ -237,6 +244,7 @@ def _first_row(lines: list[Line], has_header: bool) -> int:
     body = [line.cells for line in lines if len(line.cells) == width]
     body = body[-max(len(body) // 2, 1) :]
     valued = [i for i in range(width) if 2 * sum(is_value(cells[i]) for cells in body) >= len(body)]
+    stamps = {_shape(cell) for cells in body for cell in cells if sum(map(str.isdigit, cell)) >= 6}
     for position, line in enumerate(lines):
         cells = [line.cells[i] for i in valued if i < len(line.cells)]
         values = [is_value(cell) for cell in cells]
@@ -246,12 +254,18 @@ def _first_row(lines: list[Line], has_header: bool) -> int:
             is_row = 2 * sum(values) >= sum(words) + (sum(words) > 0) or any(values[:1])
             # A cell too many or too few shifts the values out of their columns.
             is_row |= sum(map(is_value, line.cells)) >= max(len(valued) - 1, 2)
+            is_row |= not stamps.isdisjoint(map(_shape, line.cells))
         else:
             is_title = 2 * len(line.cells) <= width
             is_row = not is_title and not any(words[:1]) and sum(values) > sum(words)
         if is_row or not valued:
             return position
     return 0
+
+
+def _shape(cell: str) -> str:
+    """What all the dates of a column share, in any spelling."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d", "0", cell))
 
 
 def _are_default_headings(line: Line, source: str, report: Report) -> bool:
