@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import jaxrl
 from jaxrl.interrupts import handling_signals
@@ -21,9 +21,8 @@ from jaxrl.workflows.commands import installed
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     parser, owns_process = _parser(), arguments is None
-    for stream in sys.stdout, sys.stderr:
-        if owns_process and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    if owns_process:
+        sys.stdout, sys.stderr = _harmless(sys.stdout), _harmless(sys.stderr)
     cluster, arguments = _cluster_parser().parse_known_args(arguments)
     if cluster.coordinator is None and (cluster.num_processes, cluster.process_id) != (None, None):
         parser.error("--num-processes and --process-id need --coordinator")
@@ -48,6 +47,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"jaxrl: {str(interrupt) or 'stopped'}", file=sys.stderr)
         return 130
     return 0
+
+
+class _Pipe(io.FileIO):
+    """Drops what it is given once its reader has gone, as `head` does."""
+
+    def write(self, data: Any) -> int:
+        with contextlib.suppress(BrokenPipeError):
+            return super().write(data)
+        return len(data)
+
+
+def _harmless(stream: TextIO) -> TextIO:
+    """`stream`, on which printing cannot end a run before its results are saved."""
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    stream.reconfigure(errors="backslashreplace")
+    if stream.isatty() or stream not in (sys.__stdout__, sys.__stderr__):
+        return stream
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=True)
 
 
 def _parser() -> argparse.ArgumentParser:
