@@ -136,7 +136,12 @@ def test_a_damaged_first_row_is_not_taken_for_units(tmp_path, first, cause):
 
 @pytest.mark.parametrize(
     "last",
-    ['"buy;IBM;2024-03-24;461', '"\nbuy;IBM;2024-03-24;461"', ';"\nbuy;"IBM;2024-03-24;461'],
+    [
+        '"buy;IBM;2024-03-24;461',
+        'buy;"IBM;2024-03-24;461;',
+        '"\nbuy;IBM;2024-03-24;461"',
+        ';"\nbuy;"IBM;2024-03-24;461',
+    ],
 )
 def test_a_stray_quote_does_not_hide_the_last_row(tmp_path, last):
     path = tmp_path / "orders.csv"

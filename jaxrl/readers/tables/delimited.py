@@ -214,7 +214,7 @@ class _Parser:
         """Deal with a line that has too few or too many cells."""
         bare = text.strip(f' ,;"{self.layout.separator}')
         is_alone = cells == 1 + len(text) - len(text.rstrip(self.layout.separator))
-        is_open = text.startswith('"') and (text.count('"') % 2 or "\n" in text)
+        is_open = text.count('"') % 2 or "\n" in text
         if is_comment(bare):
             self.report.count(1, "left out {} comment(s)", f"line {line}")
         elif is_open and any(map(is_value, bare.split(self.layout.separator))):
