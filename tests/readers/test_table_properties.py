@@ -120,16 +120,23 @@ def test_many_tables_give_their_numbers_or_a_refusal(make, random):
 
 
 @pytest.mark.parametrize(
-    ("first", "cause"),
+    ("separator", "first", "date", "cause"),
     [
-        ("7;sell;IBM;Mar 18, 2024;851", "line 2: 5 cells where the table has 4"),
-        ("sell;IBM;Mar 18, 2024", "line 2: 3 cells where the table has 4"),
-        ("sell;IBM;Mar 18, 2024;#VALUE!", "line 2.*#VALUE!"),
+        (",", "7,sell,IBM,2024-03-18,851", "2024-03-24", "line 2: 5 cells where the table has 4"),
+        (
+            ";",
+            "7;sell;IBM;Mar 18, 2024;851",
+            "Mar 24, 2024",
+            "line 2: 5 cells where the table has 4",
+        ),
+        (";", "sell;IBM;Mar 18, 2024", "Mar 24, 2024", "line 2: 3 cells where the table has 4"),
+        (";", "sell;IBM;Mar 18, 2024;#VALUE!", "Mar 24, 2024", "line 2.*#VALUE!"),
     ],
 )
-def test_a_damaged_first_row_is_not_taken_for_units(tmp_path, first, cause):
+def test_a_damaged_first_row_is_not_taken_for_units(tmp_path, separator, first, date, cause):
     path = tmp_path / "orders.csv"
-    path.write_text(f"side;symbol;date;quantity\n{first}\nbuy;IBM;Mar 24, 2024;461\n")
+    text = f"side;symbol;date;quantity\n{first}\nbuy;IBM;{date};461\n"
+    path.write_text(text.replace(";", separator))
     with pytest.raises(InputError, match=cause):
         saoe.load_orders(path, MARKET)
 

@@ -217,10 +217,14 @@ def test_a_second_ctrl_c_ends_an_endless_update(tmp_path):
     assert process.returncode == 130
 
 
+def write_log(folder):
+    rows = (f"{np.sin(step / 9):.3f},{np.cos(step / 7):.3f}" for step in range(900))
+    (folder / "log.csv").write_text("\n".join(["λ,b", *rows]), encoding="utf-8")
+
+
 @slow
 def test_a_run_is_saved_though_its_output_has_no_reader(tmp_path):
-    rows = (f"{np.sin(step / 9):.3f},{np.cos(step / 7):.3f}" for step in range(900))
-    (tmp_path / "log.csv").write_text("\n".join(["a,b", *rows]))
+    write_log(tmp_path)
     command = "td nexting --data log.csv --timescales 2 --out run"
     with launch(command, tmp_path, PYTHONUNBUFFERED="1") as process:
         process.stdout.close()
@@ -229,8 +233,7 @@ def test_a_run_is_saved_though_its_output_has_no_reader(tmp_path):
 
 @slow
 def test_a_narrow_encoding_and_a_broken_cache_do_no_harm(tmp_path):
-    rows = (f"{np.sin(step / 9):.3f},{np.cos(step / 7):.3f}" for step in range(900))
-    (tmp_path / "log.csv").write_text("\n".join(["λ,b", *rows]), encoding="utf-8")
+    write_log(tmp_path)
     cache = tmp_path / "cache"
     variables = {"PYTHONIOENCODING": "cp1252", "JAX_COMPILATION_CACHE_DIR": str(cache)}
     variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"

@@ -14,7 +14,14 @@ import pyarrow.csv
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables import streams
 from jaxrl.readers.tables.dialect import Dialect
-from jaxrl.readers.tables.layout import Layout, find_layout, heading_key, is_comment, is_value
+from jaxrl.readers.tables.layout import (
+    Layout,
+    find_layout,
+    heading_key,
+    is_comment,
+    is_value,
+    open_quote,
+)
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.table import NoRowsError, Table
 
@@ -218,10 +225,7 @@ class _Parser:
         if is_comment(bare):
             self.report.count(1, "left out {} comment(s)", f"line {line}")
         elif is_open and any(map(is_value, bare.split(self.layout.separator))):
-            raise InputError(
-                f"{self.source}, line {line}: a quote opens and is not closed on this line, so a "
-                "row would be read as one cell; close or remove it"
-            )
+            raise open_quote(f"{self.source}, line {line}")
         elif bare and bare.split(self.layout.separator) == [*filter(None, self.names)]:
             self.report.count(1, "left out {} repeat(s) of the header", f"line {line}")
         elif bare and is_alone and not is_value(bare):

@@ -86,10 +86,7 @@ class Layout:
             after not in ("", " ", self.separator) for after in _QUOTED.findall(row)
         )
         if row.count('"') % 2 or has_two or has_text_after:
-            raise InputError(
-                f"{place}: a quote opens and is not closed on this line, so the rows below "
-                "would be read as one cell; close or remove it"
-            )
+            raise open_quote(place)
 
     @functools.cached_property
     def _is_ragged(self) -> bool:
@@ -97,6 +94,13 @@ class Layout:
         named = self.header.filled if self.header else 0
         endings = {tuple(row.cells[named:]) for row in self.rows}
         return len(endings) > 1 and all(row.filled == named for row in self.rows)
+
+
+def open_quote(place: str) -> InputError:
+    return InputError(
+        f"{place}: a quote opens and is not closed on this line, so what follows would be read "
+        "as one cell; close or remove it"
+    )
 
 
 def heading_key(heading: object) -> str:
