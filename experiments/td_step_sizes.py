@@ -16,8 +16,8 @@ from jax.scipy.ndimage import map_coordinates
 
 import jaxrl
 from jaxrl.algorithms import td
+from jaxrl.algorithms.td import names as td_names
 from jaxrl.workflows import plots
-from jaxrl.workflows.td import learners
 
 STEP_SIZES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10])  # times the active features
 ACTIVE, STEPS, SEEDS = 9, 40_000, 4
@@ -29,7 +29,7 @@ def sweep(name: str) -> np.ndarray:
     env = jaxrl.make("mountaincar")
 
     def length(step_size: jax.Array, key: jax.Array) -> jax.Array:
-        predictor = learners.named(name, step_size / ACTIVE, gamma=0.99, lam=0.9)
+        predictor = td_names.named(name, step_size / ACTIVE, gamma=0.99, lam=0.9)
         _, info = td.Sarsa(predictor=predictor, total_steps=STEPS).train(key, env)
         late = slice(len(info.episodes) // 2, None)
         return -jnp.average(info.episode_return[late], weights=info.episodes[late])
@@ -67,7 +67,7 @@ def draw(lengths: dict[str, np.ndarray], path: Path) -> None:
     labels = "first step size, times the active features", "steps an episode (200: never arrives)"
     with plots.plot(path, title, *labels) as axes:
         for name, runs in lengths.items():
-            axes.semilogx(STEP_SIZES, runs.mean(1), "o-", label=learners.LABELS[name])
+            axes.semilogx(STEP_SIZES, runs.mean(1), "o-", label=td_names.LABELS[name])
             axes.fill_between(STEP_SIZES, runs.min(1), runs.max(1), alpha=0.15)
 
 

@@ -21,7 +21,10 @@ MOVED = {
     "workflows.estimates": "analysis.estimates",
     "workflows.rice.ascent": "algorithms.ascent.search",
     "workflows.rice.tally": "analysis.tally",
+    "workflows.td.predictors": "analysis.nexting.predictors",
+    "workflows.td.robot": "envs.wanderer",
     "workflows.td.sensor_log": "readers.sensors.log",
+    "workflows.td.stream": "readers.sensors.stream",
     **{f"workflows.rice.{name}": f"analysis.rice.{name}" for name in _RICE},
 }
 

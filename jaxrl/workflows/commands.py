@@ -75,7 +75,7 @@ COMMANDS = {
     ),
     "robot draw": Command(
         "draw a run's robot, as an animation and a strip of frames",
-        "jaxrl.workflows.robot.job:WORKFLOW",
+        "jaxrl.workflows.robot:WORKFLOW",
     ),
     "ppo train": Command("train PPO on any env", "jaxrl.workflows.ppo:WORKFLOW"),
     "dqn train": Command(

@@ -7,9 +7,9 @@ import pytest
 
 from jaxrl import InputError
 from jaxrl.readers.sensors import log as reader
+from jaxrl.readers.sensors import stream
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
-from jaxrl.workflows.td import stream
 
 VALUES = np.array([[1.5, 20], [np.nan, 21], [-0.25, 19], [3, 22]])
 SECONDS = np.array([0, 1, 2, 5])

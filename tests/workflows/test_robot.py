@@ -7,7 +7,8 @@ from PIL import Image, ImageSequence
 
 import jaxrl
 from jaxrl.cli import main
-from jaxrl.workflows.robot import draw, job, render, scene
+from jaxrl.drawing import draw, render, scene
+from jaxrl.workflows import robot as job
 
 mujoco = pytest.importorskip("mujoco", reason='needs pip install ".[mujoco]"')
 

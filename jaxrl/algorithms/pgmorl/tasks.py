@@ -1,6 +1,7 @@
 """The compiled part: a stretch of PPO iterations for every task, each with an evaluation."""
 
 import functools
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from jaxrl.core import Env, rollout, sharding
 from jaxrl.core.host import usable_cores
 from jaxrl.core.moments import Moments, UnitFreeMoments, reciprocal
 from jaxrl.core.pytree import jit, select
+
+_EPISODES_AT_ONCE = 128
 
 
 class Evaluation(struct.PyTreeNode):
@@ -78,9 +81,28 @@ class Stretch(struct.PyTreeNode):
             tasks, new = iterate(carry[0], self.first + done)
             return tasks, jax.tree.map(lambda rows, x: rows.at[:, done].set(x), carry[1], new)
 
-        like = iterate.eval_shape(tasks, self.first + jnp.zeros_like(self.count))[1]
+        zero = jnp.zeros_like(self.count)
+        like = iterate.eval_shape(tasks, self.first + zero)[1]
         blank = jax.tree.map(lambda x: jnp.zeros((len(x), self.room, *x.shape[1:]), x.dtype), like)
-        return jax.lax.fori_loop(jnp.zeros_like(self.count), self.count, body, (tasks, blank))
+        tasks, offspring = jax.lax.fori_loop(zero, self.count, body, (tasks, blank))
+        return tasks, self._evaluated(offspring)
+
+    def _evaluated(self, offspring: Offspring) -> Offspring:
+        """With their returns. Several iterations play at once, as a small batch wastes a core."""
+        episodes = len(offspring.returns) * self.evaluation.num_episodes
+        at_most = 1 if self.evaluation.env.calls_host else max(_EPISODES_AT_ONCE // episodes, 1)
+        size = math.ceil(self.room / math.ceil(self.room / at_most))
+
+        def play(block: Array, returns: Array) -> Array:
+            policies = jax.tree.map(
+                lambda x: jax.lax.dynamic_slice_in_dim(x, block * size, size, 1), offspring.policy
+            )
+            new = jax.vmap(self.evaluation)(policies)
+            return jax.lax.dynamic_update_slice_in_dim(returns, new, block * size, 1)
+
+        blocks = -(-jnp.asarray(self.count) // size)
+        returns = jax.lax.fori_loop(jnp.zeros_like(blocks), blocks, play, offspring.returns)
+        return offspring._replace(returns=returns)
 
     def _iterate(self, weights: Array, tasks: PPOState, number: Array) -> tuple[Any, Offspring]:
         @jax.jit
@@ -99,8 +121,8 @@ class Stretch(struct.PyTreeNode):
             cpu=functools.partial(jax.lax.map, update),
             default=jax.vmap(update),
         )
-        returns = self.evaluation(tasks.policy)
-        return tasks, Offspring(tasks.policy, tasks.return_moments, weights, returns, info)
+        unknown = jnp.zeros(weights.shape)
+        return tasks, Offspring(tasks.policy, tasks.return_moments, weights, unknown, info)
 
 
 def _reward_spread(experience: Experience) -> Float[Array, " objectives"]:

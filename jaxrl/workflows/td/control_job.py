@@ -6,12 +6,12 @@ from typing import Any, Literal
 import jax
 
 from jaxrl.algorithms import td
+from jaxrl.algorithms.td.names import LearnerName, named
 from jaxrl.core.checks import check_choice, check_number
 from jaxrl.runs import Run
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer
 from jaxrl.workflows.any_learner import LearnerConfig, LearnerWorkflow
-from jaxrl.workflows.td import learners
 from jaxrl.workflows.training import Job, train_key
 
 
@@ -35,7 +35,7 @@ class ControlConfig(LearnerConfig):
 
     env: str = "mountaincar"
     learner: Literal["sarsa", "actor-critic"] = "sarsa"
-    predictor: learners.LearnerName = "autostep"
+    predictor: LearnerName = "autostep"
     total_steps: int = 300_000
     num_steps: int = 2000
     gamma: float = 0.99
@@ -62,7 +62,7 @@ class _Workflow(LearnerWorkflow[ControlConfig]):
             check_number(name, getattr(config, name), low=1e-9, high=10)
         env, key = self.make_env(config, run, given), train_key(config)
         active = jax.eval_shape(lambda: config.tiles._coder(key, env)).num_active
-        predictor = learners.named(
+        predictor = named(
             config.predictor, config.step_size / active, gamma=config.gamma, lam=config.lam
         )
         shared: dict[str, Any] = {

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.nexting.predictors import LABELS, Predictors, Progress
+from jaxrl.readers.sensors.stream import Stream, unscaled
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import abbreviate_counts, panels, plot
 from jaxrl.workflows.td.config import NextingConfig
-from jaxrl.workflows.td.predictors import LABELS, Predictors, Progress
-from jaxrl.workflows.td.stream import Stream, unscaled
 
 FILES = ("predictions.png", "learning.png", "errors.png")
 _COLORS = {"td": "C1", "rls": "C2", "repeat": "0.7"}

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from jaxrl.algorithms.td.history import History
+from jaxrl.analysis.nexting.predictors import Predictors, Progress
+from jaxrl.readers.sensors import stream
 from jaxrl.readers.sensors.log import read_log
+from jaxrl.readers.sensors.stream import Stream
 from jaxrl.readers.tables.report import Report
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.td import forecasts, live, report, stream
+from jaxrl.workflows.td import forecasts, live, report
 from jaxrl.workflows.td.config import NextingConfig, dialect_of, settled, validate
-from jaxrl.workflows.td.predictors import Predictors, Progress
-from jaxrl.workflows.td.stream import Stream
 from jaxrl.workflows.workflow import Workflow
 
 _SIMULATED_SAMPLES = 100_000
@@ -48,17 +49,19 @@ class _Workflow(Workflow[NextingConfig]):
 
     def prepare(self, config: NextingConfig, run: Run | None, given: Given) -> _Inputs:
         validate(config)
-        source, blocks, stamps = (Stream.open(run), iter(()), None) if run else _new_stream(config)
+        source, blocks, stamps = (
+            (Stream.open(run.path), iter(()), None) if run else _new_stream(config)
+        )
         source.positions(config.plot)
-        predictors = Predictors.of(config, len(source.channels), source.num_samples)
+        predictors = Predictors.of(config, len(source.channels), source.num_samples, config.warmup)
         jax.eval_shape(predictors.init)  # the learners check their settings
         steps = run.config["chunk_steps"] if run else _chunk_steps(source, predictors)
         return _Inputs(source, blocks, stamps, predictors, steps)
 
     def save_inputs(self, inputs: _Inputs, run: Run) -> None:
-        inputs.stream.save(run, inputs.blocks)
+        inputs.stream.save(run.path, inputs.blocks)
         if inputs.stamps is not None:
-            stream.save_times(run, inputs.stamps)
+            stream.save_times(run.path, inputs.stamps)
 
     def facts(self, inputs: _Inputs) -> dict[str, Any]:
         return {"chunk_steps": inputs.chunk_steps}
@@ -72,7 +75,7 @@ class _Workflow(Workflow[NextingConfig]):
         def advance(progress: Progress, rows: Sequence[Row]) -> Chunk:
             start = len(rows) * steps
             progress, tally, predictions = predictors.advance(
-                progress, *source.read(run, start, steps + 1), start
+                progress, *source.read(run.path, start, steps + 1), start
             )
             if keeps:
                 forecasts.keep(run, start, predictions)
@@ -93,7 +96,7 @@ class _Workflow(Workflow[NextingConfig]):
             progress=config.progress,
             shown=(f"{config.learner}_rmse", "repeat_rmse"),
         )
-        (last,), _ = source.read(run, source.num_samples - 1, 1)
+        (last,), _ = source.read(run.path, source.num_samples - 1, 1)
         history = progress.history or History.empty(len(last))
         state = live.state_after(progress.learners[config.learner], history, last)
         live.Predictor(config, source.channels, state).save(run.path / live.FILE)

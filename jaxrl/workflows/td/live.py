@@ -17,13 +17,13 @@ from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
 from jaxrl.algorithms.td.history import History
+from jaxrl.analysis.nexting.forecaster import Forecaster
+from jaxrl.analysis.nexting.settings import Learning, check_learning
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import named_leaves
+from jaxrl.readers.sensors.stream import Channel, scaled, unscaled
 from jaxrl.readers.tables.report import listing
 from jaxrl.runs.folder import sync
-from jaxrl.workflows.td.config import LEARNING, NextingConfig, validate
-from jaxrl.workflows.td.forecaster import Forecaster
-from jaxrl.workflows.td.stream import Channel, scaled, unscaled
 
 FILE = "predictor.npz"
 
@@ -37,7 +37,7 @@ class Predictor:
     """
 
     def __init__(
-        self, config: NextingConfig, channels: Sequence[Channel], state: dict[str, Any]
+        self, config: Learning, channels: Sequence[Channel], state: dict[str, Any]
     ) -> None:
         self.channels = tuple(channel.name for channel in channels)
         self.timescales = tuple(config.timescales)
@@ -64,8 +64,9 @@ class Predictor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that it has learnt to a file, for `load_predictor`."""
+        names = (field.name for field in dataclasses.fields(Learning))
         facts = {
-            "settings": {name: getattr(self._config, name) for name in LEARNING},
+            "settings": {name: getattr(self._config, name) for name in names},
             "channels": [dataclasses.asdict(channel) for channel in self._ranges],
         }
         arrays = named_leaves(self._state) | {"facts": json.dumps(facts, default=float)}
@@ -100,8 +101,8 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
     try:
         with np.load(file, allow_pickle=False) as saved:
             facts = json.loads(str(saved["facts"]))
-            config = NextingConfig(**facts["settings"])
-            validate(config)
+            config = Learning(**facts["settings"])
+            check_learning(config)
             channels = [Channel(**channel) for channel in facts["channels"]]
             learner = jax.eval_shape(Forecaster.of(config, config.learner, len(channels)).init)
             like = state_after(learner, History.empty(len(channels)), np.zeros(len(channels)))

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.nexting.predictors import LABELS, Predictors, Progress
+from jaxrl.readers.sensors.stream import Stream
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.readers.tables.report import listing
 from jaxrl.runs import Run
 from jaxrl.workflows.td import figures
 from jaxrl.workflows.td.config import NextingConfig
-from jaxrl.workflows.td.predictors import LABELS, Predictors, Progress
-from jaxrl.workflows.td.stream import Stream
 
 FILES = ("results.csv", "channels.csv", *figures.FILES)
 _WORST = 3  # channels to name at each time scale

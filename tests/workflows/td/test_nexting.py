@@ -8,12 +8,14 @@ import pytest
 
 import jaxrl
 from experiments import td_nexting, td_robot_log
+from jaxrl.analysis.nexting.predictors import Predictors
 from jaxrl.cli import main
+from jaxrl.envs import wanderer
+from jaxrl.readers.sensors import stream
 from jaxrl.readers.sensors.log import SensorLog
 from jaxrl.readers.tables.report import Report
 from jaxrl.runs import Run, checkpoints
-from jaxrl.workflows.td import NextingConfig, load_predictor, nexting, robot, stream
-from jaxrl.workflows.td.predictors import Predictors
+from jaxrl.workflows.td import NextingConfig, load_predictor, nexting
 
 SAMPLES, BREAK, HOLE, DELAY = 2000, 1500, slice(1200, 1230), 31
 WAVE = 50 + 10 * np.sin(np.arange(SAMPLES) / 4)
@@ -131,7 +133,7 @@ def test_a_live_predictor_goes_on_as_the_command_would(features, learner, tmp_pa
 @pytest.mark.parametrize("features", ["history", pytest.param("tiles", marks=pytest.mark.slow)])
 def test_one_wild_reading_does_not_blunt_a_channel(features):
     predictors, errors = (
-        Predictors.of(NextingConfig(timescales=(5,), features=features), 1, 600),
+        Predictors.of(NextingConfig(timescales=(5,), features=features), 1, 600, 0.5),
         [],
     )
     for reading in (WAVE[250], 1e9, -1e300):
@@ -176,13 +178,15 @@ def test_a_run_that_was_stopped_resumes_exactly(run, tmp_path, monkeypatch):
 
 
 def test_the_state_does_not_grow_with_the_stream():
-    short, long = (jax.eval_shape(Predictors.of(NextingConfig(), 3, n).init) for n in (5000, 10**8))
+    short, long = (
+        jax.eval_shape(Predictors.of(NextingConfig(), 3, n, 0.5).init) for n in (5000, 10**8)
+    )
     assert jax.tree.leaves(short) == jax.tree.leaves(long)
 
 
 def test_the_robot_is_seeded_and_stays_in_its_pen():
     short, long, other = (
-        np.concatenate(list(robot.simulate(*a))) for a in ((0, 1500), (0, 9000), (1, 1500))
+        np.concatenate(list(wanderer.simulate(*a))) for a in ((0, 1500), (0, 9000), (1, 1500))
     )
     np.testing.assert_array_equal(short, long[:1500])
     assert not np.allclose(short, other)

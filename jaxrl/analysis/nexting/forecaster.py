@@ -14,9 +14,9 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxrl.algorithms import td
 from jaxrl.algorithms.td.history import NUM_BANDS, History
+from jaxrl.algorithms.td.names import named
+from jaxrl.analysis.nexting.settings import Learning
 from jaxrl.core.errors import InputError
-from jaxrl.workflows.td import learners
-from jaxrl.workflows.td.config import NextingConfig
 
 MAX_WEIGHTS = 50_000_000  # in each Horde
 TAME = -1.0, 2.0  # a wild reading counts as no further out than this
@@ -44,7 +44,7 @@ class Forecaster(struct.PyTreeNode):
     learns_change: bool = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, config: NextingConfig, learner: str, num_channels: int) -> "Forecaster":
+    def of(cls, config: Learning, learner: str, num_channels: int) -> "Forecaster":
         """Raises `InputError` if there would be too many weights."""
         coder, num_demons = None, len(config.timescales) * num_channels
         if config.features != "history":
@@ -57,7 +57,7 @@ class Forecaster(struct.PyTreeNode):
                     "--tilings"
                 )
         alpha = config.step_size / (NUM_BANDS if coder is None else coder.num_active)
-        each = learners.named(learner, alpha, config.mu, config.init_normalizer, lam=config.lam)
+        each = named(learner, alpha, config.mu, config.init_normalizer, lam=config.lam)
         gamma = 1 - 1 / np.array(config.timescales, float)
         return cls(td.Horde(each, num_demons), coder, gamma, config.cumulant == "change")
 

@@ -4,18 +4,18 @@ import dataclasses
 import json
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxrl.core.errors import InputError
+from jaxrl.envs import wanderer
 from jaxrl.readers.sensors.log import SensorLog
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.readers.tables.layout import heading_key
 from jaxrl.readers.tables.report import Report, listing
-from jaxrl.runs import Run
-from jaxrl.workflows.td import robot
 
 TIMES = "times.csv"
 FILES = ("stream.json", "stream.f32", TIMES)
@@ -78,31 +78,31 @@ class Stream:
                 )
         return list(dict.fromkeys(places[n if n in places else heading_key(n)] for n in names))
 
-    def save(self, run: Run, blocks: Iterator[np.ndarray]) -> None:
-        with (run.path / "stream.f32").open("wb") as file:
+    def save(self, folder: Path, blocks: Iterator[np.ndarray]) -> None:
+        with (folder / "stream.f32").open("wb") as file:
             for block in blocks:
                 file.write(block.astype(DTYPE).tobytes())
         text = json.dumps(dataclasses.asdict(self), indent=2)
-        (run.path / "stream.json").write_text(text + "\n", encoding="utf-8")
+        (folder / "stream.json").write_text(text + "\n", encoding="utf-8")
 
     @classmethod
-    def open(cls, run: Run) -> "Stream":
+    def open(cls, folder: Path) -> "Stream":
         try:
-            fields = json.loads((run.path / "stream.json").read_bytes())
+            fields = json.loads((folder / "stream.json").read_bytes())
             fields["channels"] = tuple(Channel(**channel) for channel in fields["channels"])
             stream = cls(**fields)
         except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"{run.path / 'stream.json'} is damaged: {error}") from None
-        if (run.path / "stream.f32").stat().st_size != stream.num_samples * stream._row_bytes:
-            raise InputError(f"{run.path / 'stream.f32'} is damaged: it has the wrong size")
+            raise InputError(f"{folder / 'stream.json'} is damaged: {error}") from None
+        if (folder / "stream.f32").stat().st_size != stream.num_samples * stream._row_bytes:
+            raise InputError(f"{folder / 'stream.f32'} is damaged: it has the wrong size")
         return stream
 
-    def read(self, run: Run, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, folder: Path, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Readings `[count, channels]` and break flags `[count]`. Past the end, all is missing."""
         width = len(self.channels) + 1
         rows = np.full((count, width), np.nan, DTYPE)
         found = np.fromfile(
-            run.path / "stream.f32", DTYPE, count * width, offset=start * self._row_bytes
+            folder / "stream.f32", DTYPE, count * width, offset=start * self._row_bytes
         )
         rows[: len(found) // width] = found.reshape(-1, width)
         return rows[:, :-1], rows[:, -1] == 1
@@ -115,10 +115,10 @@ class Stream:
 def simulated(
     seed: int, num_samples: int, channels: Sequence[str]
 ) -> tuple[Stream, Iterator[np.ndarray]]:
-    whole = Stream("the simulated robot", num_samples, tuple(map(Channel, robot.CHANNELS)))
+    whole = Stream("the simulated robot", num_samples, tuple(map(Channel, wanderer.CHANNELS)))
     kept = whole.positions(channels or whole.names)
     blocks = (
-        np.pad(block[:, kept], ((0, 0), (0, 1))) for block in robot.simulate(seed, num_samples)
+        np.pad(block[:, kept], ((0, 0), (0, 1))) for block in wanderer.simulate(seed, num_samples)
     )
     return dataclasses.replace(whole, channels=tuple(whole.channels[i] for i in kept)), blocks
 
@@ -156,11 +156,11 @@ def cleaned(
     return stream, iter([np.column_stack([rows.astype(DTYPE), breaks])])
 
 
-def save_times(run: Run, stamps: pd.DataFrame) -> None:
+def save_times(folder: Path, stamps: pd.DataFrame) -> None:
     """The clock's cells. A number that was read as text must not be quoted as a formula."""
     numbers = stamps.select_dtypes(["object", "string"]).apply(pd.to_numeric, errors="coerce")
     negative = numbers.loc[:, (numbers < 0).any() & numbers.notna().all()]
-    write_csv(stamps.assign(**dict(negative.items())), run.path / TIMES)
+    write_csv(stamps.assign(**dict(negative.items())), folder / TIMES)
 
 
 def scaled(readings: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -11,9 +11,11 @@ from tyro.conf import Positional
 import jaxrl
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
+from jaxrl.drawing.film import MAX_ROBOTS, check_robot, draw
 from jaxrl.runs import Run
 from jaxrl.workflows.commands import OnRun
-from jaxrl.workflows.robot.film import MAX_ROBOTS, check_robot, draw
+
+__all__ = ["DrawConfig", "draw_run"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

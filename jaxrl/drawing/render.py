@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jaxrl.workflows.robot.scene import SIDE, Scene, Window
+from jaxrl.drawing.scene import SIDE, Scene, Window
 
 _MARKS = (120, 130, 145)
 _SKY, _TILES, _TRAIL = (247, 249, 252), ((226, 231, 238), (205, 213, 224)), (70, 130, 200)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from jaxrl.workflows.robot.render import font, render
-from jaxrl.workflows.robot.scene import SIDE, Scene, Window, window_around
+from jaxrl.drawing.render import font, render
+from jaxrl.drawing.scene import SIDE, Scene, Window, window_around
 
 _INK = (45, 52, 64)
 _GAP, _HEADING = 4, 24  # pixels

@@ -9,14 +9,14 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxrl.algorithms import td
+from jaxrl.algorithms.td import names as td_names
 from jaxrl.algorithms.td.history import NUM_BANDS, History, LeastSquares
+from jaxrl.analysis.nexting.forecaster import TAME, Forecaster
+from jaxrl.analysis.nexting.settings import Learning
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
-from jaxrl.workflows.td import learners
-from jaxrl.workflows.td.config import NextingConfig
-from jaxrl.workflows.td.forecaster import TAME, Forecaster
 
-LABELS = learners.LABELS | {"rls": "least squares", "repeat": "current reading"}
+LABELS = td_names.LABELS | {"rls": "least squares", "repeat": "current reading"}
 _PRECISION = 1e-3  # of a true return, as a share of the channel's range
 _WINDOW = 600  # samples to plot
 
@@ -66,14 +66,19 @@ class Predictors(struct.PyTreeNode):
     window_length: int = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, config: NextingConfig, num_channels: int, num_samples: int) -> "Predictors":
-        """Raises `InputError` if there would be too many weights, or too few samples."""
+    def of(
+        cls, config: Learning, num_channels: int, num_samples: int, warmup: float
+    ) -> "Predictors":
+        """The first `warmup` share of the samples is not scored.
+
+        Raises `InputError` if there would be too many weights, or too few samples.
+        """
         names: tuple[str, ...] = config.learner, "td"
         forecasters = {name: Forecaster.of(config, name, num_channels) for name in names}
         gammas = [1 - 1 / timescale for timescale in config.timescales]
         verifiers = tuple(td.Verifier(gamma=gamma, precision=_PRECISION) for gamma in gammas)
         delay = max(verifier.num_steps for verifier in verifiers)
-        first_scored, verified = int(config.warmup * num_samples), num_samples - delay
+        first_scored, verified = int(warmup * num_samples), num_samples - delay
         if verified <= first_scored:
             raise InputError(
                 f"{num_samples:,} samples are too few: a true return at a time scale of "

@@ -12,8 +12,8 @@ import numpy as np
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.rollouts import Agent, rollout
+from jaxrl.drawing.scene import scene_of
 from jaxrl.envs.locomotion.env import Locomotion, LocomotionState
-from jaxrl.workflows.robot.scene import scene_of
 
 MAX_ROBOTS = 12
 MAX_SECONDS = 60
@@ -41,7 +41,7 @@ def draw(
         frames: The number in a strip, evenly spaced.
         seed: Chooses a policy's episode.
     """
-    from jaxrl.workflows.robot import layout  # it loads matplotlib
+    from jaxrl.drawing import layout  # it loads matplotlib
 
     check_robot(env)
     check_number("start", start, high=10**9)
