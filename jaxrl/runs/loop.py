@@ -73,6 +73,7 @@ def run_updates(
     shown: Sequence[str],
     start: Callable[[], Tree] | None = None,
     place: Callable[[Tree], Tree] = lambda state: state,
+    chunk_seconds: float | None = None,
 ) -> Tree:
     """Call `advance(state, rows so far, at most)` until `num_updates` are done.
 
@@ -101,7 +102,8 @@ def run_updates(
                 break
             began = time.monotonic()
             state, new_rows, finite = advance(state, rows, min(size, num_updates - len(rows)))
-            size = _next_size(size, len(new_rows), time.monotonic() - began, checkpoint_seconds)
+            wanted = min(chunk_seconds or CHUNK_SECONDS, checkpoint_seconds)
+            size = _next_size(size, len(new_rows), time.monotonic() - began, wanted)
             # The rows come first, so that no checkpoint is ever ahead of the metrics.
             folder.append_metrics(run, *new_rows)
             rows += new_rows
@@ -127,10 +129,10 @@ def run_updates(
     return state
 
 
-def _next_size(size: int, done: int, seconds: float, checkpoint_seconds: float) -> int:
+def _next_size(size: int, done: int, seconds: float, wanted_seconds: float) -> int:
     if callbacks.can_stop():  # at any row, and the checkpoint must then be of that row
         return 1
-    fitting = min(CHUNK_SECONDS, checkpoint_seconds) * done / max(seconds, 1e-9)
+    fitting = wanted_seconds * done / max(seconds, 1e-9)
     return max(1, min(4 * size, int(fitting)))
 
 

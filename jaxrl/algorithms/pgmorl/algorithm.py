@@ -72,7 +72,9 @@ class PGMORL(struct.PyTreeNode):
         normalize_observations=True,
         initial_deviation=1.0,  # the warm-up must find every kind of behaviour on the front
     )
-    selection: Literal["prediction-guided", "moead", "random", "ra", "pfa"] = _static(METHODS[0])
+    selection: Literal["prediction-guided", "moead", "random", "ra", "pfa", "gaps"] = _static(
+        METHODS[0]
+    )
     warmup_iterations: int = _static(60)
     generation_iterations: int = _static(10)
     weight_step: float | None = _static(None)

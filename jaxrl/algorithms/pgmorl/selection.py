@@ -1,10 +1,10 @@
-"""The five ways to choose the next generation's tasks."""
+"""The ways to choose the next generation's tasks."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxrl.algorithms.pgmorl import greedy
+from jaxrl.algorithms.pgmorl import gaps, greedy
 from jaxrl.algorithms.pgmorl.candidates import candidates
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.pareto import Points
@@ -14,7 +14,7 @@ from jaxrl.core.simplex import Weights, unit_sum
 if TYPE_CHECKING:
     from jaxrl.algorithms.pgmorl.algorithm import PGMORL
 
-METHODS = ("prediction-guided", "moead", "random", "ra", "pfa")
+METHODS = ("prediction-guided", "moead", "random", "ra", "pfa", "gaps")
 
 
 class Choice(NamedTuple):
@@ -52,6 +52,12 @@ def select_tasks(
         return Choice((weights @ graph.returns[nodes].T).argmax(1), grid)
     if settings.selection == "random":
         return _at_random(settings, len(nodes), grid.shape, random)
+    if settings.selection == "gaps":
+        unit = 1 if scale is None else scale
+        front, members = (archive - origin) / unit, (graph.returns[nodes] - origin) / unit
+        chosen, weights = gaps.aim(front, members, len(grid), random)
+        first = np.minimum(weights[:, :1], settings.max_weight)
+        return Choice(chosen, np.column_stack([first, (1 - first) * unit_sum(weights[:, 1:])]))
     return _by_prediction(settings, graph, nodes, archive, origin, len(grid), random, scale)
 
 

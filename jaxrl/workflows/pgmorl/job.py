@@ -27,13 +27,14 @@ class TrainConfig(EnvConfig):
     Attributes:
         env: An env with several objectives: a name from jaxrl.available(), or your own as
             file.py:Class or module:name.
-        preset: Settings for about two minutes, or the paper's for its seven MuJoCo tasks.
+        preset: Settings for up to three minutes; or, for the seven MuJoCo tasks, ours for a whole
+            front soon, or the paper's.
         checkpoint_seconds: The time between checkpoints.
         algorithm: By default, the preset.
     """
 
     env: str = "lqg2"
-    preset: Literal["quick", "paper"] = "quick"
+    preset: Literal["quick", "fast", "paper"] = "quick"
     checkpoint_seconds: float = 60.0
     algorithm: PGMORL = PGMORL()
     network: NetworkConfig = NetworkConfig()

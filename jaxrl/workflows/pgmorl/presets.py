@@ -10,15 +10,15 @@ from jaxrl.core.errors import InputError
 def preset(env: str, name: str = "quick") -> PGMORL:
     """The settings for the env called `env`.
 
-    "quick" takes about two minutes on two cores, and is `PGMORL()` for an env of your own. "paper"
-    is for the seven MuJoCo tasks.
+    "quick" takes up to three minutes on two cores, and is `PGMORL()` for an env of your own.
+    "fast" and "paper" are for the seven MuJoCo tasks: our settings, and the published ones.
     """
-    check_choice("preset", name, ("quick", "paper"))
+    check_choice("preset", name, ("quick", "fast", "paper"))
     if name == "quick":
         return _QUICK.get(env, PGMORL())
     if env not in _PAPER:
-        raise InputError(f"the paper has settings for {', '.join(_PAPER)}, but not for {env!r}")
-    return _PAPER[env]
+        raise InputError(f"the {name} preset has settings for {', '.join(_PAPER)}, not for {env!r}")
+    return (_FAST if name == "fast" else _PAPER)[env]
 
 
 def _changed(base: PGMORL, **settings: Any) -> PGMORL:
@@ -53,6 +53,97 @@ _PAPER = {
     "mo-humanoid": _paper(20_000_000, 200, 40, num_envs=8, gamma=0.99, eval_episodes=6),
     "mo-swimmer": _paper(2_000_000, 40, 10),
     "mo-walker2d": _paper(5_000_000, 80, 20),
+}
+
+_OURS = _changed(
+    PGMORL(selection="gaps", generation_iterations=20, eval_episodes=1, weight_step=1 / 3),
+    num_envs=64,
+    num_steps=64,
+    num_minibatches=8,
+    learning_rate=2e-3,
+    lam=0.9,
+    entropy_coef=0.002,
+)
+_FAST = {
+    "mo-ant": _changed(
+        _OURS,
+        total_steps=6_000_000,
+        warmup_iterations=500,
+        min_weight=0.25,
+        weight_step=0.5,
+        num_epochs=6,
+        num_minibatches=16,
+        learning_rate=7e-4,
+        gamma=0.98,
+        entropy_coef=0.005,
+        initial_deviation=0.4,
+    ),
+    "mo-halfcheetah": _changed(
+        _OURS,
+        total_steps=2_500_000,
+        warmup_iterations=100,
+        generation_iterations=10,
+        gamma=0.985,
+        max_weight=0.75,
+        weight_step=0.25,
+    ),
+    "mo-hopper": _changed(
+        _OURS,
+        total_steps=8_000_000,
+        warmup_iterations=300,
+        learning_rate=1.5e-3,
+        entropy_coef=0.001,
+    ),
+    "mo-hopper3": _changed(
+        _OURS,
+        total_steps=7_000_000,
+        warmup_iterations=400,
+        weight_step=0.5,
+        max_archive_size=5000,
+        num_steps=32,
+        num_minibatches=4,
+        learning_rate=1.5e-3,
+        entropy_coef=0.001,
+    ),
+    "mo-humanoid": _changed(
+        _OURS,
+        total_steps=8_800_000,
+        warmup_iterations=440,
+        min_weight=0.7,
+        max_weight=0.9,
+        weight_step=0.2,
+        eval_episodes=2,
+        num_steps=192,
+        num_epochs=6,
+        num_minibatches=12,
+        learning_rate=7e-4,
+        initial_deviation=0.5,
+    ),
+    "mo-swimmer": _changed(
+        _OURS,
+        total_steps=3_000_000,
+        warmup_iterations=150,
+        generation_iterations=10,
+        num_envs=16,
+        num_steps=250,
+        num_minibatches=16,
+        learning_rate=1e-3,
+        gamma=0.998,
+        lam=0.97,
+        entropy_coef=0.0,
+    ),
+    "mo-walker2d": _changed(
+        _OURS,
+        total_steps=15_000_000,
+        warmup_iterations=1600,
+        min_weight=0.85,
+        weight_step=0.15,
+        num_minibatches=16,
+        learning_rate=1e-3,
+        gamma=0.995,
+        lam=0.97,
+        entropy_coef=0.003,
+    ),
 }
 
 _LQG = _changed(

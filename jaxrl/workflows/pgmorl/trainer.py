@@ -58,6 +58,8 @@ class _Generations:
 class FrontTrainer(Trainer):
     """Its `learner` is a `PGMORL`, and its result is a front."""
 
+    chunk_seconds = 4.0  # so that many iterations' policies are evaluated together
+
     @functools.cached_property
     def template(self) -> PGMORLState:
         size = self.env.num_objectives

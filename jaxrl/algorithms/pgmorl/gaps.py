@@ -1,0 +1,78 @@
+"""Selection with no model: aim at places along the front, and most where it has holes or ends.
+
+A front is a surface over the plane in which the objectives sum to zero, so a *place* is a return
+less its mean, and that mean is its *height*. Each task gets a target place, the member that is
+nearest to it and least behind the front, and weights that would hold the member on the front,
+turned toward the target. Noisy returns mislead this far less than they mislead fitted curves.
+"""
+
+import numpy as np
+
+from jaxrl.algorithms.pgmorl.pareto import Points
+from jaxrl.core.simplex import Weights, unit_sum
+
+# Lengths are shares of the front's width.
+_SPACING = 0.04  # of the landmarks
+_SCATTER = 0.08  # of the targets around them
+_EVEN = 0.02  # what a place on the front counts for, beside the distance of one in a hole
+_SMOOTHING = 0.15  # over which the front's slope is fitted
+_PULL, _MOST_PULL, _JITTER = 6.0, 0.45, 0.06  # on the weights
+_PROBES, _MOST_LANDMARKS = 400, 200
+
+
+def aim(
+    front: Points, members: Points, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, Weights]:
+    """Rows of `members` and weights, for `count` tasks. Points are measured from the origin."""
+    # Even a single point must spread.
+    width = max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5)
+    front, members = front / width, members / width
+    landmarks = _landmarks(front)
+    targets = _targets(front, landmarks, count, random)
+    normals = np.array([_normal(landmarks, target) for target in targets])
+
+    offsets = targets[:, None] - _place(members)
+    ahead = normals @ members.T / np.linalg.norm(normals, axis=1, keepdims=True)
+    chosen = (np.linalg.norm(offsets, axis=2) / 2 - ahead).argmin(1)
+
+    pull = _PULL * offsets[np.arange(count), chosen]
+    pull /= np.maximum(np.linalg.norm(pull, axis=1, keepdims=True) / _MOST_PULL, 1)
+    weights = normals + pull + _place(random.normal(0, _JITTER, pull.shape))
+    return chosen, unit_sum(np.maximum(weights, 0.02))
+
+
+def _place(points: Points) -> Points:
+    return points - points.mean(-1, keepdims=True)
+
+
+def _landmarks(front: Points) -> Points:
+    """Evenly spread points of the front, so that a crowd counts for no more than its extent."""
+    places, rows = _place(front), [0]
+    distances = np.linalg.norm(places - places[0], axis=1)
+    while distances.max() > _SPACING and len(rows) < _MOST_LANDMARKS:
+        rows.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(places - places[rows[-1]], axis=1))
+    return front[rows]
+
+
+def _targets(front: Points, landmarks: Points, count: int, random: np.random.Generator) -> Points:
+    probes = random.choice(landmarks, _PROBES)
+    probes = _place(probes + random.normal(0, _SCATTER, probes.shape))
+    probes = probes[probes[:, 0].argsort()]
+    places = _place(front)
+    squares = (probes**2).sum(1) + ((places**2).sum(1) - 2 * probes @ places.T).min(1)
+    chances = np.cumsum(_EVEN + np.sqrt(np.maximum(squares, 0)))
+    # One from each equal share of the chance, so that the tasks do not crowd.
+    draws = (np.arange(count) + random.random(count)) / count
+    return probes[np.searchsorted(chances, draws * chances[-1])]
+
+
+def _normal(landmarks: Points, target: np.ndarray) -> np.ndarray:
+    """The weights under which the front is level near `target`."""
+    places = _place(landmarks)
+    squares = ((places - target) ** 2).sum(1)
+    trust = unit_sum(np.exp((squares.min() - squares) / (2 * _SMOOTHING**2)))
+    centered = places - trust @ places
+    spread = (trust * centered.T) @ centered + (_SPACING / 4) ** 2 * np.eye(len(target))
+    slope = np.linalg.solve(spread, (trust * centered.T) @ landmarks.mean(1))
+    return unit_sum(np.maximum(1 / len(target) - slope, 0))
