@@ -5,7 +5,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.core import Env, InputError, sharding
 from jaxrl.core.checks import check_count
-from jaxrl.core.pytree import strongly_typed, traceable_method
+from jaxrl.core.pytree import select, strongly_typed, traceable_method
 from jaxrl.runs import checkpoints
 from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.descriptions import describe, is_ours
@@ -45,12 +45,14 @@ class Validation(NamedTuple):
         measure: From the policy and the update, to numbers by name.
         score: The name of the one that should rise.
         keep_best: Make the policy with the highest score the result, and not the last.
+        members: If the state holds several policies, the name of each one's own score.
     """
 
     updates: Sequence[int]
     measure: Callable[[Any, int], Row]
     score: str
     keep_best: bool = False
+    members: Sequence[str] = ()
 
 
 class Best(struct.PyTreeNode):
@@ -84,6 +86,8 @@ class Trainer:
     labels: Mapping[str, float] = dataclasses.field(default_factory=dict)
     shown: Sequence[str] = ("episode_return",)
     warm_start: WarmStart | None = None
+
+    chunk_seconds: ClassVar[float | None] = None  # if not the loop's own
 
     @functools.cached_property
     def template(self) -> Any:
@@ -126,6 +130,7 @@ class Trainer:
             shown=self.shown,
             start=self.start,
             place=self.place,
+            chunk_seconds=self.chunk_seconds,
         )
         if self.validation:
             _warn_if_still(run.metrics, self.validation.score)
@@ -176,9 +181,19 @@ class Trainer:
         if self.validation and finite and len(rows) in due:
             policy, update = self.local(state.policy), done + len(rows)
             rows[-1] |= self.validation.measure(policy, update)
-            if best and (score := rows[-1][self.validation.score]) > best.score:
-                best = Best(None, self.place(policy), jnp.array(score, float), jnp.array(update))
+            if best:
+                names = self.validation.members or [self.validation.score]
+                score = jnp.array([rows[-1][name] for name in names], float).reshape(
+                    best.score.shape
+                )
+                new = Best(None, policy, score, jnp.full(score.shape, update, int))
+                best = self.place(_better(new, self.local(best.replace(learner=None))))
         return Updates(best.replace(learner=state) if best and finite else state, rows, finite)
+
+
+@jax.jit
+def _better(new: Best, old: Best) -> Best:
+    return select(new.score > old.score, new, old)
 
 
 def own_steps(learner: Any, env: Env) -> Scanned:

@@ -49,6 +49,14 @@ COMMANDS = {
         "compare execution schedules, and a trained policy, on bars and orders",
         "jaxrl.workflows.saoe.backtesting:WORKFLOW",
     ),
+    "saoe calibrate": Command(
+        "estimate the spread from bars or quotes, and the impact from your own fills",
+        "jaxrl.workflows.saoe.calibrating:WORKFLOW",
+    ),
+    "saoe analyze": Command(
+        "report on your own fills, beside the standard schedules",
+        "jaxrl.workflows.saoe.analyzing:WORKFLOW",
+    ),
     "td nexting": Command(
         "predict every channel of a sensor log, online", "jaxrl.workflows.td.job:WORKFLOW"
     ),

@@ -8,21 +8,24 @@ from jaxrl.envs.saoe.backtests import Backtest, backtest
 from jaxrl.envs.saoe.env import Saoe
 from jaxrl.envs.saoe.execution import Exchange, Simple
 from jaxrl.envs.saoe.frontier import CostAndRisk
-from jaxrl.envs.saoe.impact import Impact
+from jaxrl.envs.saoe.impact import Impact, SquareRootImpact, TransientImpact
 from jaxrl.envs.saoe.market import Market
 from jaxrl.envs.saoe.metrics import Metrics
 from jaxrl.envs.saoe.observations import Compact, CurrentStep, FullHistory
-from jaxrl.envs.saoe.orders import BUY, SELL, Order, generate_orders, split_by_date
+from jaxrl.envs.saoe.orders import BUY, SELL, Order, generate_orders
+from jaxrl.envs.saoe.own_parts import Parts
 from jaxrl.envs.saoe.parts import Action, Observation, Reward
 from jaxrl.envs.saoe.rewards import NetAdvantage, PAPenaltyReward, PPOReward
 from jaxrl.envs.saoe.schedules import (
     AlmgrenChriss,
+    Momentum,
     PercentOfVolume,
     Schedule,
     Twap,
     TwapRelative,
     Vwap,
 )
+from jaxrl.envs.saoe.splits import split_by_date
 from jaxrl.envs.saoe.state import SaoeState
 from jaxrl.envs.saoe.synthetic import synthetic_market
 
@@ -45,17 +48,21 @@ __all__ = [
     "Impact",
     "Market",
     "Metrics",
+    "Momentum",
     "NetAdvantage",
     "Observation",
     "Order",
     "PAPenaltyReward",
     "PPOReward",
+    "Parts",
     "PercentOfVolume",
     "Reward",
     "Saoe",
     "SaoeState",
     "Schedule",
     "Simple",
+    "SquareRootImpact",
+    "TransientImpact",
     "Twap",
     "TwapRelative",
     "Volume",

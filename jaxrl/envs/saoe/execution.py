@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from jaxrl.core.checks import check_choice, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.market import Market
+from jaxrl.envs.saoe.metrics import over_the_day
 from jaxrl.envs.saoe.orders import BUY, Order
 from jaxrl.envs.saoe.parts import Execution
 from jaxrl.envs.saoe.state import Bars, SaoeState, Step, ratio
@@ -50,6 +51,11 @@ class Exchange(Execution):
         limit_threshold: No buys while `market.change` is at least this, and no sells while it is at
             most minus this. None sets no limit.
         deal_price: "quote" buys at the ask and sells at the bid, where those are positive.
+        cumulative_threshold: The order's fills stay within this share of the day's volume so far,
+            the bar itself included. None sets no limit.
+        cash: The money in the account when the order starts. A buy stops where it runs out, and a
+            sell where `holdings` do. None limits neither.
+        holdings: The shares in the account then.
     """
 
     open_cost: float = 0.0005
@@ -59,6 +65,9 @@ class Exchange(Execution):
     trade_unit: float | None = 100.0
     limit_threshold: float | None = None
     deal_price: Literal["close", "quote"] = struct.field(pytree_node=False, default="close")
+    cumulative_threshold: float | None = None
+    cash: Any = None
+    holdings: Any = 0.0
 
     ends_when_filled = False
 
@@ -72,22 +81,51 @@ class Exchange(Execution):
         tenth = ratio(jnp.asarray(0.1), env.market.factor[order.day])
         slack = jnp.maximum(tenth, 4 * jnp.finfo(asked.dtype).eps * asked)
 
-        def work(left: Array, bar: Any) -> tuple[Array, Any]:
-            slot, tradable, cap = bar
-            ask = slice_of(asked, left, slot, slots, lot)
-            ask = jnp.where(tradable & (ask > _NEGLIGIBLE), ask, 0)
-            allowed = jnp.minimum(ask, cap)
-            in_lots = jnp.floor(ratio(allowed + slack, lot)) * lot
-            dealt = jnp.where((lot > 0) & (allowed > 0), in_lots, allowed)
-            return left - dealt, (ask, allowed, dealt)
+        def in_lots(shares: Array) -> Array:
+            whole = jnp.floor(ratio(shares + slack, lot)) * lot
+            return jnp.where((lot > 0) & (shares > 0), whole, shares)
 
-        by_bar = jnp.cumsum(bars.inside), bars.tradable, cap
-        left, (asks, allowed, fills) = jax.lax.scan(work, asked, by_bar)
-        rate = jnp.where(order.direction == BUY, self.open_cost, self.close_cost)
-        rate += self.impact_cost * ratio(allowed, bars.volume, 1.0) ** 2
-        value = fills * bars.price
-        fees = jnp.where(value > _NEGLIGIBLE, jnp.maximum(value * rate, self.min_cost), 0)
+        def work(carry: Any, bar: Any) -> tuple[Any, Any]:
+            (left, cash), (slot, bar, cap, running_cap) = carry, bar
+            ask = slice_of(asked, left, slot, slots, lot)
+            ask = jnp.where(bar.tradable & (ask > _NEGLIGIBLE), ask, 0)
+            allowed, before = jnp.minimum(ask, cap), order.amount - state.position + asked - left
+            if running_cap is not None:
+                allowed = jnp.clip(running_cap - before, 0, allowed)
+            if cash is None:
+                dealt = in_lots(allowed)
+            else:
+                rate = self._fee_rate(order, allowed, bar.volume)
+                bought = in_lots(jnp.minimum(allowed, self._affordable(cash, rate) / bar.price))
+                held = self.holdings - before
+                sold = jnp.where(jnp.isclose(allowed, held), held, in_lots(held.clip(0, allowed)))
+                can_pay = cash + sold * bar.price >= self._fee(sold * bar.price, rate)
+                dealt = jnp.where(order.direction == BUY, bought, sold * can_pay)
+                cash += order.sign * dealt * bar.price - self._fee(dealt * bar.price, rate)
+            return (left - dealt, cash), (ask, allowed, dealt)
+
+        by_bar = jnp.cumsum(bars.inside), bars, cap, self._running_cap(env, order, bars)
+        cash = None if self.cash is None else self.cash + cash_flow(env, state)
+        (left, _), (asks, allowed, fills) = jax.lax.scan(work, (asked, cash), by_bar)
+        fees = self._fee(fills * bars.price, self._fee_rate(order, allowed, bars.volume))
         return Step(asked, asks.sum(), state.position - asked + left, fills, fees)
+
+    def _fee_rate(self, order: Order, shares: Array, volume: Array) -> Array:
+        rate = jnp.where(order.direction == BUY, self.open_cost, self.close_cost)
+        return rate + self.impact_cost * ratio(shares, volume, 1.0) ** 2
+
+    def _fee(self, value: Array, rate: Array) -> Array:
+        return jnp.where(value > _NEGLIGIBLE, jnp.maximum(value * rate, self.min_cost), 0)
+
+    def _affordable(self, cash: Array, rate: Array) -> Array:
+        """The largest value to buy that leaves enough for its fee."""
+        return jnp.minimum(cash / (1 + rate), cash - self.min_cost).clip(0)
+
+    def _running_cap(self, env: "Saoe", order: Order, bars: Bars) -> Array | None:
+        if self.cumulative_threshold is None:
+            return None
+        so_far = jnp.cumsum(env.bars(order, 0, env.market.max_ticks).volume)
+        return self.cumulative_threshold * so_far[bars.tick]
 
     def lot_size(self, market: Market, order: Order) -> Array:
         if self.trade_unit is None:
@@ -101,14 +139,21 @@ class Exchange(Execution):
     def validate(self, env: "Saoe") -> None:
         for name in ("open_cost", "close_cost"):
             check_number(name, getattr(self, name), high=1)
-        for name in ("min_cost", "impact_cost"):
+        for name in ("min_cost", "impact_cost", "holdings", *["cash"] * (self.cash is not None)):
             check_number(name, getattr(self, name), high=1e18)
-        for name in ("trade_unit", "limit_threshold"):
+        for name in ("trade_unit", "limit_threshold", "cumulative_threshold"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), low=1e-12)
         check_choice("deal_price", self.deal_price, ("close", "quote"))
         if self.uses_quotes and (env.market.bid is None or env.market.ask is None):
             raise InputError("deal_price='quote' needs a market with bid and ask")
+
+
+def cash_flow(env: "Saoe", state: SaoeState) -> Float[Array, ""]:
+    """What the order's fills and fees so far have added to the account's money."""
+    prices = env.bars(state.order, 0, env.market.max_ticks).price
+    value = jnp.sum(over_the_day(env, state, state.history.fills) * prices)
+    return state.order.sign * value - state.history.fees.sum()
 
 
 def slice_of(total: Array, left: Array, slot: Array, slots: Array, lot: Array) -> Array:

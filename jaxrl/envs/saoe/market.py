@@ -201,6 +201,40 @@ class Market(struct.PyTreeNode):
         return pkgutil.resolve_name("jaxrl.readers.saoe.bars:market_from_frame")(frame, **options)
 
 
+def with_features(market: Market, extra: np.ndarray, names: Sequence[str]) -> Market:
+    """`market` with more features, `[days, ticks, len(names)]`, after those that it has."""
+    exists = np.arange(market.max_ticks) < np.asarray(market.num_ticks)[:, None]
+    own = np.asarray(market.features)
+    features = np.concatenate([own, extra * exists[..., None]], axis=-1, dtype=own.dtype)
+    return market.replace(
+        features=jax.device_put(features), feature_names=(*market.feature_names, *names)
+    )
+
+
+def with_features_of(market: Market, other: Market) -> Market:
+    """Those days of `market` that `other` has too, with the features that they have there."""
+
+    def keys(each: Market) -> list[tuple[str, int, int]]:
+        names = np.char.lower(each.instrument_names)[np.asarray(each.instrument)]
+        return list(zip(names, each.date.tolist(), each.num_ticks.tolist(), strict=True))
+
+    theirs = {key: row for row, key in enumerate(keys(other))}
+    rows = np.array([theirs.get(key, -1) for key in keys(market)])
+    if not (kept := rows >= 0).any():
+        raise InputError(
+            "the features have no day with the instrument, date and length of a day of bars"
+        )
+    market = jax.tree.map(lambda leaf: np.asarray(leaf)[kept], market)
+    width = ((0, 0), (0, max(market.max_ticks - other.max_ticks, 0)), (0, 0))
+    features, yesterday = jax.tree.map(
+        lambda x: np.pad(np.asarray(x)[rows[kept]], width)[:, : market.max_ticks],
+        (other.features, other.features_prev),
+    )
+    previous = derive.previous_days(np, market.instrument, market.date).astype("int32")
+    market = market.replace(features=features, features_prev=yesterday, previous=previous)
+    return jax.device_put(market.replace(feature_names=other.feature_names))
+
+
 def date_numbers(date: Any) -> Any:
     """Dates as yyyymmdd. Numbers pass as they are."""
     if is_traced(date):

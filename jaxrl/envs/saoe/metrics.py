@@ -57,7 +57,7 @@ class Metrics(struct.PyTreeNode):
 
 
 def by_tick(env: "Saoe", state: SaoeState) -> Metrics:
-    fills = _by_tick(env, state, state.history.fills)
+    fills = over_the_day(env, state, state.history.fills)
     left = state.position + jnp.cumsum(jnp.append(fills[1:], 0)[::-1])[::-1]
     return _summarize(env, state, lambda values: values, fills, fills, left, priced=True)
 
@@ -103,9 +103,9 @@ def _summarize(
     priced: bool = False,
 ) -> Metrics:
     """`total` sums an array by tick into records. `priced` gives prices even with no fill."""
-    order, fills = state.order, _by_tick(env, state, state.history.fills)
+    order, fills = state.order, over_the_day(env, state, state.history.fills)
     bars = env.bars(order, order.start_tick, state.cur_tick)
-    fees = total(_by_tick(env, state, state.history.fees))
+    fees = total(over_the_day(env, state, state.history.fees))
     slippage = total(env.slippage(state, bars, fills, 0.0))
     weights = bars.inside.astype(float) if priced else fills
     dealt = total(fills)
@@ -144,7 +144,7 @@ def _step_of_tick(env: "Saoe", order: Order) -> Array:
     return jnp.arange(env.market.max_ticks) // width - order.start_tick // width
 
 
-def _by_tick(env: "Saoe", state: SaoeState, by_step: Array) -> Array:
+def over_the_day(env: "Saoe", state: SaoeState, by_step: Array) -> Array:
     """A field of the history, laid out over the day's bars."""
     step = _step_of_tick(env, state.order)
     column = jnp.arange(env.market.max_ticks) - env.first_column(state.order, step)

@@ -1,4 +1,4 @@
-"""Orders: checking, generating and splitting them."""
+"""Orders: checking and generating them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -162,29 +162,14 @@ def window_ticks(market: Market, day: np.ndarray, window: Any) -> tuple[np.ndarr
     return ticks_between(market, day, *parts[0])
 
 
+def within_bars(orders: Order, first: int, end: int) -> Order:
+    """A batch of `orders`, cut to the ticks from `first` until `end`."""
+    start, stop = np.maximum(orders.start_tick, first), np.minimum(orders.end_tick, end)
+    if (is_empty := start >= stop).any():
+        raise InputError(f"order {is_empty.argmax()} has none of the bars {first} until {end}")
+    return as_batch(orders.day, orders.amount, orders.direction, start, stop)
+
+
 def as_batch(day: Any, amount: Any, direction: Any, start: Any, end: Any) -> Order:
     whole = (np.asarray(each, np.int32) for each in (direction, start, end))
     return jax.device_put(Order(np.asarray(day, np.int32), np.asarray(amount, float), *whole))
-
-
-def split_by_date(
-    orders: Order, market: Market, validation: float = 0.15, test: float = 0.2
-) -> tuple[Order, Order, Order]:
-    """Training, validation and test orders, in that order in time, with no date in two of them.
-
-    `validation` and `test` are shares of the distinct dates; each gets at least one.
-    """
-    check_orders(orders, market, batch=True)
-    check_number("validation", validation, high=1)
-    check_number("test", test, high=1)
-    orders = jax.tree.map(np.array, completed(orders, market))
-    dates, rank = np.unique(np.asarray(market.date)[orders.day], return_inverse=True)
-    test_from = len(dates) - max(1, round(test * len(dates)))
-    validation_from = test_from - max(1, round(validation * len(dates)))
-    if validation_from < 1:
-        raise InputError(
-            f"the orders fall on {len(dates)} dates, which leaves none for training after "
-            "validation and test; give more days, or smaller shares"
-        )
-    part = np.digitize(rank, (validation_from, test_from))
-    return jax.device_put((orders[part == 0], orders[part == 1], orders[part == 2]))

@@ -106,11 +106,35 @@ class Vwap(Schedule):
         return state.position * ratio(coming, remaining, _share_of_time(env, state))
 
 
+class Momentum(Vwap):
+    """`Vwap`, hurried while the price moves against the order and slowed while it does not.
+
+    The plan is multiplied by `2 ** (strength * z)`, up to eight times either way, where `z` is the
+    adverse move over the last step's worth of bars, in deviations of such a move.
+    """
+
+    strength: float = 1.5
+
+    def plan(self, env: "Saoe", state: SaoeState) -> Array:
+        order, width = state.order, env.step_width
+        prices = env.bars(order, 0, state.cur_tick).price
+        now, then = (prices[jnp.maximum(state.cur_tick - 1 - back, 0)] for back in (0, width))
+        move = ratio(jnp.log(now / then), env.market.volatility[order.day] * width**0.5)
+        return jnp.exp2(jnp.clip(-self.strength * order.sign * move, -3, 3)) * super().plan(
+            env, state
+        )
+
+    def validate(self, env: "Saoe") -> None:
+        super().validate(env)
+        check_number("strength", self.strength, low=-100, high=100)
+
+
 class PercentOfVolume(Schedule):
     """Keeps its fills at a share of the market's volume: that seen so far, plus the step's usual.
 
     Attributes:
-        rate: That share. By default, the one that just completes the order on a usual day.
+        rate: That share. By default it is set anew at each step, to complete the order if the rest
+            of the window has its usual volume, so a quiet day leaves no lump for the last step.
     """
 
     rate: float | None = None
@@ -118,14 +142,14 @@ class PercentOfVolume(Schedule):
     def plan(self, env: "Saoe", state: SaoeState) -> Array:
         order = state.order
         so_far = env.bars(order, order.start_tick, state.cur_tick)
-        volume = jnp.sum(so_far.volume, where=so_far.inside)
-        volume += env.usual_volume(state, state.cur_tick, env.next_tick(state))
+        seen = jnp.sum(so_far.volume, where=so_far.inside)
+        volume = seen + env.usual_volume(state, state.cur_tick, env.next_tick(state))
         dealt = order.amount - state.position
         if self.rate is not None:
             return self.rate * volume - dealt
-        usual = env.usual_volume(state, order.start_tick, order.end_tick)
+        to_come = env.usual_volume(state, state.cur_tick, order.end_tick)
         even = state.position * _share_of_time(env, state)
-        return ratio(order.amount * volume, usual, dealt + even) - dealt
+        return jnp.where(to_come > 0, ratio(order.amount * volume, seen + to_come) - dealt, even)
 
     def validate(self, env: "Saoe") -> None:
         super().validate(env)

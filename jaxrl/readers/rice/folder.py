@@ -11,8 +11,8 @@ from jaxrl.readers.rice.values import (
     Region,
     check_region_count,
     checked,
-    parse_yaml,
 )
+from jaxrl.readers.tables.documents import parse_yaml
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.streams import read_text
 

@@ -16,10 +16,10 @@ from jaxrl.readers.rice.values import (
     Region,
     check_region_count,
     checked,
-    parse_yaml,
 )
 from jaxrl.readers.tables import streams, summaries
 from jaxrl.readers.tables.dialect import Dialect
+from jaxrl.readers.tables.documents import parse_yaml
 from jaxrl.readers.tables.files import read_table, write_csv
 from jaxrl.readers.tables.layout import ROW_NAMES, is_value
 from jaxrl.readers.tables.report import Report

@@ -5,8 +5,6 @@ import reprlib
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from jaxrl.core.errors import InputError
 from jaxrl.envs.rice.calibration import MAX_REGIONS, PARAMETERS, Parameter
 from jaxrl.readers.tables import numerals
@@ -48,17 +46,3 @@ def checked(written: Any, parameter: Parameter, place: str) -> Any:
 def check_region_count(count: int, path: Path) -> None:
     if not 1 <= count <= MAX_REGIONS:
         raise InputError(f"{path}: {count} regions, where a calibration has 1 to {MAX_REGIONS}")
-
-
-def parse_yaml(text: str, place: str) -> Any:
-    try:
-        return yaml.load(text, Loader=_TextLoader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        cause = " ".join(str(error).replace('"<unicode string>", ', "").split())
-        raise InputError(f"{place}: not valid YAML: {cause}") from None
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Leaves scalars as text, where YAML would read 010 as 8, 1:30 as 90 and `yes` as 1."""
-
-    yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012

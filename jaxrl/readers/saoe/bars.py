@@ -41,6 +41,7 @@ def load_bars(
     decimal: Literal[".", ","] | None = None,
     header_line: int | None = None,
     sheet: str | None = None,
+    extra_features: Sequence[str] | None = None,
 ) -> Market:
     """Read intraday bars from a table, a folder of instruments, or qlib's pickles or store.
 
@@ -70,6 +71,7 @@ def load_bars(
         decimal: The decimal mark, needed only where the numbers leave it open.
         header_line: The line of the headings, from 1, or 0 for none. By default it is found.
         sheet: That of a workbook. By default, the first.
+        extra_features: Columns for the policy to see after the standard features.
     """
     options = Options.checked(
         timezone=timezone,
@@ -88,6 +90,7 @@ def load_bars(
         decimal=decimal,
         header_line=header_line,
         sheet=sheet,
+        extra_features=extra_features,
     )
     path, report = Path(path).expanduser(), Report()
     parts, count = [], 0
@@ -156,7 +159,7 @@ def _rows(
     file: Path, root: Path, options: Options, report: Report, features: Path | None = None
 ) -> Rows:
     table, vendor = _table(file, options, report)
-    if features:
+    if features and not options.extra_features:
         table, names = qlib.with_features(table, features, options.features)
         options = dataclasses.replace(options, features=names)
     if not len(table):

@@ -96,7 +96,7 @@ def _roles(table: Table, options: Options) -> dict[str, str]:
     for role in ("price", "volume"):
         if role not in roles:
             raise _lacking(table, role)
-    for name in options.features or ():
+    for name in options.features or options.extra_features or ():
         roles[TODAY + name] = _named(table, name)
         if yesterday := table.find([f"{name}_1"]):
             roles[YESTERDAY + name] = yesterday

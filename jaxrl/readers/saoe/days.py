@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe.clock import format_clock, parse_span
-from jaxrl.envs.saoe.market import Market, check_size, format_date
+from jaxrl.envs.saoe.market import Market, check_size, format_date, with_features
 from jaxrl.readers.saoe.evidence import check_running_totals
 from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.saoe.rows import TODAY, YESTERDAY, Rows
@@ -28,7 +28,12 @@ def market_of(rows: Rows, options: Options, report: Report, source: str) -> Mark
     arrays = _laid_out(rows, timeline, options, report)
     # Days of suspension go in as another instrument's, so that they are no day's past.
     traded = (arrays["price"] > 0).any(1)
+    extra = arrays.pop("features") if options.extra_features else None
+    if extra is not None:
+        arrays.pop("features_prev", None)
     market = Market.from_arrays(**arrays, instrument=np.where(traded, instrument, -1 - instrument))
+    if extra is not None:
+        market = with_features(market, extra, arrays["feature_names"])
     market = market.replace(
         instrument=jax.device_put(instrument.astype(np.int32)),
         instrument_names=tuple(rows.instruments[code] for code in codes),

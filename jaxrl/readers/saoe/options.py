@@ -23,6 +23,7 @@ class Options(Dialect):
     missing: str = "fill"
     columns: Mapping[str, str] | None = None
     features: Sequence[str] | None = None
+    extra_features: Sequence[str] | None = None
     volume_unit: float | None = None
     price_unit: float | None = None
     factor: float | None = None
@@ -33,12 +34,16 @@ class Options(Dialect):
     def checked(cls, **given: Any) -> "Options":
         for name in given:
             check_choice("an option", name, [field.name for field in dataclasses.fields(cls)])
-        for name in ("features", "instruments"):
+        for name in ("features", "extra_features", "instruments"):
             if given.get(name) is not None:
                 given[name] = [str(each) for each in np.ravel(given[name])]
         if not isinstance(given.get("columns") or {}, Mapping):
             raise InputError("columns must map roles to headings, as in {'volume': 'count'}")
         options = cls(**given)
+        if options.features and options.extra_features:
+            raise InputError(
+                "features replaces the standard ones, so list the extra ones there too"
+            )
         check_choice("stamp", options.stamp, (None, "start", "end"))
         check_choice("missing", options.missing, ("fill", "skip"))
         for name in ("volume_unit", "price_unit", "factor"):

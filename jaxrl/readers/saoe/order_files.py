@@ -133,15 +133,12 @@ def _read(
         raise InputError(f"{table.source} exceeds the limit of {MAX_ORDERS:,} orders")
     found, report = _roles(table, market), table.report
     table, amount = _with_amounts(table, found["amount"])
-    direction = table.texts(found["direction"]).str.lower().map(_DIRECTIONS)
-    table.refuse(direction.isna().to_numpy(), found["direction"], "is none of 0, 1, sell and buy")
-    times = _local_times(table, found["date"], options)
-    instrument = _instruments(table, found.get("instrument"), market)
+    direction = directions(table, found["direction"])
+    times = local_times(table, found["date"], options)
+    instrument = instruments(table, found.get("instrument"), market)
     dates = np.asarray(market.date)
-    day = pd.MultiIndex.from_arrays([np.asarray(market.instrument), dates]).get_indexer(
-        pd.MultiIndex.from_arrays([instrument, times.year * 10_000 + times.month * 100 + times.day])
-    )
-    start, end = _windows(table, found, times, market, np.maximum(day, 0), window, options)
+    day = days(market, instrument, times)
+    start, end = windows(table, found, times, market, np.maximum(day, 0), window, options)
     span = f"{format_date(int(dates.min()))} to {format_date(int(dates.max()))}"
     faults = (
         (
@@ -164,7 +161,7 @@ def _read(
     )
     example = table.place(int(is_cut.argmax()))
     report.count(is_cut.sum(), "ended {} order(s) with the last bar of a short day", example)
-    return pd.DataFrame(dict(enumerate((day, amount, direction.to_numpy(int), start, end))))[kept]
+    return pd.DataFrame(dict(enumerate((day, amount, direction, start, end))))[kept]
 
 
 def _roles(table: Table, market: Market) -> dict[str, str]:
@@ -198,7 +195,20 @@ def _with_amounts(table: Table, column: str) -> tuple[Table, np.ndarray]:
     return table.rows(kept), amount[kept]
 
 
-def _instruments(table: Table, column: str | None, market: Market) -> np.ndarray:
+def directions(table: Table, column: str) -> np.ndarray:
+    direction = table.texts(column).str.lower().map(_DIRECTIONS)
+    table.refuse(direction.isna().to_numpy(), column, "is none of 0, 1, sell and buy")
+    return direction.to_numpy(int)
+
+
+def days(market: Market, instrument: np.ndarray, dates: pd.DatetimeIndex) -> np.ndarray:
+    """The market's row for each instrument and date, or -1."""
+    rows = pd.MultiIndex.from_arrays([np.asarray(market.instrument), np.asarray(market.date)])
+    numbers = dates.year * 10_000 + dates.month * 100 + dates.day
+    return rows.get_indexer(pd.MultiIndex.from_arrays([instrument, numbers]))
+
+
+def instruments(table: Table, column: str | None, market: Market) -> np.ndarray:
     """Each order's index into the market's names, or -1."""
     if column is None:
         return np.zeros(len(table), int)
@@ -213,7 +223,7 @@ def _instruments(table: Table, column: str | None, market: Market) -> np.ndarray
     return code.fillna(-1).to_numpy(int)
 
 
-def _windows(
+def windows(
     table: Table,
     found: dict[str, str],
     times: pd.DatetimeIndex,
@@ -232,7 +242,7 @@ def _windows(
         is_given = (cells != "").to_numpy()
         seconds = np.array(cells.map({cell: parse_clock(cell) for cell in set(cells)}), float)
         if is_given.any() and cells[is_given].str.contains(r"\d{4}.* .*:|\dT\d").all():
-            dated = _local_times(table.rows(is_given), found[role], options)
+            dated = local_times(table.rows(is_given), found[role], options)
             seconds[is_given] = (dated - dates[is_given]).total_seconds()
         cause = "is not a time of day, such as 09:30, on the order's date"
         table.refuse(is_given & ~((seconds >= 0) & (seconds <= DAY)), found[role], cause)
@@ -246,11 +256,13 @@ def _windows(
     )
 
 
-def _local_times(table: Table, column: str, options: Options) -> pd.DatetimeIndex:
-    times = table.times(column, date_format=options.date_format, as_written=True)
+def local_times(
+    table: Table, column: str, options: Options, clock: str | None = None
+) -> pd.DatetimeIndex:
+    times = table.times(column, clock, options.date_format, as_written=True)
     if (times == times.normalize()).all():  # dates, whatever zone they claim
         return times.tz_localize(None)
-    if options.timezone and (zoned := table.times(column, date_format=options.date_format)).tz:
+    if options.timezone and (zoned := table.times(column, clock, options.date_format)).tz:
         times = zoned.tz_convert(options.timezone)
     elif str(times.tz) == "UTC":
         table.report.add("took times in UTC for the exchange's own, since no timezone was given")

@@ -1,13 +1,11 @@
 """`jaxrl saoe backtest`: the standard schedules, and any policy, on the same orders."""
 
 import dataclasses
-import datetime
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import numpy as np
 
 from jaxrl import envs
@@ -15,11 +13,14 @@ from jaxrl.algorithms.ppo import Policy
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe import features
+from jaxrl.envs.saoe.backtests import backtest_in_batches, warn_of_no_past
 from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.history import with_history
 from jaxrl.envs.saoe.market import format_date
+from jaxrl.envs.saoe.splits import between_dates, dates_of, joined
 from jaxrl.runs import Run
 from jaxrl.runs.given import Given
-from jaxrl.workflows.saoe import costs, data, qlib_policy, report, training
+from jaxrl.workflows.saoe import costs, data, qlib_policy, qlib_settings, report, training
 from jaxrl.workflows.workflow import RunConfig, Workflow
 
 
@@ -30,18 +31,16 @@ class BacktestConfig(costs.CostConfig, data.DataConfig, RunConfig):
     Attributes:
         policy: A run folder of jaxrl saoe train, or a qlib .pth file. With a run and no data, the
             orders are that run's test orders.
-        first_date: Leave out orders before this date, written as 2024-06-28.
-        last_date: Leave out orders after this date.
     """
 
     policy: Path | None = None
-    first_date: str | None = None
-    last_date: str | None = None
 
 
-def backtest(config: BacktestConfig, network: nn.Module | None = None) -> Run:
-    """Fill a run folder with the report. `network` is the one that the policy's run was given."""
-    return WORKFLOW.start(config, network)
+def backtest(
+    config: BacktestConfig, network: nn.Module | None = None, parts: saoe.Parts | None = None
+) -> Run:
+    """Fill a run folder with the report. A policy's run needs its own `network` and `parts`."""
+    return WORKFLOW.start(config, network, env=parts)
 
 
 class _Job(NamedTuple):
@@ -54,11 +53,17 @@ class _Workflow(Workflow[BacktestConfig]):
     command = "saoe backtest"
     files = report.FILES
     config_type = BacktestConfig
+    leading_settings = ("qlib_config",)
+
+    def defaults(self, **leading: str) -> BacktestConfig:
+        file = leading.get("qlib_config")
+        return qlib_settings.applied(BacktestConfig(), Path(file)) if file else BacktestConfig()
 
     def settle(self, config: BacktestConfig, given: Given) -> tuple[BacktestConfig, Given]:
-        trained = _training_run(config)
-        fallback = training.WORKFLOW.config_of(trained) if trained else costs.USUAL
-        return costs.settled(config, fallback), given
+        config, with_qlibs = qlib_settings.settled(config, given)
+        if trained := _training_run(config):  # which has its own action and observation
+            return costs.settled(config, training.WORKFLOW.config_of(trained)), given
+        return costs.settled(config), with_qlibs
 
     def folder_name(self, config: BacktestConfig) -> str:
         trained = _training_run(config)
@@ -69,14 +74,18 @@ class _Workflow(Workflow[BacktestConfig]):
         if trained := _training_run(config):
             return _of_run(config, trained, given)
         market = data.read_market(config, config.seed)
-        orders = _within_dates(config, market, data.read_orders(config, market, config.seed))
-        step = data.step_length(config, market)
-        env = envs.make("saoe", market=market, ticks_per_step=step, **costs.env_options(config))
+        orders, step = (
+            data.read_orders(config, market, config.seed),
+            data.step_length(config, market),
+        )
+        options = costs.env_options(config, market) | {"observation": saoe.FullHistory()}
+        if config.policy is not None:
+            trunk, params = qlib_policy.read_network(Path(config.policy).expanduser())
+            options["action"] = saoe.Categorical(qlib_policy.num_actions(params) - 1, finish=True)
+        options = training.parts_of(given).options(options)
+        env: Any = envs.make("saoe", market=market, ticks_per_step=step, **options)
         if config.policy is None:
             return _Job(env, None, orders)
-        trunk, params = qlib_policy.read_network(Path(config.policy).expanduser())
-        action = saoe.Categorical(qlib_policy.num_actions(params) - 1, finish=True)
-        env = env.replace(action=action, observation=saoe.FullHistory())
         if market.feature_names == features.NAMES:
             warnings.warn(
                 f"{config.policy} gets jaxrl's standard features, not those it was trained on; "
@@ -89,86 +98,55 @@ class _Workflow(Workflow[BacktestConfig]):
         return {"synthetic": inputs.env.market.synthetic}
 
     def work(self, run: Run, config: BacktestConfig, inputs: _Job) -> dict[str, Any]:
-        report.describe(inputs.env.market, {"backtest": inputs.orders})
-        return report.write(run, inputs.env, inputs.policy, inputs.orders, "Backtest")
+        env, policy, orders = inputs
+        report.describe(env.market, {"backtest": orders})
+        warn_of_no_past(env.market, orders)
+        played = {} if policy is None else {report.POLICY: backtest_in_batches(env, policy, orders)}
+        return report.write(run, config, env, played | report.standard(env, orders), "Backtest")
 
 
 def _training_run(config: BacktestConfig) -> Run | None:
-    if config.policy is None or not Path(config.policy).expanduser().is_dir():
-        return None
-    run = Run(config.policy)
-    if run.config.get("command") != training.WORKFLOW.command:
-        raise InputError(f"{run.path} is not a run of jaxrl {training.WORKFLOW.command}")
-    return run
+    is_run = config.policy is not None and Path(config.policy).expanduser().is_dir()
+    return training.opened(config.policy) if is_run else None
 
 
 def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
-    saved = data.load_inputs(run)
+    study = training.WORKFLOW.reopen(run, given).data
+    saved, trained, (*learnt, _) = study.inputs, study.config, study.folds[-1]
     if config.ticks_per_step not in (None, saved.ticks_per_step):
         raise InputError(f"{run.path} was trained with {saved.ticks_per_step} ticks per step")
     market = data.read_market(config, config.seed, fallback=saved.market)
-    for name, measure in (
-        ("seconds in a bar", bar_seconds),
-        ("features", lambda m: m.feature_names),
-    ):
+    for name, measure in ("seconds in a bar", bar_seconds), ("features", lambda m: m.feature_names):
         if measure(market) != measure(saved.market):
             raise InputError(
                 f"{run.path} was trained with other {name}: {measure(saved.market)}, "
                 f"not {measure(market)}"
             )
-    trained = training.WORKFLOW.config_of(run)
-    if data.given_flags(config, "data", "orders", "window", "order_size"):
+    if config.data is not None and not saved.market.synthetic:
+        market = with_history(market, saved.market)
+    if data.given_flags(config, "data", "orders", "window", "window_bars", "order_size"):
         orders = data.read_orders(config, market, config.seed)
         applying = "window", "order_size", *(data.READING if config.data else ())
         had, has = (data.given_flags(settings, *applying) for settings in (trained, config))
         if flags := ", ".join(flag for flag in had if flag not in has):
             warnings.warn(f"{run.path} had {flags}; repeat any that apply here", stacklevel=2)
     elif config.first_date or config.last_date:
-        orders = jax.tree.map(lambda *parts: np.concatenate(parts), *saved.orders.values())
+        orders = joined(*(saved.orders[part] for part in ("test", "train", "validation")))
+        orders = between_dates(orders, market, config.first_date, config.last_date)
     else:
-        orders = saved.orders["test"]
-    orders = _within_dates(config, market, orders)
-    seen = np.union1d(
-        *(_dates(saved.market, saved.orders[part]) for part in ("train", "validation"))
-    )
-    overlap = np.intersect1d(seen, _dates(market, orders))
+        orders = study.folds[-1].test
+    overlap = np.intersect1d(dates_of(joined(*learnt), saved.market), dates_of(orders, market))
     if len(overlap) and market.synthetic == saved.market.synthetic:
         warnings.warn(
             f"the policy was trained or chosen on {len(overlap):,} of these dates, which flatters "
             f"it; leave them out with a --first-date after {format_date(int(overlap.max()))}",
             stacklevel=2,
         )
-    own_costs = {
-        field.name: getattr(config, field.name) for field in dataclasses.fields(costs.CostConfig)
-    }
-    settings = dataclasses.replace(trained, **own_costs)
-    env = training.make_env(settings, data.Inputs(market, {}, saved.ticks_per_step))
-    # No weight depends on the length of a day, though the shape of a full history does.
-    spaces = tuple(jax.tree.leaves(env.observation_space))
-    return _Job(
-        env, training.WORKFLOW.load_policy(run, given).replace(observation_spaces=spaces), orders
-    )
-
-
-def _dates(market: saoe.Market, orders: saoe.Order) -> np.ndarray:
-    return np.asarray(market.date)[np.asarray(orders.day)]
-
-
-def _within_dates(config: BacktestConfig, market: saoe.Market, orders: saoe.Order) -> saoe.Order:
-    def number(text: str) -> int:
-        try:
-            return int(datetime.date.fromisoformat(text).strftime("%Y%m%d"))
-        except ValueError:
-            raise InputError(f"{text!r} is not a date such as 2024-06-28") from None
-
-    first, last = (
-        number(config.first_date or "1000-01-01"),
-        number(config.last_date or "9999-12-31"),
-    )
-    dates = _dates(market, orders)
-    if not (kept := (dates >= first) & (dates <= last)).any():
-        raise InputError("no order lies between --first-date and --last-date")
-    return jax.device_get(orders)[kept]
+    own_costs = {x.name: getattr(config, x.name) for x in dataclasses.fields(costs.CostConfig)}
+    inputs = data.Inputs(market, {}, saved.ticks_per_step)
+    parts = training.WORKFLOW.recall(run, given)
+    _, env = training.make_envs(dataclasses.replace(trained, **own_costs), inputs, parts)
+    return _Job(env, training.for_any_day(training.WORKFLOW.load_policy(run, given), env), orders)
 
 
 WORKFLOW = _Workflow()

@@ -1,6 +1,7 @@
 """The bars and orders of a command: from the user's files, or as a run folder keeps them."""
 
 import dataclasses
+import functools
 import json
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,27 +12,28 @@ import numpy as np
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.market import with_features_of
+from jaxrl.envs.saoe.orders import within_bars
+from jaxrl.envs.saoe.splits import between_dates
 from jaxrl.runs import Run, snapshots
 from jaxrl.runs.descriptions import checksum
 
 FILE = "inputs.npz"
 _STEP_SECONDS = 1800
-_FILE_OPTIONS = ("date_format", "encoding", "decimal", "header_line", "sheet")
+FILE_OPTIONS = ("date_format", "encoding", "decimal", "header_line", "sheet")
 READING = (
     *("timezone", "source_timezone", "stamp", "session", "missing", "columns", "features"),
-    *("volume_unit", "price_unit", "factor", "instruments", *_FILE_OPTIONS),
+    *("volume_unit", "price_unit", "factor", "instruments", "extra_features", *FILE_OPTIONS),
 )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DataConfig:
-    """Which bars and orders to use.
+class BarsConfig:
+    """Which bars to use.
 
     Attributes:
         data: Bars: a table, a folder of instruments, or qlib's pickles or binary store. By
             default, a synthetic market.
-        orders: A table, qlib pickle or folder of orders. By default they are generated from past
-            volume.
         timezone: The exchange's zone, such as America/New_York. By default times stay as written.
         source_timezone: The zone of times that carry none, if it is not the exchange's.
         stamp: Whether a time is its bar's start or end. By default it is judged from the times.
@@ -39,6 +41,7 @@ class DataConfig:
         missing: Fill the bars absent within a day, or skip them as qlib does.
         columns: Unusual headings, as pairs of role and name, such as: volume count.
         features: Columns for the policy to see, in place of the standard features.
+        extra_features: Columns for the policy to see beside the standard features.
         volume_unit: Shares in a unit of the volume column, such as 100 for lots. By default 1, or
             100 where the turnover shows it.
         price_unit: Money in a unit of the price column, such as 0.01 for cents.
@@ -49,20 +52,12 @@ class DataConfig:
         decimal: The bars' decimal mark, where their numbers leave it open.
         header_line: The line of the bars' headings, from 1, or 0 for none. By default it is found.
         sheet: That of a workbook of bars. By default, the first.
-        order_date_format: As --date-format, for the orders.
-        order_encoding: As --encoding, for the orders.
-        order_decimal: As --decimal, for the orders.
-        order_header_line: As --header-line, for the orders.
-        order_sheet: As --sheet, for the orders.
-        order_unmatched: Refuse the orders that have no bars to trade in, or skip and count them.
         instruments: The ones to keep. By default, all.
         window: The times from and until which orders trade. By default, the whole day.
-        order_size: The range of a generated order, as a share of the window's usual volume.
         ticks_per_step: Bars between decisions. By default, half an hour's worth.
     """
 
     data: Path | None = None
-    orders: Path | None = None
     timezone: str | None = None
     source_timezone: str | None = None
     stamp: Literal["start", "end"] | None = None
@@ -70,6 +65,7 @@ class DataConfig:
     missing: Literal["fill", "skip"] = "fill"
     columns: dict[str, str] = dataclasses.field(default_factory=dict)
     features: tuple[str, ...] | None = None
+    extra_features: tuple[str, ...] | None = None
     volume_unit: float | None = None
     price_unit: float | None = None
     factor: float | None = None
@@ -78,16 +74,48 @@ class DataConfig:
     decimal: Literal[".", ","] | None = None
     header_line: int | None = None
     sheet: str | None = None
+    instruments: tuple[str, ...] | None = None
+    window: tuple[str, str] | None = None
+    ticks_per_step: int | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataConfig(BarsConfig):
+    """Which orders to use in them.
+
+    Attributes:
+        orders: A table, qlib pickle or folder of orders. By default they are generated from past
+            volume.
+        order_date_format: As --date-format, for the orders.
+        order_encoding: As --encoding, for the orders.
+        order_decimal: As --decimal, for the orders.
+        order_header_line: As --header-line, for the orders.
+        order_sheet: As --sheet, for the orders.
+        order_unmatched: Refuse the orders that have no bars to trade in, or skip and count them.
+        order_size: The range of a generated order, as a share of the window's usual volume.
+        window_bars: In place of --window, the numbers of the bars from and until which orders
+            trade, counted from 0.
+        first_date: Leave out orders before this date, written as 2024-06-28.
+        last_date: Leave out orders after this date.
+        feature_data: qlib's folder of pickles, if the features are not in --data.
+        qlib_config: One of qlib's YAML files, which gives the defaults of all other flags.
+        export_fills: Write each strategy's fills, bar by bar, into the folder fills.
+    """
+
+    orders: Path | None = None
     order_date_format: str | None = None
     order_encoding: str | None = None
     order_decimal: Literal[".", ","] | None = None
     order_header_line: int | None = None
     order_sheet: str | None = None
     order_unmatched: Literal["refuse", "skip"] = "refuse"
-    instruments: tuple[str, ...] | None = None
-    window: tuple[str, str] | None = None
     order_size: tuple[float, float] = (0.01, 0.05)
-    ticks_per_step: int | None = None
+    window_bars: tuple[int, int] | None = None
+    first_date: str | None = None
+    last_date: str | None = None
+    feature_data: Path | None = None
+    qlib_config: Path | None = None
+    export_fills: bool = False
 
 
 class Inputs(NamedTuple):
@@ -98,7 +126,7 @@ class Inputs(NamedTuple):
     ticks_per_step: int
 
 
-def given_flags(config: DataConfig, *names: str) -> list[str]:
+def given_flags(config: BarsConfig, *names: str) -> list[str]:
     """The flags of those settings among `names` that are not at their defaults."""
     usual = DataConfig()
     if config.volume_unit == 1:  # as every run of the first release has it
@@ -107,22 +135,33 @@ def given_flags(config: DataConfig, *names: str) -> list[str]:
     return [f"--{name.replace('_', '-')}" for name in given]
 
 
-def read_market(config: DataConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
+def read_market(config: BarsConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
     """The user's bars or, with none, `fallback` or a synthetic market."""
-    if config.data is not None:
-        return saoe.load_bars(config.data, **{name: getattr(config, name) for name in READING})
-    if flags := given_flags(config, *READING):
-        raise InputError(f"{flags[0]} needs --data")
-    return saoe.synthetic_market(seed, num_instruments=20) if fallback is None else fallback
+    options = {name: getattr(config, name) for name in READING}
+    if config.data is None:
+        if flags := given_flags(config, *READING):
+            raise InputError(f"{flags[0]} needs --data")
+        return synthetic(seed) if fallback is None else fallback
+    if (folder := getattr(config, "feature_data", None)) is None:
+        return saoe.load_bars(config.data, **options)
+    read = functools.partial(saoe.load_bars, **options)
+    return with_features_of(read(config.data, features=None), read(folder, factor=1.0))
+
+
+def synthetic(seed: int, **options: Any) -> saoe.Market:
+    return saoe.synthetic_market(seed, num_instruments=20, **options)
 
 
 def read_orders(config: DataConfig, market: saoe.Market, seed: int) -> saoe.Order:
     if config.orders is None:
-        return saoe.generate_orders(market, seed, size=config.order_size, window=config.window)
-    options = {name: getattr(config, f"order_{name}") for name in (*_FILE_OPTIONS, "unmatched")}
-    return saoe.load_orders(
-        config.orders, market, window=config.window, timezone=config.timezone, **options
-    )
+        orders = saoe.generate_orders(market, seed, size=config.order_size, window=config.window)
+    else:
+        options = {name: getattr(config, f"order_{name}") for name in (*FILE_OPTIONS, "unmatched")}
+        orders = saoe.load_orders(
+            config.orders, market, window=config.window, timezone=config.timezone, **options
+        )
+    orders = within_bars(orders, *config.window_bars) if config.window_bars else orders
+    return between_dates(orders, market, config.first_date, config.last_date)
 
 
 def read_periods(config: DataConfig, market: saoe.Market, seed: int) -> list[saoe.Order]:
@@ -135,7 +174,7 @@ def read_periods(config: DataConfig, market: saoe.Market, seed: int) -> list[sao
     return [read_orders(dataclasses.replace(config, orders=each), market, seed) for each in folders]
 
 
-def step_length(config: DataConfig, market: saoe.Market) -> int:
+def step_length(config: BarsConfig, market: saoe.Market) -> int:
     if config.ticks_per_step is not None:
         return config.ticks_per_step
     return max(1, round(_STEP_SECONDS / (bar_seconds(market) or 60)))

@@ -1,44 +1,93 @@
 """The plots of the order-execution commands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
 
+from jaxrl.analysis.saoe.baselines import Yardstick
+from jaxrl.analysis.saoe.impact import Fit
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.clock import format_clock
 from jaxrl.envs.saoe.market import format_date
+from jaxrl.envs.saoe.recorded import Fills
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import abbreviate_counts, panels, plot
+from jaxrl.workflows.plots import abbreviate_counts, panels
 
-_EXAMPLES = 4
+_EXAMPLES, _BINS = 4, 15
 
 
-def learning(run: Run, market: saoe.Market, chosen_update: int) -> None:
+def learning(
+    run: Run, market: saoe.Market, chosen_updates: pd.Series, yardsticks: Sequence[Yardstick]
+) -> None:
+    """With several policies, each line is their mean."""
     rows = pd.DataFrame(run.metrics).set_index("update")
-    validated, chosen = rows.dropna(subset="validation_return"), rows.loc[chosen_update]
+    validated, chosen = rows.dropna(subset="validation_return"), rows.loc[chosen_updates]
     title = "Learning" + (" on synthetic data" if market.synthetic else "")
-    with plot(run.path / "learning.png", title, "env steps", "return per order") as axes:
-        axes.plot(rows["env_steps"], rows["episode_return"], alpha=0.6, label="training, sampled")
-        axes.plot(
-            validated["env_steps"],
-            validated["validation_return"],
-            ".-",
-            label="validation, greedy (net bp)",
+    with panels(run.path / "learning.png", title, 1, 2) as (training, validation):
+        training.plot(rows["env_steps"], rows["episode_return"], "0.4")
+        training.set(xlabel="env steps", ylabel="reward in training, with sampled actions")
+        validation.plot(
+            validated["env_steps"], validated["validation_return"], ".-", label="policy"
         )
-        axes.plot(chosen["env_steps"], chosen["validation_return"], "k*", ms=11, label="chosen")
-        abbreviate_counts(axes)
+        for number, name in enumerate(yardsticks[0].rewards, start=1):
+            level = np.mean([each.rewards[name].mean() for each in yardsticks])
+            validation.axhline(level, color=f"C{number}", linestyle="--", linewidth=1, label=name)
+        validation.plot(
+            chosen["env_steps"], chosen["validation_return"], "k*", ms=11, label="chosen"
+        )
+        validation.set(xlabel="env steps", ylabel="net in validation, bp")
+        abbreviate_counts(training)
+        abbreviate_counts(validation)
 
 
-def comparison(path: Path, title: str, table: pd.DataFrame) -> None:
-    with plot(path, title, "net advantage over the TWAP price, bp, with 95% interval", "") as axes:
+def comparison(
+    path: Path, title: str, net: str, table: pd.DataFrame, orders: Mapping[str, pd.DataFrame]
+) -> None:
+    names = list(table["strategy"])
+    with panels(path, f"{title}: {net}, in bp", 1, 3) as (means, leads, spread):
         for number, row in enumerate(table.to_dict("records")):
-            margin = np.nan_to_num(row["net_high"] - row["net"])
-            axes.errorbar(row["net"], number, xerr=margin, fmt="o", capsize=4, color=f"C{number}")
-        axes.set_yticks(range(len(table)), list(table["strategy"]))
-        axes.invert_yaxis()
+            for axes, name in [(means, "net"), (leads, "lead")][: 1 + bool(number)]:
+                margin = np.nan_to_num(row[f"{name}_high"] - row[name])
+                axes.errorbar(
+                    row[name], number, xerr=margin, fmt="o", capsize=4, color=f"C{number}"
+                )
+            low, *middle, high = orders[row["strategy"]]["reward"].quantile(
+                [0.05, 0.25, 0.75, 0.95]
+            )
+            spread.hlines(
+                [number] * 2, (low, middle[0]), (high, middle[1]), f"C{number}", lw=(1.5, 8)
+            )
+        leads.axvline(0, color="0.4", linewidth=1)
+        means.set_xlabel("mean net, with 95% interval")
+        leads.set_xlabel(f"paired lead of {names[0]}, with 95% interval")
+        spread.set_xlabel("net of single orders: the middle 50% and 90%")
+        for axes in means, leads, spread:
+            axes.set_yticks(range(len(names)), names if axes is means else [])
+            axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def impact(path: Path, market: saoe.Market, fills: Fills, fits: Sequence[Fit]) -> None:
+    """What fills paid and what each model gives, by their size and by how much came before."""
+    shares, volume = np.asarray(fills.shares), np.asarray(market.volume)[fills.orders.day]
+    across = {
+        "fill, % of its bar's volume": 100 * shares / np.maximum(volume, shares + 1e-9),
+        "dealt before, % of the day's volume": 100
+        * (shares.cumsum(1) - shares)
+        / (volume.sum(1, keepdims=True) + 1e-9),
+    }
+    title = "Cost against the bar's price" + (" on synthetic data" if market.synthetic else "")
+    costs = pd.DataFrame({"paid": fits[0].costs[0]} | {fit.model: fit.costs[1] for fit in fits})
+    with panels(path, title, 1, 2) as grid:
+        for axes, (name, values) in zip(grid, across.items(), strict=True):
+            rows = costs.assign(x=values[shares > 0])
+            means = rows.groupby(np.ceil(_BINS * rows["x"].rank(pct=True))).mean()
+            axes.plot(means["x"], means["paid"], "ko", label="paid")
+            for fit in fits:
+                axes.plot(means["x"], means[fit.model], label=fit.model)
+            axes.set(xlabel=name, ylabel="mean cost, bp")
 
 
 def schedules(path: Path, title: str, env: saoe.Saoe, played: Mapping[str, saoe.Backtest]) -> None:
@@ -54,7 +103,10 @@ def schedules(path: Path, title: str, env: saoe.Saoe, played: Mapping[str, saoe.
                 state = jax.tree.map(lambda leaf, index=index: leaf[index], result.state)
                 dealt = np.asarray(env.tick_metrics(state).ffr)[ticks].cumsum()
                 axes.plot(
-                    ticks, 100 * dealt, label=name, linewidth=2.4 if name == "policy" else 1.1
+                    ticks,
+                    100 * dealt,
+                    label=name,
+                    linewidth=2.4 if name == next(iter(played)) else 1.1,
                 )
             prices = axes.twinx()
             prices.plot(

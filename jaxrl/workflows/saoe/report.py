@@ -1,113 +1,144 @@
-"""The report of both commands: every strategy on the same orders, as files and on screen."""
+"""The report of every command: each strategy on the same orders, as files and on screen."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array
 
-from jaxrl.algorithms.ppo import Policy
+from jaxrl.analysis.saoe.baselines import RULE, baselines
 from jaxrl.envs import saoe
+from jaxrl.envs.saoe.backtests import backtest_in_batches
 from jaxrl.envs.saoe.market import format_date
+from jaxrl.envs.saoe.splits import dates_of
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.workflows.saoe import plots, results
+from jaxrl.workflows.saoe import costs, plots, results
 
-FILES = ("orders.csv", "comparison.csv", "comparison.png", "schedules.png")
-_POLICY = "policy"
-# With no risk aversion the optimum is TWAP, which has its row already.
-_NEUTRAL_URGENCY = 2.0
-
-
-class _OneOf(saoe.Schedule):
-    """The number is a leaf, so that all baselines share one compiled backtest."""
-
-    schedules: tuple[saoe.Schedule, ...]
-    number: int
-
-    def plan(self, env: saoe.Saoe, state: saoe.SaoeState) -> Array:
-        return jnp.stack([each.plan(env, state) for each in self.schedules])[self.number]
+FILES = (
+    "orders.csv",
+    "comparison.csv",
+    "breakdown.csv",
+    "comparison.png",
+    "schedules.png",
+    "fills",
+)
+POLICY = "policy"
+_GROUPS_PRINTED = 10
+_PRICES = {"twap": "TWAP", "vwap": "VWAP", "arrival": "arrival"}
 
 
 def describe(market: saoe.Market, orders: Mapping[str, saoe.Order]) -> None:
     kind = "Synthetic market" if market.synthetic else "Market"
     print(f"{kind}: {market.num_days:,} instrument-days of up to {market.max_ticks:,} bars")
     for name, batch in orders.items():
-        dates = np.asarray(market.date)[np.asarray(batch.day)]
-        span = f"{format_date(int(dates.min()))} to {format_date(int(dates.max()))}"
-        print(f"  {name}: {len(dates):,} orders, {span}")
+        print(f"  {name}: {len(batch.day):,} orders, {span(market, batch)}")
+
+
+def span(market: saoe.Market, orders: saoe.Order) -> str:
+    dates = dates_of(orders, market)
+    return f"{format_date(int(dates.min()))} to {format_date(int(dates.max()))}"
+
+
+def label(market: saoe.Market) -> dict[str, str]:
+    """The column that marks every table from a synthetic market."""
+    return {"data": "synthetic"} if market.synthetic else {}
+
+
+def standard(env: saoe.Saoe, orders: saoe.Order) -> dict[str, saoe.Backtest]:
+    return {name: backtest_in_batches(env, each, orders) for name, each in baselines(env).items()}
 
 
 def write(
-    run: Run, env: saoe.Saoe, policy: Policy | None, orders: saoe.Order, title: str
+    run: Run,
+    config: Any,
+    env: saoe.Saoe,
+    played: Mapping[str, saoe.Backtest],
+    title: str,
+    **columns: Any,
 ) -> dict[str, Any]:
-    """Backtest, write `FILES`, print the comparison, and return the summary's entries."""
-    strategies = ({} if policy is None else {_POLICY: policy}) | _baselines(env)
-    played = {
-        name: results.backtest_in_batches(env, each, orders) for name, each in strategies.items()
-    }
-    tables = {name: results.result_table(env, result) for name, result in played.items()}
-    comparison = results.comparison_table(tables)
+    """Write `FILES`, print the comparison, and return the summary's entries."""
+    tables = {name: results.result_table(env, x).assign(**columns) for name, x in played.items()}
+    comparison, breakdown = results.comparison_table(tables), results.breakdown_table(tables)
     rows = [table.assign(strategy=name, order=table.index) for name, table in tables.items()]
-    write_csv(pd.concat(rows), run.path / "orders.csv")
-    write_csv(comparison, run.path / "comparison.csv")
+    for name, table in (
+        ("orders", pd.concat(rows)),
+        ("comparison", comparison),
+        ("breakdown", breakdown),
+    ):
+        write_csv(table.assign(**label(env.market)), run.path / f"{name}.csv")
+    for name, result in played.items() if getattr(config, "export_fills", False) else ():
+        (run.path / "fills").mkdir(exist_ok=True)
+        file = run.path / "fills" / f"{name.split(' (')[0].lower().replace(' ', '-')}.csv"
+        write_csv(results.fills_table(env, result).assign(**label(env.market)), file)
+
     title += " on synthetic data" if env.market.synthetic else ""
-    _print(comparison, title)
-    plots.comparison(run.path / "comparison.png", title, comparison)
+    net = "your own reward"
+    if isinstance(env.reward, saoe.NetAdvantage):
+        net = f"the advantage over the {_PRICES[env.reward.benchmark]} price"
+    _print_comparison(comparison, title)
+    _print_breakdown(breakdown, comparison)
+    _print_notes(env, comparison, net)
+    plots.comparison(run.path / "comparison.png", title, net, comparison, tables)
     plots.schedules(run.path / "schedules.png", title, env, played)
     return {
         "synthetic": env.market.synthetic,
-        **({} if policy is None else {"mean_return": comparison["net"].iloc[0]}),
-        "strategies": comparison.set_index("strategy").to_dict("index"),
+        **({"mean_return": comparison["net"].iloc[0]} if POLICY in played else {}),
+        "strategies": comparison.assign(**label(env.market)).set_index("strategy").to_dict("index"),
     }
 
 
-def _baselines(env: Any) -> dict[str, Any]:
-    urgency = None if env.reward.risk_aversion else _NEUTRAL_URGENCY
-    name = "Almgren-Chriss" + (f" (urgency {urgency:g})" if urgency else "")
-    schedules = {
-        "TWAP": saoe.Twap("step" if isinstance(env.execution, saoe.Exchange) else "tick"),
-        "VWAP": saoe.Vwap(),
-        "percent of volume": saoe.PercentOfVolume(),
-        name: saoe.AlmgrenChriss(urgency),
-    }
-    every = tuple(schedules.values())
-    return {name: _OneOf(every, number) for number, name in enumerate(schedules)}
+def interval(mean: float, high: float) -> str:
+    return f"{mean:+z.2f}" + ("" if np.isnan(high) else f" +- {high - mean:.2f}")
 
 
-def _print(comparison: pd.DataFrame, title: str) -> None:
-    def interval(measure: str) -> pd.Series:
-        margin = comparison[f"{measure}_high"] - comparison[measure]
-        return comparison[measure].map("{:+.2f}".format) + margin.map(" +- {:.2f}".format).where(
-            margin.notna(), ""
-        )
+def _intervals(table: pd.DataFrame, measure: str) -> list[str]:
+    return list(map(interval, table[measure], table[f"{measure}_high"]))
 
-    first, others = comparison.iloc[0], comparison.iloc[1:]
-    columns = {
-        "net": interval("net"),
-        f"{first['strategy']}'s lead": interval("lead").mask(comparison.index == 0, ""),
-        **{
-            heading: comparison[measure].map("{:+.2f}".format)
-            for heading, measure in (
-                ("vs TWAP", "pa"),
-                ("vs VWAP", "pa_vwap"),
-                ("vs arrival", "pa_arrival"),
-            )
-        },
-        "costs": comparison["cost"].map("{:.2f}".format),
-        "filled": comparison["ffr"].map("{:.1%}".format),
+
+def _print_comparison(table: pd.DataFrame, title: str) -> None:
+    first, names = table.iloc[0], list(table["strategy"])
+    means = {
+        "net": _intervals(table, "net"),
+        "net by value": _intervals(table, "net_by_value"),
+        f"lead of {first['strategy']}": ["", *_intervals(table, "lead")[1:]],
+        "costs": table["cost"].map("{:.2f}".format).tolist(),
+        "filled": table["ffr"].map("{:.1%}".format).tolist(),
     }
     print(f"{title}, in basis points, with 95% intervals clustered by {first['dates']:,} dates:")
-    print(pd.DataFrame(columns).set_axis(list(comparison["strategy"])).to_string())
-    print("Net is the advantage over the TWAP price after costs, risk and unfilled shares.")
-    if first["strategy"] == _POLICY:
+    print(pd.DataFrame(means, names).to_string())
+    headings = {"deviation": "deviation", "worst_5": "5% are below", "tail": "their mean"}
+    headings |= {"pa": "vs TWAP", "pa_vwap": "vs VWAP", "pa_arrival": "vs arrival"}
+    print("The net of single orders, and the mean price before costs:")
+    single = table[list(headings)].rename(columns=headings).set_axis(names)
+    print(single.to_string(float_format="{:z.2f}".format, na_rep=""))
+
+
+def _print_breakdown(breakdown: pd.DataFrame, comparison: pd.DataFrame) -> None:
+    name, rival = comparison["strategy"].iloc[0], "VWAP"
+    shown = breakdown[
+        breakdown.groupby(["by", "strategy"])["group"].transform("size").between(2, _GROUPS_PRINTED)
+    ]
+    own, its = (shown[shown["strategy"] == each] for each in (name, rival))
+    columns = {"orders": list(own["orders"]), "net": _intervals(own, "net")}
+    if len(own):
+        print(f"By group, for {name}:")
+        columns[f"lead over {rival}"] = _intervals(its, "lead")
+        print(pd.DataFrame(columns, list(own["group"])).to_string())
+
+
+def _print_notes(env: saoe.Saoe, table: pd.DataFrame, net: str) -> None:
+    after = " after costs, risk and unfilled shares" * isinstance(env.reward, saoe.NetAdvantage)
+    print(f"Net is {net}{after}.")
+    if env.impact == costs.env_options(costs.USUAL, env.market)["impact"]:
+        print("The simulated costs are placeholders; jaxrl saoe calibrate estimates your own.")
+    if env.market.synthetic:
+        print(f"Momentum is planted in this market, and the {RULE} finds it with one parameter.")
+    if table["strategy"].iloc[0] == POLICY:
+        others = table.iloc[1:]
         beats, trails = others["lead_low"] > 0, others["lead_high"] < 0
         verdicts = {"beats": beats, "trails": trails, "cannot be told from": ~beats & ~trails}
         told = [
-            f"{verb} {', '.join(others['strategy'][which])}"
-            for verb, which in verdicts.items()
-            if which.any()
+            f"{verb} {', '.join(others['strategy'][x])}" for verb, x in verdicts.items() if x.any()
         ]
         print(f"The policy {'; and '.join(told)}.")

@@ -2,24 +2,32 @@
 
 import dataclasses
 import math
+from pathlib import Path
 from typing import Any, Literal
 
 import flax.linen as nn
 import jax
+import numpy as np
 import tyro
 
 from jaxrl import envs
 from jaxrl.algorithms.dqn import DQN
+from jaxrl.algorithms.live_steps import LiveSteps
 from jaxrl.algorithms.ppo import PPO, Policy
-from jaxrl.core import Env
+from jaxrl.core import Env, InputError, references
 from jaxrl.core.checks import check_choice, check_count
 from jaxrl.envs import saoe
+from jaxrl.envs.saoe.backtests import warn_of_no_past
+from jaxrl.envs.saoe.own_parts import check_causal
+from jaxrl.envs.saoe.splits import Fold, stacked, walk_forward
 from jaxrl.networks import QlibRecurrent
-from jaxrl.runs import Run
-from jaxrl.runs.folder import Row
+from jaxrl.runs import Run, checkpoints
+from jaxrl.runs import given as givens
 from jaxrl.runs.given import Given
+from jaxrl.runs.several import Several
 from jaxrl.runs.trainer import Best, Trainer, Validation
-from jaxrl.workflows.saoe import costs, data, plots, report, results
+from jaxrl.runs.warm_start import WarmStart
+from jaxrl.workflows.saoe import costs, data, qlib_policy, qlib_settings, report, validation
 from jaxrl.workflows.training import Job, NetworkConfig, PolicyConfig, PolicyWorkflow
 
 _ACTIONS = {
@@ -30,7 +38,7 @@ _ACTIONS = {
 _MULTIPLES = 0.125, 0.5, 1.0, 2.0, 8.0  # of a schedule, for a learner that needs a discrete action
 _QLIB_REWARDS = {"pa-penalty": saoe.PAPenaltyReward(4.0, 0.01), "ppo": saoe.PPOReward()}
 _VALIDATIONS = 40
-_SCORE = "validation_return"
+_MOST_POLICIES = 200
 _DQN = DQN(
     total_steps=1_000_000,
     num_envs=256,
@@ -54,6 +62,14 @@ class TrainConfig(costs.CostConfig, data.DataConfig, PolicyConfig):
         validation: The share of dates on which the best policy is chosen.
         test: The share of dates, the last ones, on which it is tested. Unless this or
             --validation is changed, qlib's folders of orders keep their own split.
+        validation_from: The first date of validation, as 2024-06-28, in place of its share.
+        test_from: The first date of the test, in place of its share.
+        folds: Walk forward: cut the test dates into this many parts, and train anew before each.
+        seeds: Train this many policies for each fold, with the seeds from --seed on.
+        choose_by: Keep the policy whose lead over the best schedule has the highest lower bound
+            (the usual), or the one with the highest mean.
+        budget: What --total-steps counts: the steps that are really taken (the usual), or whole
+            episodes as if none ended early.
         learner: PPO, or Double DQN. With --learner dqn, --help lists that one's flags.
     """
 
@@ -62,6 +78,12 @@ class TrainConfig(costs.CostConfig, data.DataConfig, PolicyConfig):
     qlib_network: Literal["none", "gru", "lstm", "rnn"] = "none"
     validation: float = 0.15
     test: float = 0.2
+    validation_from: str | None = None
+    test_from: str | None = None
+    folds: int = 1
+    seeds: int = 1
+    choose_by: Literal["bound", "mean"] | None = None
+    budget: Literal["steps", "whole-episodes"] | None = None
     learner: Literal["ppo", "dqn"] = "ppo"
     ppo: PPO = PPO(
         total_steps=2_000_000,
@@ -86,40 +108,91 @@ class _WithDQNFlags(TrainConfig):
     dqn: DQN = _DQN
 
 
-def train(config: TrainConfig, network: nn.Module | None = None) -> Run:
-    """Train, test and fill a run folder. `network` takes the place of `config.network`."""
-    return WORKFLOW.start(config, network)
+def train(
+    config: TrainConfig, network: nn.Module | None = None, parts: saoe.Parts | None = None
+) -> Run:
+    """Train, test and fill a run folder. `network` takes the place of `config.network`.
+
+    `jaxrl.resume` and the loaders take `parts` of your own again as `env=`.
+    """
+    return WORKFLOW.start(config, network, env=parts)
 
 
-def make_env(config: TrainConfig, inputs: data.Inputs) -> saoe.Saoe:
-    """The env as it is tested: its reward is the net advantage."""
+def make_envs(config: TrainConfig, inputs: data.Inputs, given: Given) -> tuple[Any, Any]:
+    """The env for training, and the one for tests, which has the net for qlib's rewards."""
     check_choice("action", config.action, _ACTIONS)
+    check_choice("reward", config.reward, ("net", *_QLIB_REWARDS))
     action = _ACTIONS[config.action]
     if config.learner == "dqn" and isinstance(action, saoe.Schedule):
         action = action.replace(logarithmic=False, choices=_MULTIPLES)
-    return envs.make(
+    usual = costs.env_options(config, inputs.market)
+    options = usual | {
+        "action": action,
+        "observation": saoe.Compact() if config.qlib_network == "none" else saoe.FullHistory(),
+        "reward": _QLIB_REWARDS.get(config.reward, usual["reward"]),
+    }
+    env: Any = envs.make(
         "saoe",
         market=inputs.market,
         ticks_per_step=inputs.ticks_per_step,
-        action=action,
-        observation=saoe.Compact() if config.qlib_network == "none" else saoe.FullHistory(),
         orders=inputs.orders.get("train"),
-        **costs.env_options(config),
+        **parts_of(given).options(options),
     )
+    is_qlibs = type(env.reward) in map(type, _QLIB_REWARDS.values())
+    return env, env.replace(reward=usual["reward"]) if is_qlibs else env
+
+
+def parts_of(given: Given) -> saoe.Parts:
+    if not isinstance(given.env, saoe.Parts | None):
+        raise InputError(f"order execution takes a saoe.Parts, not a {type(given.env).__name__}")
+    return given.env or saoe.Parts()
+
+
+def opened(folder: Any) -> Run:
+    if (run := Run(folder)).config.get("command") != WORKFLOW.command:
+        raise InputError(f"{run.path} is not a run of jaxrl {WORKFLOW.command}")
+    return run
+
+
+def for_any_day(strategy: Any, env: saoe.Saoe) -> Any:
+    """No weight depends on the length of a day, though the shape of a full history does."""
+    if not isinstance(strategy, Policy):
+        return strategy
+    return strategy.replace(observation_spaces=tuple(jax.tree.leaves(env.observation_space)))
 
 
 class _Workflow(PolicyWorkflow[TrainConfig]):
     command = "saoe train"
-    files = (data.FILE, "learning.png", *report.FILES)
+    files = (data.FILE, *validation.FILES, *report.FILES)
     config_type = TrainConfig
-    leading_settings = ("init_from", "learner")
+    leading_settings = ("init_from", "learner", "qlib_config", "costs")
 
     def defaults(self, **leading: str) -> TrainConfig:
+        file, calibration = leading.pop("qlib_config", None), leading.pop("costs", None)
+        if file or _is_file(leading.get("init_from")):
+            leading.pop("init_from", None)
         config = super().defaults(**leading)
+        config = qlib_settings.applied(config, Path(file)) if file else config
+        if calibration:  # it takes the place of inherited costs
+            config = dataclasses.replace(config, **dict.fromkeys(["impact", *costs.FLAGS.values()]))
         return _WithDQNFlags(**vars(config)) if config.learner == "dqn" else config
 
     def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
-        return costs.settled(config), given
+        config, given = qlib_settings.settled(config, given)
+        # Only a run of an earlier release has neither, and it means the other choice of each.
+        chosen: Any = {"budget": config.budget or "steps", "choose_by": config.choose_by or "bound"}
+        if config.init_from and _is_file(config.init_from) and config.qlib_network == "none":
+            network, params = qlib_policy.read_network(Path(config.init_from).expanduser())
+            action = saoe.Categorical(qlib_policy.num_actions(params) - 1, finish=True)
+            chosen |= {"qlib_network": network.cell, "action": "categorical"}
+            given = given._replace(
+                env=parts_of(given).replace(action=parts_of(given).action or action)
+            )
+        return costs.settled(dataclasses.replace(config, **chosen)), given
+
+    def recall(self, run: Run, given: Given, parts: tuple[str, ...] = givens.PARTS) -> Given:
+        named = references.resolve(given.env) if isinstance(given.env, str) else given.env
+        return super().recall(run, given._replace(env=named), parts)
 
     def folder_name(self, config: TrainConfig) -> str:
         return "saoe-synthetic" if config.data is None else "saoe"
@@ -128,59 +201,101 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         return self.plan(config, run, given).trainer.env
 
     def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
-        check_choice("learner", config.learner, ("ppo", "dqn"))
-        check_choice("reward", config.reward, ("net", *_QLIB_REWARDS))
+        _check(config)
         inputs = data.load_inputs(run) if run else _read_inputs(config)
-        tested = make_env(config, inputs)
-        env = tested.replace(reward=_QLIB_REWARDS.get(config.reward, tested.reward))
-        learner = getattr(config, config.learner)
-        is_qlib = config.qlib_network != "none"
-        network = QlibRecurrent(config.qlib_network) if is_qlib else config.network.build()
-        for name in ("total_steps", "num_envs"):
-            check_count(name, getattr(learner, name))
-
-        def measure(policy: Policy, _: int) -> Row:
-            played = results.backtest_in_batches(tested, policy, inputs.orders["validation"])
-            return {_SCORE: float(played.total_reward.mean())}
-
-        last = learner.num_updates(env)
-        updates = range(last, 0, -max(1, last // _VALIDATIONS))
-        trainer = Trainer(
-            env,
-            learner,
-            network,
-            jax.random.key(config.seed),
-            validation=Validation(updates, measure, _SCORE, keep_best=True),
-            labels={_SCORE: math.nan, "synthetic": int(env.market.synthetic)},
-            shown=("episode_return", _SCORE),
-        )
-        seed = config.seed if config.data is None else None
-        return Job(trainer, (inputs, tested, seed), {"synthetic": env.market.synthetic})
+        env, tested = make_envs(config, inputs, given)
+        if run is None and (parts_of(given).features or parts_of(given).observation):
+            check_causal(env, inputs.orders["train"][-1])
+        folds = walk_forward(Fold(**inputs.orders), inputs.market, config.folds)
+        study = validation.Study(config, inputs, tested, folds)
+        return Job(_trainer(config, env, study), study, {"synthetic": env.market.synthetic})
 
     def save_data(self, job: Job, run: Run) -> None:
-        inputs, _, seed = job.data
-        data.save_inputs(inputs, run, seed)
+        config = job.data.config
+        data.save_inputs(job.data.inputs, run, config.seed if config.data is None else None)
+
+    def load_policy(self, run: Run, given: Given) -> Any:
+        return self._policy(run, self.reopen(run, given))
 
     def work(self, run: Run, config: TrainConfig, inputs: Job) -> dict[str, Any]:
-        report.describe(inputs.data[0].market, inputs.data[0].orders)
+        market, orders, _ = inputs.data.inputs
+        report.describe(market, {name: orders[name] for name in Fold._fields})
+        warn_of_no_past(market, orders["test"])
         return super().work(run, config, inputs)
 
     def report(self, run: Run, config: TrainConfig, job: Job, state: Best) -> dict[str, Any]:
-        inputs, env, _ = job.data
-        print(f"Chose the policy of update {state.update}: {state.score:+.2f} bp in validation")
-        plots.learning(run, env.market, int(state.update))
-        summary = report.write(run, env, state.policy, inputs.orders["test"], "Test orders")
-        return summary | {"chosen_update": state.update, _SCORE: state.score}
+        return job.data.report(run, state)
+
+    def _policy(self, run: Run, job: Job) -> Any:
+        if not isinstance(job.trainer, Several):
+            return job.trainer.load_policy(run)
+        best = checkpoints.restore(run, job.trainer.template)[1]
+        return jax.device_put(job.data.each(best.policy)[job.data.chosen(best)])
+
+    def _warm_start(self, config: TrainConfig, trainer: Trainer, given: Given) -> WarmStart:
+        source = Run(config.init_from)  # type: ignore[arg-type]
+        if _is_file(source):
+            return WarmStart.of(source, qlib_policy.load_qlib_policy(source, trainer.env), {})  # type: ignore[arg-type]
+        if source.config.get("command") != self.command:
+            return super()._warm_start(config, trainer, given)
+        is_own = {part: not x["built_in"] for part, x in source.config["given"].items()}
+        job = self.reopen(source, Given(**{x: getattr(given, x) for x in is_own if is_own[x]}))
+        return WarmStart.of(source, self._policy(source, job), job.trainer.value_units(source))
+
+
+def _is_file(path: Any) -> bool:
+    return path is not None and Path(path).expanduser().is_file()
+
+
+def _check(config: TrainConfig) -> None:
+    check_choice("learner", config.learner, ("ppo", "dqn"))
+    check_choice("choose_by", config.choose_by, (None, "bound", "mean"))
+    check_choice("budget", config.budget, (None, "steps", "whole-episodes"))
+    learner = getattr(config, config.learner)
+    for owner, name in (
+        (learner, "total_steps"),
+        (learner, "num_envs"),
+        (config, "folds"),
+        (config, "seeds"),
+    ):
+        check_count(name, getattr(owner, name))
+    check_count("folds times seeds", config.folds * config.seeds, high=_MOST_POLICIES)
+    if config.folds * config.seeds > 1 and getattr(learner, "shard", False):
+        raise InputError("--shard divides one policy's envs, so it takes one fold and one seed")
+
+
+def _trainer(config: TrainConfig, env: saoe.Saoe, study: validation.Study) -> Trainer:
+    learner = getattr(config, config.learner)
+    if config.budget == "steps" and learner.num_steps is None:
+        learner = LiveSteps(learner)
+    is_qlib = config.qlib_network != "none"
+    network = QlibRecurrent(config.qlib_network) if is_qlib else config.network.build()
+    last, scores = learner.num_updates(env), study.member_scores
+    updates = range(last, 0, -max(1, last // _VALIDATIONS))
+    blanks = dict.fromkeys([validation.RETURN, study.score, *scores], math.nan)
+    options: Any = {
+        "validation": Validation(updates, study.measure, study.score, True, scores),
+        "labels": blanks | {"synthetic": int(env.market.synthetic)},
+        "shown": ("episode_return", validation.RETURN),
+    }
+    if not scores:
+        return Trainer(env, learner, network, jax.random.key(config.seed), **options)
+    folds, seeds = np.array(study.members).T
+    orders = stacked([study.folds[fold].train for fold in folds])
+    keys = jax.vmap(jax.random.key)(seeds.astype(np.uint32))
+    return Several(env, learner, network, keys, fields={"orders": orders}, **options)
 
 
 def _read_inputs(config: TrainConfig) -> data.Inputs:
     market = data.read_market(config, config.seed)
-    has_shares = (config.validation, config.test) != (TrainConfig.validation, TrainConfig.test)
-    if has_shares or not (parts := data.read_periods(config, market, config.seed)):
-        orders = data.read_orders(config, market, config.seed)
-        parts = list(saoe.split_by_date(orders, market, config.validation, config.test))
-    named = dict(zip(("train", "validation", "test"), parts, strict=True))
-    return data.Inputs(market, named, data.step_length(config, market))
+    names = "validation", "test", "validation_from", "test_from"
+    split = {name: getattr(config, name) for name in names}
+    is_own = any(value != getattr(TrainConfig, name) for name, value in split.items())
+    if is_own or not (parts := data.read_periods(config, market, config.seed)):
+        parts = list(
+            saoe.split_by_date(data.read_orders(config, market, config.seed), market, **split)
+        )
+    return data.Inputs(market, Fold(*parts)._asdict(), data.step_length(config, market))
 
 
 WORKFLOW = _Workflow()

@@ -1,0 +1,1 @@
+"""What trading costs, estimated from bars, quotes and fills."""
