@@ -20,6 +20,10 @@ class Several(Trainer):
 
     fields: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    @property
+    def policy_template(self) -> Any:
+        return jax.eval_shape(lambda x: jax.tree.map(lambda y: y[0], x), self.template.policy)
+
     def start(self) -> Any:
         def one(key: jax.Array, fields: dict[str, Any]) -> Any:
             return Trainer.start(dataclasses.replace(self, key=key, env=self.env.replace(**fields)))

@@ -57,7 +57,7 @@ class _Problem:
             raise InputError(f"a fit needs fills in {FEWEST_BARS} bars or more, not in {count}")
         self.states = replay(env, fills).state
         prices = np.asarray(env.market.price, float)[np.asarray(fills.orders.day)]
-        self.value = (prices * fills.shares)[self.dealt]
+        self.value = (prices * np.asarray(fills.shares))[self.dealt]
         self.roots = np.sqrt(self.value / self.value.mean())
         self.paid = self._scaled(fills.slippage)
         dates = dates_of(fills.orders, env.market)[np.nonzero(self.dealt)[0]]

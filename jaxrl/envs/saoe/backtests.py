@@ -20,7 +20,7 @@ from jaxrl.envs.saoe.orders import Order, check_orders, completed
 from jaxrl.envs.saoe.schedules import PercentOfVolume, Schedule, Vwap
 from jaxrl.envs.saoe.state import SaoeState
 
-_BATCH = 4096
+_BATCHES = 32, 256, 2048
 
 
 class Backtest(struct.PyTreeNode):
@@ -54,9 +54,9 @@ def backtest_in_batches(env: Saoe, strategy: Any, orders: Order) -> Backtest:
     env, agent = playable(env, strategy)
     orders = jax.device_get(orders)
     count = len(orders.day)
-    batches = 1 if _has_account(env) else -(-count // _BATCH)
-    # Batches of one size compile once. The last wraps round, and its surplus is cut.
-    indices = np.arange(batches * -(-count // batches)).reshape(batches, -1) % count
+    # Batches of a few sizes compile seldom. The last wraps round, and its surplus is cut.
+    size = count if _has_account(env) else next((x for x in _BATCHES if x >= count), _BATCHES[-1])
+    indices = np.arange(count + -count % size).reshape(-1, size) % count
     parts = [jax.device_get(_backtest(env, agent, orders[i], _or_fixed(None))) for i in indices]
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
 

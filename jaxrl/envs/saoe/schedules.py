@@ -120,9 +120,8 @@ class Momentum(Vwap):
         prices = env.bars(order, 0, state.cur_tick).price
         now, then = (prices[jnp.maximum(state.cur_tick - 1 - back, 0)] for back in (0, width))
         move = ratio(jnp.log(now / then), env.market.volatility[order.day] * width**0.5)
-        return jnp.exp2(jnp.clip(-self.strength * order.sign * move, -3, 3)) * super().plan(
-            env, state
-        )
+        haste = jnp.exp2(jnp.clip(-self.strength * order.sign * move, -3, 3))
+        return haste * super().plan(env, state)
 
     def validate(self, env: "Saoe") -> None:
         super().validate(env)
@@ -132,9 +131,11 @@ class Momentum(Vwap):
 class PercentOfVolume(Schedule):
     """Keeps its fills at a share of the market's volume: that seen so far, plus the step's usual.
 
+    A quiet day leaves it behind, and it catches up in the last step. If that one is short, the
+    step before helps, so that the shortfall never lands on a few bars.
+
     Attributes:
-        rate: That share. By default it is set anew at each step, to complete the order if the rest
-            of the window has its usual volume, so a quiet day leaves no lump for the last step.
+        rate: That share. By default, the one that just completes the order on a usual day.
     """
 
     rate: float | None = None
@@ -142,14 +143,17 @@ class PercentOfVolume(Schedule):
     def plan(self, env: "Saoe", state: SaoeState) -> Array:
         order = state.order
         so_far = env.bars(order, order.start_tick, state.cur_tick)
-        seen = jnp.sum(so_far.volume, where=so_far.inside)
-        volume = seen + env.usual_volume(state, state.cur_tick, env.next_tick(state))
+        volume = jnp.sum(so_far.volume, where=so_far.inside)
+        volume += env.usual_volume(state, state.cur_tick, env.next_tick(state))
         dealt = order.amount - state.position
-        if self.rate is not None:
-            return self.rate * volume - dealt
-        to_come = env.usual_volume(state, state.cur_tick, order.end_tick)
-        even = state.position * _share_of_time(env, state)
-        return jnp.where(to_come > 0, ratio(order.amount * volume, seen + to_come) - dealt, even)
+        if self.rate is None:
+            usual = env.usual_volume(state, order.start_tick, order.end_tick)
+            even = state.position * _share_of_time(env, state)
+            due = ratio(order.amount * volume, usual, dealt + even) - dealt
+        else:
+            due = self.rate * volume - dealt
+        is_closing = order.end_tick - env.next_tick(state) < env.ticks_per_step
+        return jnp.where(is_closing, jnp.maximum(due, Vwap().plan(env, state)), due)
 
     def validate(self, env: "Saoe") -> None:
         super().validate(env)

@@ -1,8 +1,7 @@
-"""The 23 order-days recorded from qlib's backtest."""
+"""The order-days recorded from qlib's backtest."""
 
 import gzip
 import json
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,9 +10,11 @@ import pytest
 import jaxrl
 from jaxrl.envs import saoe
 from jaxrl.workflows.saoe import result_table
+from tests.probes import DATA
 
-CASES = json.loads(
-    gzip.decompress((Path(__file__).parents[2] / "data/saoe/backtest_traces.json.gz").read_bytes())
+CASES, LIMITS = (
+    json.loads(gzip.decompress((DATA / "saoe" / f"{name}_traces.json.gz").read_bytes()))
+    for name in ("backtest", "limit")
 )
 TOLERANCES = {"float32": (1e-3, 1e-6), "float64": (1e-9, 1e-13)}  # basis points; relative
 
@@ -67,3 +68,21 @@ def test_order_day(case, dtype):
     assert row["datetime"] == case["date"]
     for name, expected in case["result"].items():
         assert row[name] == pytest.approx(expected, share, points if name == "pa" else 0), name
+
+
+@pytest.mark.parametrize("case", LIMITS, ids=lambda case: case["name"])
+def test_cash_and_cumulative_limits_over_a_week_of_orders(case, float64):
+    market = saoe.load_bars(DATA / "saoe/qlib/bin")
+    orders = saoe.load_orders(DATA / "saoe/qlib/orders.csv", market, window=("09:30", "14:55"))
+    env = jaxrl.make(
+        "saoe",
+        market=market,
+        ticks_per_step=6,
+        vol_threshold=case["volume_fraction"] or 1e9,
+        execution=saoe.Exchange(limit_threshold=0.095, **case["exchange"]),
+    )
+    result = saoe.backtest(env, saoe.Twap(per="step"), orders)
+    dealt = jax.jit(jax.vmap(env.tick_metrics))(result.state).deal_amount
+    np.testing.assert_allclose(dealt[:, :47], case["deal_per_tick"], 0, 1e-6)
+    for name in ("trade_cost", "trade_value"):
+        np.testing.assert_allclose(result_table(env, result)[name], case[name], 1e-12)

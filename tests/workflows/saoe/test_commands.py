@@ -16,8 +16,9 @@ from jaxrl.workflows.saoe import BacktestConfig, TrainConfig, backtest, data, re
 from tests.envs.saoe.test_backtest_traces import CASES
 from tests.probes import DATA
 
+pytestmark = pytest.mark.filterwarnings("ignore:the data has no earlier day")
 QLIB = DATA / "saoe" / "qlib"
-REPORT = {"orders.csv", "comparison.csv", "comparison.png", "schedules.png"}
+REPORT = {"orders.csv", "comparison.csv", "breakdown.csv", "comparison.png", "schedules.png"}
 
 
 def jaxrl_saoe(arguments):
@@ -41,6 +42,7 @@ def test_a_backtest_gives_qlibs_result_file(tmp_path, capsys):
 def test_the_comparison_pairs_orders_and_leaves_out_missing_prices():
     def table(reward, pa):
         same = dict.fromkeys(("pa", "pa_vwap", "pa_arrival", "pa_net"), pa)
+        same["value"] = [1, 3, 1, 5]
         return pd.DataFrame({"datetime": [1, 1, 2, 2], "reward": reward, "ffr": 1.0, **same})
 
     rewards = np.array([50.0, 30.0, -40.0, -20.0])
@@ -50,6 +52,8 @@ def test_the_comparison_pairs_orders_and_leaves_out_missing_prices():
         (5, 12.7062 * 35, 3), 1e-5
     )
     assert (twap["lead_low"], twap["lead_high"]) == (2, 2)
+    assert policy["net_by_value"] == pytest.approx((50 + 90 - 40 - 100) / 10)
+    assert (policy["deviation"], policy["tail"]) == pytest.approx((rewards.std(ddof=1), -40))
 
 
 @pytest.mark.parametrize(
@@ -62,6 +66,11 @@ def test_the_comparison_pairs_orders_and_leaves_out_missing_prices():
         (f"backtest --data {QLIB / 'bin'} --first-date 2025-01-01", "no order lies between"),
         (f"backtest --data {QLIB / 'bin'} --half-spread -1", "half_spread must be"),
         (f"backtest --policy {QLIB}", "is not a run folder"),
+        (f"backtest --costs {QLIB}", "is not a run folder"),
+        ("backtest --transient-impact 5", "needs --impact transient"),
+        (f"train --data {QLIB / 'bin'} --test-from 2030-01-01", "none for the test"),
+        (f"train --data {QLIB / 'bin'} --folds 9", "folds, which need a test date each"),
+        (f"analyze --data {QLIB / 'bin'}", "give your fills with --fills"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*found no factor")
@@ -139,8 +148,16 @@ def run(tmp_path_factory):
 @pytest.mark.slow
 def test_it_finds_the_synthetic_momentum(run):
     assert run.summary["strategies"]["VWAP"]["lead_low"] > 0
-    scores = [row["validation_return"] for row in run.metrics]
+    scores = [row["validation_lead_low"] for row in run.metrics]
     assert run.summary["chosen_update"] == np.nanargmax(scores) + 1
+    assert run.summary["recommended"] == "policy"
+
+
+@pytest.mark.slow
+def test_a_rule_finds_it_too_and_both_lose_without_it(run):
+    strategies = run.summary["strategies"]
+    assert strategies["momentum rule"]["net_low"] > strategies["VWAP"]["net_high"]
+    assert [lead["high"] < 0 for lead in run.summary["control"].values()] == [True, True]
 
 
 @pytest.mark.slow
@@ -153,7 +170,7 @@ def test_dqn_finds_it_too_with_the_default_action(tmp_path):
 @pytest.mark.slow
 def test_every_output_says_synthetic(run):
     assert run.summary["synthetic"] and run.config["synthetic"] and run.metrics[0]["synthetic"]
-    for name in ("orders.csv", "comparison.csv"):
+    for name in ("orders.csv", "comparison.csv", "breakdown.csv", "folds.csv"):
         assert set(pd.read_csv(run.path / name)["data"]) == {"synthetic"}
 
 
