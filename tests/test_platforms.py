@@ -32,7 +32,7 @@ def test_only_a_cpu_updates_a_large_horde_in_blocks():
     assert counts("while", td.Horde.update, horde, state, td.Transition(x, 0.0, x)) == (1, 0)
 
 
-def test_only_a_cpu_sorts_sequences_into_groups():
+def test_only_a_cpu_packs_sequences_into_few_lanes():
     def total(weight, inputs, lengths):
         def cell(weight, carry, row):
             return weight * carry + row
@@ -41,5 +41,6 @@ def test_only_a_cpu_sorts_sequences_into_groups():
             cell, weight, jnp.ones((99, 2)), inputs, 0 * lengths, lengths[None]
         ).sum()
 
-    cpu, cuda = counts("sort", jax.grad(total), 0.5, np.ones((99, 5, 2)), np.arange(99) % 5)
+    lanes = "iota dim = 0 : tensor<64x"
+    cpu, cuda = counts(lanes, jax.grad(total), 0.5, np.ones((5, 99, 2)), np.arange(99) % 5)
     assert cpu > cuda == 0

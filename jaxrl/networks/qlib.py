@@ -69,12 +69,24 @@ class QlibRecurrent(nn.Module):
         private, private_memory = self._read(
             "private", memory, jnp.stack([held, elapsed], -1), live * (seen["cur_step"] + 1)
         )
-        # There are only two directions, so their layers run on two rows.
-        sell_and_buy = self._layers("direction", 1 - jnp.eye(2), self.hidden)
-        direction = jnp.where(seen["acquiring"][..., None] > 0, sell_and_buy[1], sell_and_buy[0])
-        joined = jnp.concatenate([market, private, direction], -1).reshape(live.size, -1)
-        features = self._layers("joint", joined, self.output).reshape(*live.shape, 1, -1)
+        features = self._joint(market, private, seen["acquiring"] > 0, live)[:, :, None]
         return features, features, {"market": market_memory, "private": private_memory}
+
+    def _joint(self, market: Array, private: Array, is_buy: Array, live: Array) -> Array:
+        """The layers over both RNNs' outputs and the direction, for the `live` steps only."""
+        # There are only two directions, so their layers run on two rows.
+        directions = 1 - jnp.eye(2)
+        for depth in range(2):
+            layer = self._linear(f"direction_{depth}", directions.shape[-1], self.hidden)
+            directions = nn.relu(_apply(layer, directions))
+        inner = self._linear("joint_0", 3 * self.hidden, self.hidden)
+        of_rnns, of_direction = jnp.split(inner["kernel"], [2 * self.hidden])
+        outer = self._linear("joint_1", self.hidden, self.output)
+        weights = of_rnns, directions @ of_direction + inner["bias"], outer
+        rows = market, private, is_buy[..., None].astype(float)
+        counts = live * jnp.arange(1, len(live) + 1)[:, None]
+        blank = jnp.zeros((live.shape[1], self.output))
+        return ragged_scan(_joint_cell, weights, blank, rows, 0 * counts[0], counts)
 
     def _read(self, name: str, memory: Any, rows: Array, counts: Array) -> tuple[Array, Any]:
         """The RNN's outputs after `counts`, `[time, envs]`, of its `rows`, and its new memory."""
@@ -88,13 +100,13 @@ class QlibRecurrent(nn.Module):
         ]
         weights = self._linear(f"{name}_embedding", rows.shape[-1], self.hidden), layers
         cell = functools.partial(_stacked_cell, self.cell)
-        carries = ragged_scan(cell, weights, carry, rows, start, counts)
+        # Every episode begins with the same row, of padding or of the whole order: read it once.
+        opening = jnp.zeros_like(rows[:1, 0]).at[0, 0].set(name == "private")
+        begun = cell(weights, jnp.zeros_like(carry[:1]), opening)
+        carry, start = jnp.where(start[:, None] > 0, carry, begun), jnp.maximum(start, 1)
+        carries = ragged_scan(cell, weights, carry, rows.swapaxes(0, 1), start, counts)
         furthest = carries[counts.argmax(0), jnp.arange(len(start))]
         return carries[..., -self.hidden :], (furthest, jnp.maximum(counts.max(0), start))
-
-    def _layers(self, name: str, inputs: Array, width: int) -> Array:
-        inner = nn.relu(_apply(self._linear(f"{name}_0", inputs.shape[-1], self.hidden), inputs))
-        return nn.relu(_apply(self._linear(f"{name}_1", self.hidden, width), inner))
 
     def _linear(self, name: str, inputs: int, outputs: int) -> dict[str, Array]:
         def as_pytorch(key: PRNGKeyArray) -> dict[str, Array]:
@@ -108,6 +120,17 @@ def _apply(linear: Mapping[str, Array], inputs: Array) -> Array:
     return inputs @ linear["kernel"] + linear["bias"]
 
 
+def _sigmoid(x: Array) -> Array:
+    return (1 + jnp.tanh(x / 2)) / 2  # quicker on a CPU than an exponential and a division
+
+
+def _joint_cell(weights: Any, carry: Array, row: tuple[Array, ...]) -> Array:
+    (of_rnns, (sell, buy), outer), (*outputs, is_buy) = weights, row
+    inner = jnp.concatenate(outputs, -1) @ of_rnns + jnp.where(is_buy > 0, buy, sell)
+    # If nothing depended on the carry, XLA would copy all carries at each turn.
+    return nn.relu(_apply(outer, nn.relu(inner))) + 0 * carry
+
+
 def _stacked_cell(kind: str, weights: Any, carry: Array, row: Array) -> Array:
     """The carry holds each layer's state side by side, and ends with the top layer's output."""
     embedding, layers = weights
@@ -119,7 +142,7 @@ def _stacked_cell(kind: str, weights: Any, carry: Array, row: Array) -> Array:
         given, kept = _apply(from_input, output), _apply(from_state, previous)
         if kind == "gru":
             given_parts, kept_parts = jnp.split(given, 3, -1), jnp.split(kept, 3, -1)
-            reset, update = (nn.sigmoid(given_parts[i] + kept_parts[i]) for i in (0, 1))
+            reset, update = (_sigmoid(given_parts[i] + kept_parts[i]) for i in (0, 1))
             candidate = jnp.tanh(given_parts[2] + reset * kept_parts[2])
             output = candidate + update * (previous - candidate)
         elif kind == "lstm":

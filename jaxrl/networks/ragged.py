@@ -2,126 +2,147 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
-# (parameters, carry [batch, width], input [batch, features]) to the next carry.
-Cell = Callable[[Any, Array, Array], Array]
+# (parameters, carry [batch, width], inputs with leaves [batch, features]) to the next carry.
+Cell = Callable[[Any, Array, Any], Array]
 
 # On a CPU this many sequences stay in cache, and still fill the matrix kernels.
-_CPU_GROUP = 64
+_CPU_LANES = 64
 
 
 def ragged_scan(
     cell: Cell,
     parameters: Any,
     carry: Float[Array, "batch width"],
-    inputs: Float[Array, "batch rows features"],
+    inputs: PyTree[Float[Array, "rows batch features"]],
     start: Int[Array, " batch"],
     counts: Int[Array, "reads batch"],
 ) -> Float[Array, "reads batch width"]:
     """Each sequence's carry after `counts` of its rows, given the `carry` after `start` of them.
 
-    A count below `start` gives that carry back. Sequences of like length run together, and only as
-    far as the longest of them needs. Gradients are reverse-mode only.
+    A count below `start` gives that carry back. Only the rows that a count needs are worked on.
+    Gradients are reverse-mode only.
     """
-    arrays = parameters, carry, inputs, start, jnp.maximum(counts.max(0), start), counts
-    if len(carry) <= _CPU_GROUP:
-        return _scan_group(cell, *arrays)
-    grouped, whole = (functools.partial(form, cell) for form in (_scan_in_groups, _scan_group))
-    return jax.lax.platform_dependent(*arrays, cpu=grouped, default=whole)
-
-
-def _scan_in_groups(
-    cell: Cell,
-    parameters: Any,
-    carry: Array,
-    inputs: Array,
-    start: Array,
-    stop: Array,
-    counts: Array,
-) -> Array:
-    batch = len(carry)
-    groups = -(-batch // _CPU_GROUP)
-    size = -(-batch // groups)
-    order = jnp.argsort(jnp.where(stop > start, stop, 0))
-    members = jnp.pad(order, (0, groups * size - batch), mode="edge").reshape(groups, size)
-
-    def scan(group: tuple[Array, ...]) -> Array:
-        carry, inputs, start, stop, counts = group
-        return _scan_group(cell, parameters, carry, inputs, start, stop, counts.T).swapaxes(0, 1)
-
-    reads = jax.lax.map(
-        scan,
-        tuple(jnp.asarray(leaf)[members] for leaf in (carry, inputs, start, stop, counts.T)),
+    arrays = jax.tree.map(
+        jnp.asarray, (parameters, carry, inputs, start, jnp.maximum(counts, start))
     )
-    return reads.reshape(-1, *reads.shape[2:])[jnp.argsort(order)].swapaxes(0, 1)
+    narrow, whole = (functools.partial(_scan, cell, lanes) for lanes in (_CPU_LANES, len(carry)))
+    if len(carry) <= _CPU_LANES:
+        return whole(*arrays)
+    return jax.lax.platform_dependent(*arrays, cpu=narrow, default=whole)
 
 
-def _scan_group(
-    cell: Cell,
-    parameters: Any,
-    carry: Array,
-    inputs: Array,
-    start: Array,
-    stop: Array,
-    counts: Array,
-) -> Array:
-    first = jnp.min(start, where=stop > start, initial=inputs.shape[1])
-    last = jnp.max(stop, where=stop > start, initial=0)
-    return _scan(cell, parameters, carry, inputs.swapaxes(0, 1), start, counts, first, last)
+class _Work(NamedTuple):
+    """What each lane does in a turn. `place` is where the carry before its row is kept."""
+
+    sequence: Int[Array, " lanes"]
+    row: Int[Array, " lanes"]
+    place: Int[Array, " lanes"]
+
+    def of(self, inputs: Any) -> Any:
+        return jax.tree.map(lambda leaf: _take(leaf, self.row, self.sequence), inputs)
 
 
-def _advance(cell: Cell, moves: Array, parameters: Any, carry: Array, row: Array) -> Array:
-    return carry + moves[:, None] * (cell(parameters, carry, row) - carry)
+class _Timetable(NamedTuple):
+    """Which row of which sequence each lane works on at each turn, by McNaughton's rule (1959).
+
+    The sequences are laid end to end and cut into lanes of equal length, so no lane idles. One that
+    is cut does its first rows at the start of the later lane, and its last at the end of the
+    earlier one. No sequence is longer than a lane, so those two parts never overlap in time.
+    """
+
+    turns: Int[Array, ""]
+    start: Int[Array, " batch"]
+    lengths: Int[Array, " batch"]
+    ends: Int[Array, " batch"]
+
+    @classmethod
+    def of(cls, lanes: int, start: Array, stop: Array) -> "_Timetable":
+        lengths = stop - start
+        ends = jnp.cumsum(lengths)
+        return cls(jnp.maximum(-(-ends[-1] // lanes), lengths.max()), start, lengths, ends)
+
+    def place(self, counts: Array) -> Array:
+        """Where each sequence's carry after `counts` rows is kept. They too lie end to end."""
+        return self.ends - self.lengths + jnp.arange(len(self.ends)) + counts - self.start
+
+    def work(self, turn: Array, lanes: int) -> _Work:
+        """A lane with nothing to do gets the sequence after the last, and a spare place."""
+        slot = jnp.arange(lanes) * self.turns + turn
+        sequence = jnp.searchsorted(self.ends, slot, "right", method="scan_unrolled")
+        length = jnp.maximum(_take(self.lengths, sequence), 1)
+        first_slot = _take(self.ends, sequence) - length
+        before_cut = jnp.minimum(length, self.turns - first_slot % self.turns)
+        done = (slot - first_slot - before_cut) % length
+        place = jnp.where(sequence < len(self.ends), first_slot + done, self.ends[-1]) + sequence
+        return _Work(sequence, _take(self.start, sequence) + done, place)
+
+
+def _take(table: Array, *index: Array) -> Array:
+    return table.at[index].get(mode="clip")
+
+
+def _loop(turns: Array, plan: Callable[[Array], Any], step: Callable[..., Any], state: Any) -> Any:
+    """Each turn is planned in the one before, or XLA would plan it for every number it gathers."""
+
+    def body(done: Array, both: Any) -> Any:
+        return step(*both), plan(done + 1)
+
+    return jax.lax.fori_loop(0, turns, body, (state, plan(0 * turns)))[0]
 
 
 def _forward(
-    cell: Cell,
-    parameters: Any,
-    carry: Array,
-    inputs: Array,
-    start: Array,
-    counts: Array,
-    first: Array,
-    last: Array,
+    cell: Cell, lanes: int, parameters: Any, carry: Array, inputs: Any, start: Array, counts: Array
 ) -> tuple[Array, Any]:
-    def step(row: Array, carries: Array) -> Array:
-        moved = _advance(cell, row >= start, parameters, carries[row], inputs[row])
-        return jax.lax.dynamic_update_index_in_dim(carries, moved, row + 1, 0)
+    table, rows = _Timetable.of(lanes, start, counts.max(0)), len(jax.tree.leaves(inputs)[0])
 
-    carries = jax.lax.fori_loop(
-        first, last, step, jnp.broadcast_to(carry, (len(inputs) + 1, *carry.shape))
-    )
-    index = jnp.where(counts > start, counts, 0), jnp.arange(len(carry))
-    return carries[index], (parameters, carries, inputs, start, index, first, last)
+    def step(carries: Array, work: _Work) -> Array:
+        moved = cell(parameters, _take(carries, work.place), work.of(inputs))
+        return carries.at[work.place + 1].set(moved, mode="clip")
+
+    carries = jnp.zeros((len(carry) * (rows + 1) + 2, carry.shape[1]), carry.dtype)
+    carries = carries.at[table.place(start)].set(carry)
+    carries = _loop(table.turns, lambda turn: table.work(turn, lanes), step, carries)
+    return _take(carries, table.place(counts)), (parameters, carries, inputs, counts, table)
 
 
 # A loop of unknown length has no automatic gradient.
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _scan(cell: Cell, *arguments: Any) -> Array:
-    return _forward(cell, *arguments)[0]
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _scan(cell: Cell, lanes: int, *arguments: Any) -> Array:
+    return _forward(cell, lanes, *arguments)[0]
 
 
-def _backward(cell: Cell, saved: Any, to_reads: Array) -> tuple[Any, ...]:
-    parameters, carries, inputs, start, index, first, last = saved
-    to_carries = jnp.zeros_like(carries).at[index].add(to_reads)
+def _backward(cell: Cell, lanes: int, saved: Any, to_reads: Array) -> tuple[Any, ...]:
+    parameters, carries, inputs, counts, table = saved
+    # Few carries are read, so their cotangents get a short table, whose last row is for the rest.
+    places, width = table.place(counts).ravel(), carries.shape[1]
+    entries = jnp.full(len(carries), len(places)).at[places].set(jnp.arange(len(places)))
+    to_read = jnp.zeros((len(places) + 1, width), carries.dtype)
+    to_read = to_read.at[entries[places]].add(to_reads.reshape(-1, width))
 
-    def step(done: Array, sums: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-        to_parameters, to_carry, to_inputs = sums
-        row = last - 1 - done
-        advance = functools.partial(_advance, cell, row >= start)
-        _, pull_back = jax.vjp(advance, parameters, carries[row], inputs[row])
-        more, to_carry, to_row = pull_back(to_carry + to_carries[row + 1])
-        to_inputs = jax.lax.dynamic_update_index_in_dim(to_inputs, to_row, row, 0)
-        return jax.tree.map(jnp.add, to_parameters, more), to_carry, to_inputs
+    def plan(done: Array) -> tuple[_Work, Array]:
+        work = table.work(table.turns - 1 - done, lanes)
+        return work, _take(entries, work.place + 1)
 
-    zeros = jax.tree.map(jnp.zeros_like, (parameters, carries[0], inputs))
-    to_parameters, to_carry, to_inputs = jax.lax.fori_loop(0, last - first, step, zeros)
-    return to_parameters, to_carry + to_carries[0], to_inputs, None, None, None, None
+    def step(sums: Any, planned: tuple[_Work, Array]) -> tuple[Any, Array, Any]:
+        (to_parameters, to_latest, to_inputs), (work, entry) = sums, planned
+        _, pull_back = jax.vjp(cell, parameters, _take(carries, work.place), work.of(inputs))
+        more, to_carry, to_row = pull_back(_take(to_latest, work.sequence) + _take(to_read, entry))
+        return (
+            jax.tree.map(jnp.add, to_parameters, more),
+            to_latest.at[work.sequence].set(to_carry, mode="clip"),
+            jax.tree.map(lambda x, new: x.at[work.row, work.sequence].set(new), to_inputs, to_row),
+        )
+
+    zeros = jax.tree.map(jnp.zeros_like, (parameters, carries[: counts.shape[1] + 1], inputs))
+    to_parameters, to_latest, to_inputs = _loop(table.turns, plan, step, zeros)
+    to_carry = to_latest[:-1] + to_read[entries[table.place(table.start)]]
+    return to_parameters, to_carry, to_inputs, None, None
 
 
 _scan.defvjp(_forward, _backward)

@@ -20,18 +20,18 @@ def cell(weights, carry, row):
 
 def plain_scan(cell, weights, carry, inputs, start, counts):
     def step(carry, row):
-        carry = jnp.where((row >= start)[:, None], cell(weights, carry, inputs[:, row]), carry)
+        carry = jnp.where((row >= start)[:, None], cell(weights, carry, inputs[row]), carry)
         return carry, carry
 
-    _, carries = jax.lax.scan(step, carry, jnp.arange(inputs.shape[1]))
+    _, carries = jax.lax.scan(step, carry, jnp.arange(len(inputs)))
     return jnp.concatenate([carry[None], carries])[counts, jnp.arange(len(carry))]
 
 
-@pytest.mark.parametrize("batch", [5, 131], ids=["one group", "uneven groups"])
+@pytest.mark.parametrize("batch", [5, 131], ids=["a lane each", "shared lanes"])
 def test_the_ragged_scan_and_its_gradient_equal_a_plain_scan(batch, float64):
     random = np.random.default_rng(0)
-    reals = [random.normal(size=shape) for shape in ((3, 3), (batch, 3), (batch, 7, 3))]
-    start, counts = random.integers(1, 4, batch), random.integers(0, 7, (2, batch))
+    reals = [random.normal(size=shape) for shape in ((3, 3), (batch, 3), (7, batch, 3))]
+    start, counts = random.integers(1, 4, batch), random.integers(0, 7, (3, batch))
 
     def both(scan):
         def function(*reals):

@@ -164,6 +164,7 @@ _ROBOT = _changed(
     num_minibatches=8,
     learning_rate=1e-3,
 )
+_SHORT = _changed(_OURS, warmup_iterations=160, generation_iterations=10)
 _QUICK = {
     "lqg2": _LQG,
     "lqg3": _LQG,
@@ -185,17 +186,24 @@ _QUICK = {
         gamma=1.0,
     ),
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
-    "mo-halfcheetah": _changed(_ROBOT, total_steps=205_000),
-    "mo-hopper": _changed(_ROBOT, total_steps=123_000),
-    "mo-hopper3": _changed(_ROBOT, total_steps=123_000, weight_step=0.5),
+    "mo-halfcheetah": _changed(_FAST["mo-halfcheetah"], total_steps=1_200_000),
+    "mo-hopper": _changed(
+        _SHORT, total_steps=1_800_000, min_weight=0.35, max_weight=0.8, weight_step=0.15
+    ),
+    "mo-hopper3": _changed(_SHORT, total_steps=1_200_000, weight_step=0.5),
     # In so short a run the humanoid still spends more energy than it is paid for.
     "mo-humanoid": _changed(
         _ROBOT, total_steps=41_000, warmup_iterations=10, eval_episodes=2, origin=(0.0, -500.0)
     ),
-    "mo-swimmer": _changed(_ROBOT, total_steps=205_000),
-    "mo-walker2d": _changed(_ROBOT, total_steps=123_000),
+    "mo-swimmer": _changed(_FAST["mo-swimmer"], total_steps=1_500_000, warmup_iterations=100),
+    "mo-walker2d": _changed(
+        _SHORT, total_steps=1_400_000, min_weight=0.3, max_weight=0.9, weight_step=0.2
+    ),
 }
 _QUICK |= {
-    f"{name}-v5": _QUICK[name] for name in ("mo-ant", "mo-halfcheetah", "mo-swimmer", "mo-walker2d")
+    "mo-ant-v5": _QUICK["mo-ant"],
+    "mo-halfcheetah-v5": _changed(_ROBOT, total_steps=205_000),
+    "mo-hopper-v5": _changed(_ROBOT, total_steps=123_000, weight_step=0.5),
+    "mo-swimmer-v5": _changed(_ROBOT, total_steps=205_000),
+    "mo-walker2d-v5": _changed(_ROBOT, total_steps=123_000),
 }
-_QUICK["mo-hopper-v5"] = _QUICK["mo-hopper3"]

@@ -58,7 +58,7 @@ class _Generations:
 class FrontTrainer(Trainer):
     """Its `learner` is a `PGMORL`, and its result is a front."""
 
-    chunk_seconds = 4.0  # so that many iterations' policies are evaluated together
+    chunk_seconds = 10.0  # so that many iterations' policies are evaluated together
 
     @functools.cached_property
     def template(self) -> PGMORLState:
