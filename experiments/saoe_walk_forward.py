@@ -29,7 +29,7 @@ def study(name: str) -> dict[str, object]:
     orders = pd.read_csv(run.path / "orders.csv").groupby("strategy")
     tables = {strategy: rows.reset_index() for strategy, rows in orders}
     row: dict[str, object] = {"dates": tables["VWAP"]["datetime"].nunique()}
-    for strategy in "policy", "as recommended":
+    for strategy in "policy", "recommendation":
         vwap = comparison_table({x: tables[x] for x in (strategy, "VWAP")}).iloc[1]
         row[strategy] = interval(vwap["lead"], vwap["lead_high"])
     advice = pd.read_csv(run.path / "folds.csv")["recommended"]

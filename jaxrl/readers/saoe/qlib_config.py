@@ -184,7 +184,8 @@ def _backtest(root: _Section) -> QlibConfig:
         "data": store.need(f"provider_uri_{minutes}min", _path, None),
         "orders": root.need("order_file", _path, None),
         "window": (format_clock(start), format_clock(end + 1)),  # qlib includes its end
-        "out": root.take("output_dir", _path),
+        # qlib's examples train into the same folder.
+        "out": root.take("output_dir", lambda path: _path(path) / "backtest"),
     }
     store.ignore("provider_uri_1min", "provider_uri_5min", "provider_uri_day")
     strategies, parts = root["strategies"], saoe.Parts()

@@ -1,7 +1,7 @@
 """The bars and fills of a day that is still trading, on the clock of the days before it."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,17 @@ from jaxrl.readers.tables.layout import heading_key
 _SHARES = ("quantity", "qty", "shares", "size")
 
 
+class Days(NamedTuple):
+    """`values`, `[days, ticks, columns]`, are price, volume and any features of the user's own.
+
+    `closed` counts the last day's bars so far. Later ones have a price of NaN.
+    """
+
+    dates: np.ndarray
+    values: np.ndarray
+    closed: int
+
+
 class Clock:
     """An instrument's usual day: the start of each bar, in seconds from midnight."""
 
@@ -23,7 +34,9 @@ class Clock:
         lengths = np.asarray(past.num_ticks)
         usual = np.flatnonzero(lengths == np.sort(lengths)[len(lengths) // 2])[-1]
         self.starts = np.asarray(past.time)[usual, : lengths[usual]].astype(np.int64)
-        self.bar_seconds, self.timezone, self.names = bar_seconds, timezone, past.feature_names
+        self.bar_seconds, self.timezone = bar_seconds, timezone
+        self.is_standard = past.feature_names[: len(features.NAMES)] == features.NAMES
+        self.extra = past.feature_names[len(features.NAMES) * self.is_standard :]
 
     def split(self, times: Any) -> tuple[np.ndarray, np.ndarray]:
         """The trading date of each time, and its seconds from that date's midnight."""
@@ -39,14 +52,10 @@ class Clock:
         days = (seconds - min(self.starts[0], 0)) // DAY
         return days.astype("M8[D]"), seconds - DAY * days
 
-    def market(
-        self, bars: pd.DataFrame, date: np.datetime64, now: int | None
-    ) -> tuple[Market, int]:
-        """The days of `bars` up to `date`, and how many of that one's bars have closed."""
-        is_standard = self.names[: len(features.NAMES)] == features.NAMES
-        extra = self.names[len(features.NAMES) :] if is_standard else self.names
+    def days(self, bars: pd.DataFrame, date: np.datetime64, now: int | None) -> Days:
+        """Those of `bars` up to `date`, which is always the last."""
         dates, seconds = self.split(_times(bars, "bars"))
-        columns = HEADINGS["price"], HEADINGS["volume"], *([name] for name in extra)
+        columns = HEADINGS["price"], HEADINGS["volume"], *([name] for name in self.extra)
         values = np.column_stack([_numbers(bars, "bars", names) for names in columns])
         tick = self.bar_of(seconds)
         kept = (tick >= 0) & (dates <= date) & (seconds < self.starts[tick] + self.bar_seconds)
@@ -67,21 +76,48 @@ class Clock:
         latest = np.maximum.accumulate(np.where(given >= 0, np.arange(given.shape[1]), 0), axis=1)
         rows = values[np.take_along_axis(given, latest, 1)]
         rows[np.arange(len(self.starts)) >= ends[:, None]] = np.nan
-        volume, added = np.nan_to_num(rows[..., 1]) * (given >= 0), np.nan_to_num(rows[..., 2:])
-        own: dict[str, Any] = {} if is_standard else {"features": added, "feature_names": extra}
-        market = Market.from_arrays(rows[..., 0], volume, date=days, time=self.starts, **own)
-        market = with_features(market, added, extra) if is_standard and extra else market
-        return market, int(ends[-1])
+        rows[..., 1:] = np.nan_to_num(rows[..., 1:])
+        rows[..., 1] *= given >= 0
+        if (rows[..., :2] < 0).any() or np.isinf(values).any():
+            raise InputError("a bar has a negative price or volume, or an infinite number")
+        return Days(days, rows, int(ends[-1]))
+
+    def market(self, dates: np.ndarray, values: np.ndarray) -> Market:
+        added = values[..., 2:]
+        own: Any = {} if self.is_standard else {"features": added, "feature_names": self.extra}
+        market = Market.from_arrays(
+            values[..., 0], values[..., 1], date=dates, time=self.starts, **own
+        )
+        return with_features(market, added, self.extra) if self.is_standard else market
+
+    def with_bars(self, day: Market, values: np.ndarray) -> Market:
+        """A market of one `day`, which is on the host, with the same past and other bars."""
+        values = values[None].astype(day.price.dtype)
+        suspended = ~(values[..., 0] > 0)
+        price = features.fill_prices(np, values[..., 0], suspended)
+        volume, seen = np.where(suspended, 0, values[..., 1]), values[..., 2:]
+        if self.is_standard:
+            past = day.usual_volume, day.volatility
+            seen = np.concatenate(
+                [features.standard_features(np, price, volume, suspended, *past), seen], -1
+            )
+        change = price / day.price * (1 + day.change) - 1
+        return day.replace(
+            price=price, volume=volume, suspended=suspended, features=seen, change=change
+        )
 
     def shares(self, fills: Any, date: np.datetime64) -> np.ndarray:
         """`[ticks]`, from a frame or from pairs of a time and a quantity."""
-        if not isinstance(fills, pd.DataFrame):
-            fills = pd.DataFrame(list(fills), columns=["time", "quantity"])
-        dates, seconds = self.split(_times(fills, "fills"))
-        shares, tick = abs(_numbers(fills, "fills", _SHARES)), self.bar_of(seconds)
+        if isinstance(fills, pd.DataFrame):
+            times, shares = _times(fills, "fills"), _numbers(fills, "fills", _SHARES)
+        else:
+            pairs = list(fills)
+            times, shares = [x for x, _ in pairs], np.array([x for _, x in pairs], float)
+        dates, seconds = self.split(times)
+        shares, tick = abs(shares), self.bar_of(seconds)
         if not (sound := (dates == date) & (tick >= 0) & np.isfinite(shares)).all():
             raise InputError(f"fill {sound.argmin()} is not a quantity dealt in {date}'s session")
-        return np.bincount(tick, shares, len(self.starts))
+        return np.bincount(tick, shares, len(self.starts)).astype(float)  # also with no fill
 
     def bar_of(self, seconds: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, seconds, "right") - 1

@@ -78,8 +78,9 @@ def next_quantity(
         raise InputError(f"{folder.path} is not a finished run of jaxrl saoe train")
     saved_at = (folder.path / "summary.json").stat().st_mtime_ns
     desk = _desk(folder.path.absolute(), saved_at, _Held(network), _Held(parts))
-    if schedule is None and desk.recommended != "policy":
-        warnings.warn(f"{folder.path} recommends {desk.recommended}, not its policy", stacklevel=2)
+    if schedule is None and desk.advice != "policy":
+        warnings.warn(f"{folder.path} recommends {desk.advice}, not its policy", stacklevel=2)
+        desk.advice = "policy"  # once is enough
     return desk.decide(order, bars, fills, now, desk.policy if schedule is None else schedule)
 
 
@@ -107,8 +108,9 @@ class _Desk:
         self.policy = training.WORKFLOW.load_policy(run, given)
         self.env, self.market = job.data.tested.replace(orders=None), job.data.tested.market
         self.timezone = training.WORKFLOW.config_of(run).timezone
-        self.recommended = run.summary.get("recommended", "policy")
+        self.advice = run.summary.get("recommended", "policy")
         self.past = functools.cache(self._past)
+        self.mornings: dict[Any, tuple[bytes, saoe.Market]] = {}
 
     def decide(self, order: LiveOrder, bars: Any, fills: Any, now: Any, strategy: Any) -> Decision:
         check_choice("side", order.side, ("buy", "sell"))
@@ -118,8 +120,12 @@ class _Desk:
         if now is not None:
             (its_date,), (seconds,) = clock.split([now])
             now = seconds + (its_date - date).astype("m8[s]").astype(int)
-        days, closed = clock.market(bars, date, now)
-        market, shares = _today(days, past), clock.shares(fills, date)[None]
+        dates, values, closed = clock.days(bars, date, now)
+        before = dates.tobytes() + values[:-1].tobytes()
+        if self.mornings.get(order.instrument, (None,))[0] != before:
+            self.mornings[order.instrument] = before, _morning(clock, dates, values, past)
+        market = clock.with_bars(self.mornings[order.instrument][1], values[-1])
+        shares = clock.shares(fills, date)[None]
 
         span = parse_span("window", order.window)[0] if order.window else (-np.inf, np.inf)
         start, end = np.searchsorted(clock.starts, span).tolist()
@@ -155,9 +161,11 @@ class _Desk:
         return past, Clock(past, bar_seconds(market) or 60, self.timezone)
 
 
-def _today(days: saoe.Market, past: saoe.Market) -> saoe.Market:
-    """The last of `days` alone, so that every call has the same shapes."""
-    market = jax.device_get(with_history(days, past))
+def _morning(clock: Clock, days: np.ndarray, values: np.ndarray, past: saoe.Market) -> saoe.Market:
+    """The last day alone, with what earlier ones tell of it, and stand-ins for its own bars."""
+    values = values.copy()
+    values[-1], values[-1, :, 0] = 0, past.price[-1, 0]
+    market = jax.device_get(with_history(clock.market(days, values), past))
     known = np.union1d(past.date, market.date[:-1])
     before = known[known < market.date[-1]]
     dates = [np.datetime64(format_date(int(x))) for x in (*before[-1:], market.date[-1])]
@@ -168,4 +176,7 @@ def _today(days: saoe.Market, past: saoe.Market) -> saoe.Market:
             stacklevel=4,
         )
     today = jax.tree.map(lambda leaf: leaf[-1:], market)
+    yesterday = market.features[market.previous[-1:]] * (market.previous[-1] >= 0)
+    if today.features_prev is None:  # every call must have the same shapes
+        today = today.replace(features_prev=yesterday)
     return today.replace(previous=np.full(1, -1, np.int32))

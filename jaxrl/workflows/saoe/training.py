@@ -271,7 +271,9 @@ def _trainer(config: TrainConfig, env: saoe.Saoe, study: validation.Study) -> Tr
     is_qlib = config.qlib_network != "none"
     network = QlibRecurrent(config.qlib_network) if is_qlib else config.network.build()
     last, scores = learner.num_updates(env), study.member_scores
-    updates = range(last, 0, -max(1, last // _VALIDATIONS))
+    updates = [*range(last, 0, -max(1, last // _VALIDATIONS))]
+    if config.choose_by == "bound":  # with nothing to learn, the policy nearest its schedule wins
+        updates = sorted({1, *updates})
     blanks = dict.fromkeys([validation.RETURN, study.score, *scores], math.nan)
     options: Any = {
         "validation": Validation(updates, study.measure, study.score, True, scores),

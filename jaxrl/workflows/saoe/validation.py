@@ -106,7 +106,7 @@ class Study:
             print(table[shown].to_string(index=False, float_format="{:+z.2f}".format))
             sizes = [len(each.total_reward) for each in followed]
             columns = {name: table[name].repeat(sizes).to_numpy() for name in ("fold", "seed")}
-            played, title = played | {"as recommended": joined(*followed)}, "All folds and seeds"
+            played, title = played | {"recommendation": joined(*followed)}, "All folds and seeds"
         summary = report.write(run, self.config, env, played, title, **columns)
         if env.market.synthetic:
             summary["control"] = self._control(policies[chosen])

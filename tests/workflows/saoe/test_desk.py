@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import jaxrl
@@ -94,7 +94,7 @@ def run(config):
 
 def test_a_study_pools_its_folds_and_seeds(run):
     orders = pd.read_csv(run.path / "orders.csv")
-    policy, followed = (orders[orders["strategy"] == x] for x in ("policy", "as recommended"))
+    policy, followed = (orders[orders["strategy"] == x] for x in ("policy", "recommendation"))
     dates = policy.groupby(["fold", "seed"])["datetime"].agg(["min", "max"]).to_numpy().tolist()
     assert dates == 2 * [["2024-02-12", "2024-02-16"]] + 2 * [["2024-02-19", "2024-02-23"]]
     assert policy.groupby(["fold", "seed"])["reward"].mean().nunique() == 4
@@ -148,6 +148,7 @@ def whole(run):
 
 
 @settings(max_examples=12)
+@example(day=SEEN, side="buy", amount=9000, window=[0, BARS])  # with no bar yet
 @given(
     day=st.integers(SEEN - 3, len(DAYS) - 1),
     side=st.sampled_from(["sell", "buy"]),
