@@ -1,4 +1,4 @@
-"""The five selection methods on lqg2, over five seeds, as shares of the exact hypervolume.
+"""The selection methods on lqg2, over five seeds, as shares of the exact hypervolume.
 
 Run from the root of a clone: python -m experiments.pgmorl_selection
 """

@@ -19,14 +19,14 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-SLOW_PAGES = ("nexting.md", "pgmorl.md", "physics.md", "learners.md", "robots.md", "td-control.md")
+SLOW_PAGES = ["nexting", "pgmorl", "physics", "learners", "robots", "saoe", "td-control"]
 EXTRAS = {
     "adapters.md": ("gymnasium", "pettingzoo"),
     "physics.md": ("mujoco",),
     "robots.md": ("mujoco",),
 }
 EXAMPLES = [
-    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
+    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES))
     for page in PAGES
     if blocks(page, "python")
 ]

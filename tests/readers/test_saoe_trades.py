@@ -52,6 +52,7 @@ def test_fills_are_summed_by_order_and_bar(tmp_path, text):
     [
         ("09:34:00", "14:34:00", "line 4: .* falls in no bar .* --fill-unmatched skip"),
         ("19.5", "1950", "line 4: .* not within 20% of its bar's price"),
+        ("19.5", "", "line 4: .* is not a price"),
         ("buy,50", "buy,-50", "line 4: .* is negative for a buy"),
         ("side", "note", "needs a column side"),
     ],

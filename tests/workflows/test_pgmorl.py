@@ -34,7 +34,7 @@ def test_flags_change_the_preset_that_env_and_preset_name(monkeypatch):
     paper = preset("mo-humanoid", "paper")
     assert config.algorithm == paper.replace(origin=(-1, -2), ppo=paper.ppo.replace(gamma=0.5))
     assert parsed(monkeypatch, "--env=lqg3") == TrainConfig(env="lqg3")
-    with pytest.raises(ValueError, match="but not for 'lqg2'"):
+    with pytest.raises(ValueError, match="not for 'lqg2'"):
         TrainConfig(preset="paper")
 
 
@@ -55,6 +55,8 @@ def test_the_papers_budgets_and_its_horizon_rule(env, iterations, tasks, steps):
     assert paper.num_updates(None) == iterations
     assert len(paper.warmup_weights(3 if env.endswith("3") else 2)) == tasks
     assert paper.ppo.total_steps * tasks == steps
+    fast = preset(env, "fast")
+    assert fast.ppo.total_steps * len(fast.warmup_weights(3 if env.endswith("3") else 2)) <= steps
     assert (paper.ppo.truncation, preset(env).ppo.truncation) == ("zero", "bootstrap")
 
 

@@ -44,7 +44,8 @@ class PGMORL(struct.PyTreeNode):
         weight_step: Of the warm-up weights, one per task. None is 0.2 for two objectives, 0.25
             for three and 0.5 for more.
         min_weight: Where the warm-up weights start, and the least that random selection draws.
-        max_weight: Where they end, and the most that it draws.
+        max_weight: Where they end, and the most that it draws or that "gaps" gives the first
+            objective.
         origin: Returns below it are dropped, and hypervolume is measured from it. None takes the
             env's reference point or, if it has none, chooses one after the warm-up.
         num_buffers: Sectors of the population for two objectives, or grid values per axis for

@@ -90,9 +90,10 @@ def load_quotes(
     columns = [found["bid"], found["ask"]]
     bid, ask = table.without_currency(columns).numbers(columns).T
     table.report.count((tick < 0).sum(), "left out {} quote(s) outside the bars")
-    table.report.count((bid > ask).sum(), "left out {} quote(s) with the bid above the ask")
+    is_sound = (bid > 0) & (bid <= ask) & np.isfinite(ask)
+    table.report.count((~is_sound).sum(), "left out {} quote(s) that are crossed or lack a side")
     rows = pd.DataFrame({"day": day, "tick": tick, "bid": bid, "ask": ask}, times)
-    rows = rows[(tick >= 0) & (bid > 0) & (bid <= ask)].sort_index(kind="stable")
+    rows = rows[(tick >= 0) & is_sound].sort_index(kind="stable")
     if rows.empty:
         raise InputError(f"{table.source} has no sound quote within the market's bars")
     rows = rows.drop_duplicates(["day", "tick"], keep="last")
@@ -171,6 +172,7 @@ def _fill_rows(table: Table, found: dict[str, str], bar_price: np.ndarray) -> pd
         table.report.add("took negative quantities for sells, and the others for buys")
     else:
         raise InputError(f"{table.source} needs a column side, or negative quantities for sells")
+    table.refuse(~np.isfinite(price) & (shares != 0), found["price"], "is not a price")
     cause = f"is not within {_FURTHEST:.0%} of its bar's price; the bars may be adjusted for splits"
     table.refuse(~(abs(price / bar_price - 1) < _FURTHEST) & (shares != 0), found["price"], cause)
     fee = np.nan_to_num(rows["fee"].to_numpy()) if "fee" in found else np.zeros(len(rows))

@@ -144,7 +144,7 @@ def read_market(config: BarsConfig, seed: int, fallback: saoe.Market | None = No
         return synthetic(seed) if fallback is None else fallback
     if (folder := getattr(config, "feature_data", None)) is None:
         return saoe.load_bars(config.data, **options)
-    read = functools.partial(saoe.load_bars, **options)
+    read: Any = functools.partial(saoe.load_bars, **options)
     return with_features_of(read(config.data, features=None), read(folder, factor=1.0))
 
 

@@ -1,0 +1,30 @@
+import numpy as np
+
+from jaxrl.algorithms.pgmorl import gaps
+
+ANGLES = np.radians(np.r_[np.linspace(0, 30, 60), np.linspace(60, 90, 60)])
+ARC = 1000 * np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])  # with a hole in its middle
+
+
+def tasks(members):
+    return gaps.aim(ARC, members, 200, np.random.default_rng(0))
+
+
+def test_tasks_start_from_the_edges_of_a_hole_and_aim_into_it():
+    chosen, weights = tasks(ARC)
+    for edge, inward in (slice(57, 60), 1), (slice(60, 63), 0):
+        there = np.isin(chosen, np.arange(120)[edge])
+        level = ARC[edge][1] / ARC[edge][1].sum()  # the weights that would hold it in place
+        assert there.mean() > 4 * 3 / 120
+        assert weights[there, inward].mean() > level[inward] + 0.2
+    np.testing.assert_allclose(weights.sum(1), 1)
+
+
+def test_members_far_behind_the_front_are_passed_over():
+    assert tasks(np.vstack([ARC / 2, ARC]))[0].min() >= len(ARC)
+
+
+def test_a_single_point_spreads_both_ways():
+    point = np.array([[500.0, 500.0]])
+    weights = gaps.aim(point, point, 4, np.random.default_rng(0))[1]
+    assert weights[:, 0].min() < 0.3 and weights[:, 0].max() > 0.7
