@@ -18,7 +18,7 @@ from jaxrl.workflows.plots import panels
 
 FOLDER = Path(__file__).with_name("fronts")
 # Means of hypervolume and sparsity in Xu et al. (2020), table 1, and of hypervolume over the fronts
-# that Shu et al. (2024) published for Hyper-MORL.
+# that are published in HisaoLabSUSTC/Hyper-MORL on GitHub.
 PUBLISHED = {
     "mo-halfcheetah": (5.77e6, 440, 5.53e6),
     "mo-hopper": (2.02e7, 5000, 2.05e7),

@@ -28,12 +28,12 @@ def cost_of(model, bars, ticks_per_step=1):
 def test_obizhaeva_and_wangs_schedule_is_the_cheapest(float64):
     bars, half_life, amount = 41, 8.0, 100.0
     cost = cost_of(saoe.TransientImpact(transient=1000.0, half_life=half_life), bars)
-    # Their proposition 1: two equal blocks, and between them just what the book recovers.
+    # The optimum is two equal blocks, and between them just what the book recovers.
     kept = 0.5 ** (1 / half_life)
     block = amount / ((bars - 2) * (1 - kept) + 2)
     best = np.array([block, *[block * (1 - kept)] * (bars - 2), block])
     assert cost(best) == pytest.approx(amount * block * (1 + kept) / 2, 1e-12)
-    # Their proposition 2, in continuous time.
+    # Its cost in continuous time.
     assert cost(best) == pytest.approx(amount**2 / (np.log(2) * (bars - 1) / half_life + 2), 1e-3)
 
     for move in (np.eye(bars)[1:] - np.eye(bars)[:-1]) / 10:
