@@ -89,8 +89,12 @@ _FAST = {
     ),
     "mo-hopper": _changed(
         _OURS,
-        total_steps=8_000_000,
-        warmup_iterations=300,
+        total_steps=12_000_000,
+        warmup_iterations=500,
+        generation_iterations=40,
+        min_weight=0.3,
+        max_weight=0.9,
+        weight_step=0.2,
         learning_rate=1.5e-3,
         entropy_coef=0.001,
     ),
@@ -135,11 +139,14 @@ _FAST = {
     "mo-walker2d": _changed(
         _OURS,
         total_steps=15_000_000,
-        warmup_iterations=1600,
-        min_weight=0.85,
-        weight_step=0.15,
+        warmup_iterations=1400,
+        generation_iterations=40,
+        min_weight=0.9,  # with much less, the warm-up only learns to stand
+        max_weight=0.96,  # with speed alone, the second return falls below the origin
+        weight_step=0.06,
         num_minibatches=16,
-        learning_rate=1e-3,
+        learning_rate=1.3e-3,
+        learning_rate_decay=0.85,
         gamma=0.995,
         lam=0.97,
         entropy_coef=0.003,
@@ -188,7 +195,7 @@ _QUICK = {
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
     "mo-halfcheetah": _changed(_FAST["mo-halfcheetah"], total_steps=1_200_000),
     "mo-hopper": _changed(
-        _SHORT, total_steps=1_800_000, min_weight=0.35, max_weight=0.8, weight_step=0.15
+        _SHORT, total_steps=2_200_000, min_weight=0.35, max_weight=0.8, weight_step=0.15
     ),
     "mo-hopper3": _changed(_SHORT, total_steps=1_200_000, weight_step=0.5),
     # In so short a run the humanoid still spends more energy than it is paid for.
@@ -197,7 +204,13 @@ _QUICK = {
     ),
     "mo-swimmer": _changed(_FAST["mo-swimmer"], total_steps=1_500_000, warmup_iterations=100),
     "mo-walker2d": _changed(
-        _SHORT, total_steps=1_400_000, min_weight=0.3, max_weight=0.9, weight_step=0.2
+        _SHORT,
+        total_steps=2_400_000,
+        warmup_iterations=270,
+        generation_iterations=20,
+        min_weight=0.7,
+        max_weight=0.9,
+        weight_step=0.2,
     ),
 }
 _QUICK |= {
