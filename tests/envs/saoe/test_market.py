@@ -97,5 +97,5 @@ def test_splits_follow_each_other_in_time():
     assert [len(set(part)) for part in dates] == [12, 3, 4]
     assert dates[0].max() < dates[1].min() and dates[1].max() < dates[2].min()
     assert sum(map(len, dates)) == len(orders.day)
-    with pytest.raises(ValueError, match="2 dates, which leaves none for training"):
+    with pytest.raises(ValueError, match=r"2 dates, .* leaves none for training"):
         saoe.split_by_date(jax.device_get(orders)[:4], MARKET)
