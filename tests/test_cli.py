@@ -15,6 +15,7 @@ def test_help_needs_no_jax():
     assert all(command in result.stdout for command in ("rice train", "ppo train", "resume"))
 
 
+@pytest.mark.slow
 def test_ppo_solves_cartpole(tmp_path):
     assert (
         main(

@@ -195,7 +195,7 @@ _QUICK = {
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
     "mo-halfcheetah": _changed(_FAST["mo-halfcheetah"], total_steps=1_200_000),
     "mo-hopper": _changed(
-        _SHORT, total_steps=2_200_000, min_weight=0.35, max_weight=0.8, weight_step=0.15
+        _SHORT, total_steps=2_500_000, min_weight=0.35, max_weight=0.8, weight_step=0.15
     ),
     "mo-hopper3": _changed(_SHORT, total_steps=1_200_000, weight_step=0.5),
     # In so short a run the humanoid still spends more energy than it is paid for.
