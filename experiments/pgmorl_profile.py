@@ -58,14 +58,14 @@ def main() -> None:
 
     stepping = length * seconds(physics, start, played.action[: ppo.num_steps, :, 0])
     parts = {
-        "physics in training": stepping,
-        "the rest of the rollouts": length * seconds(collect, tasks) - stepping,
+        "rollouts": length * seconds(collect, tasks),
         "updates": length * count * seconds(update, *ppo.collect(task, env), 0),
         "evaluation": seconds(settings._evaluation(env, state.key), policies),
         "archive and selection": sum(on_host[-4 * length :]) / 4,
     }
     for part, time_taken in parts.items():
         print(f"{part:25} {time_taken:6.2f} s {time_taken / sum(parts.values()):6.1%}")
+    print(f"The rollouts' physics, timed by itself, takes {stepping:.2f} s.")
 
 
 if __name__ == "__main__":
