@@ -208,3 +208,33 @@ def test_a_backtest_takes_the_runs_costs_unless_told_otherwise(run, tmp_path):
     assert next(amounts) < next(amounts)
     with pytest.raises(ValueError, match="other seconds in a bar: 60, not 300"):
         backtest(BacktestConfig(policy=run.path, data=QLIB / "bin"))
+
+
+def test_the_breakdown_groups_by_side_size_and_instrument():
+    net = [1.0, 2.0, 4.0, 8.0, 16.0, 32.0]
+    same = dict.fromkeys(("pa", "pa_vwap", "pa_arrival", "pa_net", "ffr", "value"), 1.0)
+    table = pd.DataFrame({"datetime": range(6), "reward": net, **same})
+    table["trade_dir"], table["instrument"] = [0, 1] * 3, list("AAABBB")
+    table["size"] = [0.06, 0.05, 0.04, 0.03, 0.02, 0.01]
+    found = results.breakdown_table({"policy": table}).set_index("group")["net"].to_dict()
+    sizes = {f"up to {size}.00% of the volume": x for size, x in ((2, 24), (4, 6), (6, 1.5))}
+    assert found == pytest.approx({"sells": 7, "buys": 14, "A": 7 / 3, "B": 56 / 3} | sizes)
+
+
+@pytest.mark.slow
+def test_the_benchmark_is_the_price_that_net_is_measured_from(tmp_path):
+    free = "--half-spread 0 --temporary-impact 0 --permanent-impact 0"
+    arguments = f"backtest --data {QLIB / 'bin'} {free} --benchmark arrival --out {tmp_path}"
+    assert jaxrl_saoe(arguments) == 0
+    orders = pd.read_csv(tmp_path / "orders.csv")
+    np.testing.assert_allclose(orders["reward"], orders["pa_arrival"], atol=1e-2)
+    assert (orders["pa"] - orders["pa_arrival"]).abs().max() > 10
+
+
+@pytest.mark.slow
+def test_quotes_give_the_half_spread(tmp_path):
+    quotes = "time,bid,ask\n2024-06-26 10:01,9.99,10.01\n2024-06-27 10:01,9.98,10.02\n"
+    (tmp_path / "quotes.csv").write_text(quotes)
+    files = f"--data {QLIB / 'bin'} --quotes {tmp_path / 'quotes.csv'}"
+    assert jaxrl_saoe(f"calibrate {files} --out {tmp_path / 'run'}") == 0
+    assert Run(tmp_path / "run").summary["costs"] == pytest.approx({"half_spread": 15})

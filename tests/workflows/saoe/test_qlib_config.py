@@ -94,3 +94,16 @@ def test_a_training_file_starts_from_qlibs_weights(tmp_path):
     assert env.reward == saoe.PAPenaltyReward(4.0, 0.01) and env.orders.end_tick.max() == 47
     pairs = (jax.tree.leaves(x.params) for x in (policy, load_qlib_policy(WEIGHTS, env)))
     assert 0 < max(np.abs(new - old).max() for new, old in zip(*pairs, strict=True)) < 1e-5
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*(no features|no factor)")
+def test_weights_alone_give_the_network_and_the_action(tmp_path):
+    files = f"--data {QLIB / 'pickle_styled'} --orders {QLIB / 'pickle_styled/orders'}"
+    budget = "--num-envs 8 --total-steps 64 --learning-rate 1e-7"
+    assert jaxrl_saoe(f"train --init-from {WEIGHTS} {files} {budget} --out {tmp_path}") == 0
+    policies = jaxrl.load_policy(tmp_path), load_qlib_policy(WEIGHTS, jaxrl.load_env(tmp_path))
+    # PopArt rescales the value head, whatever the learning rate.
+    acting = (jax.tree.leaves([x.params["trunk"], x.params["action"]]) for x in policies)
+    pairs = zip(*acting, strict=True)
+    assert 0 < max(np.abs(new - old).max() for new, old in pairs) < 1e-5
