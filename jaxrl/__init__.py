@@ -29,6 +29,7 @@ _HOMES = {
     "load_env": "workflows.saved",
     "load_front": "workflows.pgmorl",
     "load_policy": "workflows.saved",
+    "pretrained": "analysis.bridge.bidders",
     "resume": "workflows.saved",
     "train": "workflows.any_learner",
 }
@@ -48,6 +49,7 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from jaxrl import adapters as adapters
     from jaxrl import testing as testing
+    from jaxrl.analysis.bridge.bidders import pretrained as pretrained
     from jaxrl.core import Box as Box
     from jaxrl.core import Discrete as Discrete
     from jaxrl.core import Env as Env

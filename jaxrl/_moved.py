@@ -17,6 +17,7 @@ MOVED = {
     "envs.saoe.readers": "readers.saoe",
     "tables": "readers.tables",
     "workflows.bridge.belief_model": "analysis.bridge.belief_model",
+    "workflows.bridge.imitation": "analysis.bridge.imitation",
     "workflows.bridge.supervised": "algorithms.ascent.supervised",
     "workflows.estimates": "analysis.estimates",
     "workflows.rice.ascent": "algorithms.ascent.search",

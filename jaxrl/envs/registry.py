@@ -18,6 +18,7 @@ from jaxrl.core.forks import call_afresh, is_stranded
 _BUILT_IN = {
     "ant-v5": "jaxrl.envs.locomotion.v5:Ant",
     "bridge": "jaxrl.envs.bridge.env:Bridge",
+    "bridge-bidding": "jaxrl.envs.bridge.bidding:make_bidding",
     "cartpole": "jaxrl.envs.classic.cartpole:CartPole",
     "deep-sea-treasure": "jaxrl.envs.classic.deep_sea_treasure:DeepSeaTreasure",
     "halfcheetah-v5": "jaxrl.envs.locomotion.v5:HalfCheetah",

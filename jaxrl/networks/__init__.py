@@ -7,6 +7,7 @@ scores the actions itself: its actor features are the logits.
 """
 
 from jaxrl.networks.belief import BeliefNetwork
+from jaxrl.networks.bidder import BidderNetwork
 from jaxrl.networks.bridge import BridgeNetwork
 from jaxrl.networks.convolutional import CNN
 from jaxrl.networks.games import GameMLP
@@ -19,6 +20,7 @@ __all__ = [
     "CNN",
     "MLP",
     "BeliefNetwork",
+    "BidderNetwork",
     "BridgeNetwork",
     "GameMLP",
     "QlibRecurrent",

@@ -10,13 +10,11 @@ from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
-from jaxrl.networks.auction_summary import summarize
+from jaxrl.networks.auction_summary import CALL_PRIOR, summarize
 from jaxrl.networks.shared_features import dense
 
 _RANK = np.linspace(-1, 1, 13, dtype=np.float32)
 _SMALL = nn.initializers.normal(0.01)
-# Uniform calls end in grand slams that go down, from which self-play learns only never to bid.
-_CALL_PRIOR = np.concatenate([[2.5, -1.0, -1.0], -1.5 * (np.arange(35) // 5)], dtype=np.float32)
 
 
 class BridgeNetwork(nn.Module):
@@ -49,7 +47,7 @@ class BridgeNetwork(nn.Module):
         for depth, width in enumerate(self.hidden):
             bidder = self._layer(f"bidder_{depth}", width, bidder)
         card_logits, suits = self._score_cards(cards, table)
-        call_logits = dense(38, "calls", init=_SMALL)(bidder) + _CALL_PRIOR
+        call_logits = dense(38, "calls", init=_SMALL)(bidder) + CALL_PRIOR
         logits = jnp.concatenate([card_logits, call_logits], 1)
 
         critic = jnp.concatenate([table, *jax.lax.stop_gradient((suits, bidder))], 1)

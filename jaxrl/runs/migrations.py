@@ -16,6 +16,8 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
         options = settings.get("env_options", {})
         if options.get("physics", "auto") == "auto":
             settings = settings | {"env_options": options | {"physics": "c"}}
+    if config.get("command") == "bridge train":
+        settings = settings | {"imitation_weight": 0.0, "keep_best": False}
     given = {"network": {"built_in": False, "is": {"class": name}}} if name else {}
     # The user's own env may be a robot too.
     return config | {"settings": settings, "given": given, "resolved": {"physics": "c"}}

@@ -64,6 +64,21 @@ COMMANDS = {
         "learn to act from tile features, by Sarsa or an actor-critic",
         "jaxrl.workflows.td.control_job:WORKFLOW",
     ),
+    "bridge bid": Command(
+        "rank the calls from a hand, and say what the auction has shown",
+        "jaxrl.workflows.bridge.bid_job:WORKFLOW",
+    ),
+    "bridge bidder": Command(
+        "train a bidder by imitation and self-play", "jaxrl.workflows.bridge.bidder_job:WORKFLOW"
+    ),
+    "bridge match": Command(
+        "match two bidders in duplicate, scored double dummy",
+        "jaxrl.workflows.bridge.match_job:WORKFLOW",
+    ),
+    "bridge solve": Command(
+        "deal or read boards, and solve their double-dummy tables and par",
+        "jaxrl.workflows.bridge.solve_job:WORKFLOW",
+    ),
     "bridge belief": Command(
         "learn the hidden hands from recorded boards", "jaxrl.workflows.bridge.belief_job:WORKFLOW"
     ),

@@ -13,7 +13,7 @@ from jaxrl.algorithms.episodes import fresh_episodes, running_sums, tally
 from jaxrl.algorithms.learner import OptimizerFactory, Switch, adam, check_parts, normalizes
 from jaxrl.algorithms.policy import new_policy
 from jaxrl.algorithms.ppo import advantages, collect
-from jaxrl.algorithms.ppo.optimize import Samples, optimize
+from jaxrl.algorithms.ppo.optimize import Penalty, Samples, optimize
 from jaxrl.algorithms.ppo.popart import PopArt
 from jaxrl.algorithms.ppo.state import Experience, PPOInfo, PPOState
 from jaxrl.core import Env, sharding
@@ -120,9 +120,17 @@ class PPO(struct.PyTreeNode):
 
     @jit
     def update(
-        self, state: PPOState, data: Experience, iteration: ArrayLike | None = None
+        self,
+        state: PPOState,
+        data: Experience,
+        iteration: ArrayLike | None = None,
+        penalty: Penalty | None = None,
     ) -> tuple[PPOState, PPOInfo]:
-        """Learn from one rollout. The rate decays by `iteration`; by default, the state's own."""
+        """Learn from one rollout. The rate decays by `iteration`; by default, the state's own.
+
+        `penalty(policy, key)` is added to the loss of each minibatch. It must be a pytree, such as
+        a `jax.tree_util.Partial`.
+        """
         iteration = state.iteration if iteration is None else iteration
         progress = iteration / self._num_updates(len(data.reward))
         learning_rate = self.learning_rate * jnp.maximum(1 - self.learning_rate_decay * progress, 0)
@@ -132,7 +140,7 @@ class PPO(struct.PyTreeNode):
         if self._is_unit_free and seating.num_players > 1 and not seating.simultaneous:
             bonus = self.self_play_entropy * jnp.maximum(1 - progress, 0)
             ppo = self.replace(entropy_coef=self.entropy_coef + bonus)
-        state, losses = optimize(ppo, state, samples, data.memory, learning_rate)
+        state, losses = optimize(ppo, state, samples, data.memory, learning_rate, penalty)
 
         episodes, figures = tally(state.episodes, data)
         info = PPOInfo(**vars(losses), **figures, learning_rate=learning_rate)

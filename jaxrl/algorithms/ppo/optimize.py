@@ -1,5 +1,6 @@
 """The clipped loss, and the epochs of minibatch steps on it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -19,6 +20,8 @@ from jaxrl.core.players import View
 if TYPE_CHECKING:
     from jaxrl.algorithms.ppo.algorithm import PPO
 
+Penalty = Callable[[Policy, PRNGKeyArray], Array]
+
 
 class Samples(struct.PyTreeNode):
     """What the loss needs of each step, `[time, envs, seats, ...]`."""
@@ -32,7 +35,12 @@ class Samples(struct.PyTreeNode):
 
 
 def optimize(
-    ppo: "PPO", state: PPOState, samples: Samples, memory: Any, learning_rate: Array
+    ppo: "PPO",
+    state: PPOState,
+    samples: Samples,
+    memory: Any,
+    learning_rate: Array,
+    penalty: Penalty | None = None,
 ) -> tuple[PPOState, Losses]:
     """All gradient steps of one update. A recurrent network gets whole envs as its sequences."""
     if ppo.standardize_advantages == "rollout":
@@ -41,13 +49,19 @@ def optimize(
         samples = jax.tree.map(lambda leaf: leaf.reshape(1, -1, *leaf.shape[2:]), samples)
     optimizer = state.optimizer(learning_rate)
 
-    def step(carry: tuple[Any, Any], chosen: Array) -> tuple[tuple[Any, Any], Losses]:
-        params, optimizer_state = carry
+    def loss(params: Any, minibatch: Samples, start: Any, key: Any) -> tuple[Array, Losses]:
+        policy = state.policy.replace(params=params)
+        total, losses = _loss(ppo, policy, minibatch, start)
+        total = total if penalty is None else total + penalty(policy, key)
+        return total, losses.replace(loss=total)
+
+    def step(carry: tuple[Any, Any], inputs: tuple[Array, Any]) -> tuple[tuple[Any, Any], Losses]:
+        (params, optimizer_state), (chosen, key) = carry, inputs
         minibatch = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=1), samples)
         start = jax.tree.map(lambda leaf: _take(leaf, chosen, axis=0), memory)
         if ppo.shard:
             minibatch, start = sharding.split(minibatch, axis=1), sharding.split(start)
-        grads, losses = jax.grad(_loss, has_aux=True)(params, ppo, state.policy, minibatch, start)
+        grads, losses = jax.grad(loss, has_aux=True)(params, minibatch, start, key)
         grads, norm = clip_gradient(grads, ppo.max_grad_norm)
         changes, optimizer_state = optimizer.update(grads, optimizer_state, params)
         params = optax.apply_updates(params, changes)
@@ -57,18 +71,17 @@ def optimize(
     order = _minibatches(
         shuffle_key, samples.log_prob.shape[1], ppo.num_epochs, ppo.num_minibatches
     )
+    keys = None if penalty is None else jax.random.split(jax.random.fold_in(key, 2), len(order))
     (params, optimizer_state), losses = jax.lax.scan(
-        step, (state.policy.params, state.optimizer_state), order
+        step, (state.policy.params, state.optimizer_state), (order, keys)
     )
     policy = state.policy.replace(params=params)
     state = state.replace(policy=policy, optimizer_state=optimizer_state, key=key)
     return state, jax.tree.map(jnp.mean, losses)
 
 
-def _loss(
-    params: Any, ppo: "PPO", policy: Policy, samples: Samples, memory: Any
-) -> tuple[Array, Losses]:
-    distribution, value, _ = forward(policy.replace(params=params), samples.view, memory)
+def _loss(ppo: "PPO", policy: Policy, samples: Samples, memory: Any) -> tuple[Array, Losses]:
+    distribution, value, _ = forward(policy, samples.view, memory)
     live, advantage = ~samples.view.done, samples.advantage
     if ppo.standardize_advantages == "minibatch":
         advantage = standardize(advantage, live)

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import ArrayLike
 
+from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge.arguments import check_conditions, per_row
 from jaxrl.envs.bridge.boards import Problem, deal_ids
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
 
-_ARRAYS = ("holder", "dealer", "vul_ns", "vul_ew", "tricks", "number", "line")
+MAX_DEALS = 10**7
+ARRAYS = ("holder", "dealer", "vul_ns", "vul_ew", "tricks", "number", "line")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -68,24 +70,46 @@ class Deals:
         columns |= {name: np.zeros(count, np.int32) for name in ("number", "line")}
         return cls(holder=holders, tricks=_as_tables(tricks, count), **columns)
 
+    @classmethod
+    def random(cls, count: int, seed: int = 0) -> "Deals":
+        """Unsolved boards 1 to `count`. A larger `count` gives the same deals first."""
+        check_count("count", count, high=MAX_DEALS)
+        packs = np.tile(np.arange(NUM_CARDS, dtype=np.int8) // HAND_SIZE, (count, 1))
+        deals = cls.from_arrays(np.random.default_rng(seed).permuted(packs, axis=1))
+        return dataclasses.replace(deals, number=np.arange(1, count + 1, dtype=np.int32))
+
     def __len__(self) -> int:
         return len(self.holder)
 
     def __getitem__(self, rows: Any) -> "Deals":
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        return dataclasses.replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+        return dataclasses.replace(self, **{name: getattr(self, name)[rows] for name in ARRAYS})
 
     def __repr__(self) -> str:
-        solved = (self.tricks >= 0).all((1, 2)).sum()
         notes = f"{len(self.errors)} errors, {len(self.warnings)} warnings"
-        return f"<{len(self)} deals, {solved} with whole tables, {notes}>"
+        return f"<{len(self)} deals, {self.solved.sum()} with whole tables, {notes}>"
+
+    @property
+    def solved(self) -> np.ndarray:
+        """Whether each deal's table is whole."""
+        return (self.tricks >= 0).all((1, 2))
 
     @property
     def deal_id(self) -> np.ndarray:
         """A number that the rows of one deal share, at whichever table and however rotated."""
-        held = np.zeros((len(self), 4, 64), bool)
-        held[..., :NUM_CARDS] = self.holder[:, None] == np.arange(4)[:, None]
-        return deal_ids(np.packbits(held, -1).view(np.uint32))
+        return deal_ids(packed_hands(self.holder))
+
+
+def packed_hands(holders: np.ndarray) -> np.ndarray:
+    """uint32 `[deals, 4, 2]`, as in a state's `hand_words`."""
+    held = np.zeros((len(holders), 4, 64), bool)
+    held[..., :NUM_CARDS] = holders[:, None] == np.arange(4)[:, None]
+    return np.packbits(held, -1, bitorder="little").view("<u4")
+
+
+def hands_of(holder: np.ndarray) -> list[list[int]]:
+    """The cards of each seat, from North."""
+    return [np.flatnonzero(holder == seat).tolist() for seat in range(4)]
 
 
 def usual_conditions(number: Any) -> tuple[Any, Any, Any]:

@@ -1,4 +1,4 @@
-"""Opening leads scored with all hands in view, by the DDS solver in endplay."""
+"""Opening leads and whole tables with all hands in view, by the DDS solver in endplay."""
 
 from typing import Any
 
@@ -7,10 +7,10 @@ from jaxtyping import ArrayLike
 
 from jaxrl.core.checks import check_count
 from jaxrl.core.extras import require
-from jaxrl.envs.bridge.deals import as_holders
+from jaxrl.envs.bridge.deals import as_holders, hands_of
 from jaxrl.envs.bridge.notation import RANKS, SEATS, STRAINS, SUITS, deal_text
 
-_SOLVED_AT_ONCE = 200  # the solver's limit
+_SOLVED_AT_ONCE, _TABLES_AT_ONCE = 200, 40  # the solver's limits
 
 
 def solve_leads(deals: ArrayLike, strain: int, leader: int) -> np.ndarray:
@@ -34,7 +34,7 @@ def solve_leads(deals: ArrayLike, strain: int, leader: int) -> np.ndarray:
     for start in range(0, len(holders), _SOLVED_AT_ONCE):
         problems = [
             endplay.types.Deal(
-                deal_text([np.flatnonzero(deal == seat).tolist() for seat in range(4)]),
+                deal_text(hands_of(deal)),
                 first=endplay.types.Player.find(SEATS[leader]),
                 trump=endplay.types.Denom.find(STRAINS[strain]),
             )
@@ -45,6 +45,24 @@ def solve_leads(deals: ArrayLike, strain: int, leader: int) -> np.ndarray:
                 suit = SUITS.index(card.suit.name[0].upper())
                 tricks[row, 4 * RANKS.index(card.rank.abbr) + suit] = count
     return tricks
+
+
+def solve_tables(deals: ArrayLike) -> np.ndarray:
+    """Declarer's tricks with best play by all. It runs on the host, on all its cores.
+
+    Args:
+        deals: `[deals, 52]`, the seat that holds each card.
+
+    Returns:
+        int8 `[deals, 4, 5]`, by declarer and by strain from clubs to no-trump.
+    """
+    holders, endplay = as_holders("deals", deals), load_solver()
+    tables = []
+    for start in range(0, len(holders), _TABLES_AT_ONCE):
+        texts = (deal_text(hands_of(deal)) for deal in holders[start : start + _TABLES_AT_ONCE])
+        solved = endplay.dds.calc_all_tables([endplay.types.Deal(text) for text in texts])
+        tables += [solved[row].to_list(player_major=True) for row in range(len(solved))]
+    return np.array(tables, np.int8).reshape(-1, 4, 5)[..., [3, 2, 1, 0, 4]]  # DDS has spades first
 
 
 def load_solver() -> Any:

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, Int, UInt32
 
 from jaxrl.core import Box
 from jaxrl.envs.bridge import bits, observation, rules
-from jaxrl.envs.bridge.hand_evaluation import evaluate_hands
+from jaxrl.envs.bridge.hand_evaluation import standard_numbers
 from jaxrl.envs.bridge.notation import NUM_CARDS
 from jaxrl.envs.bridge.state import BridgeState
 
@@ -19,7 +19,6 @@ SPACE = {
 # JAX remembers how it converted an array, so 64-bit constants break a later switch to float64.
 _CARD = np.arange(NUM_CARDS, dtype=np.int32)
 _IN_SUIT = np.arange(4)[:, None] == _CARD % 4
-_HAND_MEANS, _HAND_SPREADS = np.array([[10, 3, *[3.25] * 4], [4, 2, *[1.5] * 4]], np.float32)
 
 
 def observe_features(state: BridgeState, seat: Int[Array, ""]) -> dict[str, Array]:
@@ -56,7 +55,7 @@ def _table(
     state: BridgeState, seat: Array, own: UInt32[Array, "2"], dummy: UInt32[Array, "2"]
 ) -> Float[Array, "50"]:
     playing, faced = observation.has_contract(state), state.num_played > 0
-    own_numbers, dummy_numbers = evaluate_hands(jnp.stack([own, dummy]))
+    own_numbers, dummy_numbers = standard_numbers(jnp.stack([own, dummy]))
     side = jnp.where((state.declarer ^ seat) & 1, -1, 1) * (state.last_bid >= 0)
     won, needed = state.declarer_tricks, state.last_bid // 5 + 7
     lost = state.num_played // 4 - won
@@ -77,8 +76,8 @@ def _table(
     ]
     return jnp.concatenate(
         [
-            (own_numbers - _HAND_MEANS) / _HAND_SPREADS,
-            faced * (dummy_numbers - _HAND_MEANS) / _HAND_SPREADS,
+            own_numbers,
+            faced * dummy_numbers,
             *flags,
             jnp.stack(counts),
         ],

@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 from jaxrl.envs.bridge import bits
 
@@ -16,6 +16,7 @@ _LOW = np.array([0, 0, *_SUITS], np.uint32)
 _HIGH_ONCE = np.array([_JACKS | _KINGS, _KINGS, *_SUITS], np.uint32)
 _HIGH_TWICE = np.array([_QUEENS | _KINGS, _ACES, 0, 0, 0, 0], np.uint32)
 _HIGH_FOUR_TIMES = np.array([_ACES, 0, 0, 0, 0, 0], np.uint32)
+_MEANS, _SPREADS = np.array([[10, 3, *[3.25] * 4], [4, 2, *[1.5] * 4]], np.float32)
 
 
 def evaluate_hands(hands: UInt32[Array, "... 2"]) -> Int[Array, "... 6"]:
@@ -27,3 +28,8 @@ def evaluate_hands(hands: UInt32[Array, "... 2"]) -> Int[Array, "... 6"]:
         + 2 * bits.count(high & _HIGH_TWICE)
         + 4 * bits.count(high & _HIGH_FOUR_TIMES)
     )
+
+
+def standard_numbers(hands: UInt32[Array, "... 2"]) -> Float[Array, "... 6"]:
+    """The same for a network: with a mean near 0 and a deviation near 1."""
+    return (evaluate_hands(hands) - _MEANS) / _SPREADS

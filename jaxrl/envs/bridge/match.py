@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from jaxrl.core import TurnBasedEnv
 from jaxrl.core.checks import check_count
 from jaxrl.core.intervals import margin_of_error
 from jaxrl.core.opponents import play_out
@@ -15,7 +16,6 @@ from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent, reset_batch
 from jaxrl.envs.bridge import scoring
 from jaxrl.envs.bridge.env import Bridge
 from jaxrl.envs.bridge.notation import PASS
-from jaxrl.envs.bridge.state import BridgeState
 
 
 class Match(struct.PyTreeNode):
@@ -28,7 +28,7 @@ class Match(struct.PyTreeNode):
     """
 
     imps: Int[Array, " boards"]
-    states: BridgeState
+    states: Any
 
     @property
     def mean(self) -> Float[Array, ""]:
@@ -67,10 +67,18 @@ def always_pass(observation: Any, mask: Bool[Array, "90"], key: PRNGKeyArray) ->
 @functools.partial(jax.jit, static_argnames="num_boards")
 def _play(env: Bridge, teams: tuple[Agent, Agent], key: PRNGKeyArray, num_boards: int) -> Match:
     deal_key, play_key = jax.random.split(key)
-    boards = reset_batch(env, deal_key, num_boards)
+    return play_both_tables(env, teams, reset_batch(env, deal_key, num_boards), play_key)
+
+
+@jax.jit
+def play_both_tables(
+    env: TurnBasedEnv, teams: tuple[Agent, Agent], boards: Any, key: PRNGKeyArray
+) -> Match:
+    """The match over `boards`, a batch of first states of an env that pays points."""
+    num_boards = len(boards.done)
     states = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf]), boards)
     table = jnp.repeat(jnp.arange(2), num_boards)
-    states, returns = play_out(env, teams, table, states, play_key)
+    states, returns = play_out(env, teams, table, states, key)
     scores = returns[:, 0]
     by_table = jax.tree.map(lambda leaf: leaf.reshape(2, num_boards, *leaf.shape[1:]), states)
     return Match(scoring.imps(scores[:num_boards] - scores[num_boards:]), by_table)

@@ -14,7 +14,7 @@ RANKS = "23456789TJQKA"
 
 NUM_CARDS, HAND_SIZE, NUM_BIDS, NUM_ACTIONS = 52, 13, 35, 90
 PASS, DOUBLE, REDOUBLE, FIRST_BID = 52, 53, 54, 55
-MAX_CALLS = 319
+NUM_CALLS, MAX_CALLS = NUM_ACTIONS - PASS, 319  # different ones, and in one auction
 PADDING = -1
 
 # Phases, and `current_player` in the two where no player moves.
@@ -128,6 +128,11 @@ def vulnerability_name(vul_ns: bool, vul_ew: bool) -> str:
 def contract_name(bid: int, doubling: int) -> str:
     """From a bid's action, such as "4SX"."""
     return ACTION_NAMES[bid] + "X" * doubling
+
+
+def auction_text(calls: Iterable[int]) -> str:
+    """From calls as the bidding game numbers them, such as "1NT Pass"."""
+    return " ".join(ACTION_NAMES[PASS + call] for call in calls)
 
 
 def quoted(text: str) -> str:

@@ -7,12 +7,12 @@ from jaxtyping import Array, Bool, Int, UInt32
 from jaxrl.envs.bridge import bits
 from jaxrl.envs.bridge.notation import NUM_CARDS, PADDING
 from jaxrl.envs.bridge.scoring import contract, declarer_vulnerable
-from jaxrl.envs.bridge.state import AUCTION_WORDS, BridgeState
+from jaxrl.envs.bridge.state import AUCTION_WORDS, AnyState, BridgeState
 
 AUCTION_BITS, PLAY_BITS = 480, 2855
 
 
-def observe_auction(state: BridgeState, seat: Int[Array, ""]) -> Bool[Array, "480"]:
+def observe_auction(state: AnyState, seat: Int[Array, ""]) -> Bool[Array, "480"]:
     hand = bits.of_seat(state.hand_words, seat)
     words = observation_words(state.auction_words, hand, state.vul_ns, state.vul_ew, seat)
     return bits.unpack(words, AUCTION_BITS)
@@ -64,7 +64,7 @@ def observe_play(state: BridgeState, seat: Int[Array, ""]) -> Bool[Array, "2855"
     return jnp.concatenate(parts) & has_contract(state)
 
 
-def contract_bits(state: BridgeState, seat: Int[Array, ""]) -> Bool[Array, "21"]:
+def contract_bits(state: AnyState, seat: Int[Array, ""]) -> Bool[Array, "21"]:
     """One-hots of level, strain, doubling, declarer's relative seat and its vulnerability."""
     final = contract(state)
     values = jnp.stack(

@@ -1,5 +1,7 @@
 """What is legal, and what a legal action does."""
 
+from typing import TypeVar
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, UInt32
@@ -19,8 +21,9 @@ from jaxrl.envs.bridge.notation import (
     PLAY,
     REDOUBLE,
 )
-from jaxrl.envs.bridge.state import AUCTION_WORDS, BridgeState
+from jaxrl.envs.bridge.state import AUCTION_WORDS, AnyState, BiddingState, BridgeState
 
+StateT = TypeVar("StateT", BridgeState, BiddingState)
 _DECK = np.array([2**32 - 1, 2**20 - 1], np.uint32)
 
 
@@ -33,15 +36,23 @@ def is_legal(state: BridgeState, action: Int[Array, "..."]) -> Bool[Array, "..."
     place = bits.word(action)
     card = (((low >> place) | (high >> (place - 32))) & 1) != 0
 
+    return card | (is_legal_call(state, action) & (state.phase == AUCTION))
+
+
+def is_legal_call(state: AnyState, action: Int[Array, "..."]) -> Bool[Array, "..."]:
+    """Whether `action` is a call that an auction under way allows."""
     contested = state.last_bid >= 0
     own_contract = ((state.declarer ^ state.turn) & 1) == 0
-    call = (
+    return (
         (action == PASS)
         | ((action == DOUBLE) & contested & ~own_contract & (state.doubling == 0))
         | ((action == REDOUBLE) & own_contract & (state.doubling == 1))
         | ((action > FIRST_BID + state.last_bid) & (action < NUM_ACTIONS))
     )
-    return card | (call & (state.phase == AUCTION))
+
+
+def auction_is_over(state: AnyState) -> Bool[Array, ""]:
+    return (state.passes >= 3) & (state.num_calls >= 4)
 
 
 def playable_cards(state: BridgeState) -> UInt32[Array, "2"]:
@@ -63,10 +74,10 @@ def advance(state: BridgeState, action: Int[Array, ""], legal: Bool[Array, ""]) 
     seat = state.turn
     moved = bits.single_bit(jnp.where(deals | plays, action, -1), 2)
     hand_words = state.hand_words ^ jnp.where(np.arange(4)[:, None] == seat, moved, 0)
-    state = _play(_call(state, action, calls), action, plays)
+    state = _play(add_call(state, action, calls), action, plays)
 
     deal_ends = deals & (state.step_count == 0)
-    auction_ends = calls & (state.passes >= 3) & (state.num_calls >= 4)
+    auction_ends = calls & auction_is_over(state)
     trick_ends = plays & (state.suit_led < 0)
     over = (auction_ends & (state.last_bid < 0)) | (state.num_played == NUM_CARDS)
     phase = jnp.where(over, OVER, state.phase + (deal_ends | auction_ends))
@@ -97,7 +108,8 @@ def beats(card: Array, winning_card: Array, trumps: Array) -> Bool[Array, "..."]
     return jnp.where(same_suit, card > winning_card, (card & 3) == trumps)
 
 
-def _call(state: BridgeState, call: Array, happens: Array) -> BridgeState:
+def add_call(state: StateT, call: Array, happens: Array) -> StateT:
+    """The auction after `call`, if that `happens`. The turn is left to the caller."""
     seat = state.turn
     bids, passes = happens & (call >= FIRST_BID), happens & (call == PASS)
     last_bid = jnp.where(bids, call - FIRST_BID, state.last_bid)

@@ -73,6 +73,13 @@ def with_deal(state: BridgeState, deal: Int[ArrayLike, "52"]) -> BridgeState:
     return state.replace(hand_words=hand_words_of(unplayed))
 
 
+@jit
+def possible_holders(state: BridgeState, player: ArrayLike) -> Bool[Array, "4 52"]:
+    """Whether, for all that `player` knows, each seat from North may have been dealt each card."""
+    own, others = _possible_holders(state, as_seat(player))
+    return jnp.roll(jnp.vstack([own, others]), as_seat(player), 0)
+
+
 @functools.partial(jax.jit, static_argnames="num_deals")
 def _sample(
     key: PRNGKeyArray, state: BridgeState, beliefs: Array | None, player: Array, num_deals: int

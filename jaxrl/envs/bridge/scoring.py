@@ -11,7 +11,7 @@ from jaxrl.core.pytree import jit
 from jaxrl.envs.bridge.notation import NUM_CARDS
 
 if TYPE_CHECKING:
-    from jaxrl.envs.bridge.state import BridgeState
+    from jaxrl.envs.bridge.state import AnyState, BridgeState
 
 WORST_SCORE = -7600
 SIDE_SIGNS = np.array([1, -1, 1, -1], np.int32)
@@ -42,7 +42,7 @@ class Contract(struct.PyTreeNode):
 
 
 @jit
-def contract(state: "BridgeState") -> Contract:
+def contract(state: "AnyState") -> Contract:
     """The contract or, during the auction, what it would be if everyone passed."""
     bid = state.last_bid
     return Contract(bid // 5 + 1, jnp.where(bid < 0, -1, bid % 5), state.doubling, state.declarer)
@@ -98,5 +98,5 @@ def imps(difference: ArrayLike) -> Int[Array, "..."]:
     return (points >= _IMP_STEPS).sum(-1) - (points <= -_IMP_STEPS).sum(-1)
 
 
-def declarer_vulnerable(state: "BridgeState") -> Bool[Array, "..."]:
+def declarer_vulnerable(state: "AnyState") -> Bool[Array, "..."]:
     return jnp.where(state.declarer & 1, state.vul_ew, state.vul_ns)

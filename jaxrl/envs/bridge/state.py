@@ -1,4 +1,4 @@
-"""The state of one board."""
+"""The state of one board, in the whole game and in the bidding game."""
 
 import jax
 import jax.numpy as jnp
@@ -78,6 +78,53 @@ class BridgeState(TurnBasedState):
     def _is_one_board(self) -> bool:
         concrete = all(hasattr(leaf, "__array__") for leaf in jax.tree.leaves(self))
         return concrete and not is_traced(self) and jnp.shape(self.phase) == ()
+
+
+class BiddingState(TurnBasedState):
+    """A board at any point of the auction, with its double-dummy table.
+
+    The fields that are not listed here are as in `BridgeState`.
+
+    Attributes:
+        tricks: What each seat takes as declarer, in each strain from clubs (0) to no-trump (4).
+        par: North-South's points at par.
+        score: North-South's points, or 0 before the end.
+        forfeited: Whether an illegal call ended the board.
+    """
+
+    dealer: Int[Array, ""]
+    vul_ns: Bool[Array, ""]
+    vul_ew: Bool[Array, ""]
+    num_calls: Int[Array, ""]
+    tricks: Int[Array, "4 5"]
+    par: Int[Array, ""]
+    score: Int[Array, ""]
+    forfeited: Bool[Array, ""]
+
+    hand_words: UInt32[Array, "4 2"]
+    auction_words: UInt32[Array, "14"]
+    first_to_name: UInt32[Array, ""]
+    last_bid: Int[Array, ""]
+    doubling: Int[Array, ""]
+    declarer: Int[Array, ""]
+    passes: Int[Array, ""]
+
+    @property
+    def turn(self) -> Int[Array, ""]:
+        return self.current_player
+
+    @property
+    def hands(self) -> Bool[Array, "4 52"]:
+        """Whether each seat holds each card."""
+        return bits.unpack(self.hand_words, NUM_CARDS)
+
+    @property
+    def deal(self) -> Int[Array, "52"]:
+        """The seat that holds each card."""
+        return self.hands.argmax(-2).astype(jnp.int8)
+
+
+AnyState = BridgeState | BiddingState
 
 
 def new_state(

@@ -10,6 +10,8 @@ from jaxrl.envs.bridge.notation import HAND_SIZE, SEATS, SYMBOLS_TO_LETTERS, quo
 from jaxrl.readers.bridge.pbn_syntax import Game
 from jaxrl.readers.bridge.record import Record, stray, whole_number
 
+ANNOTATOR = "jaxrl"  # marks our own tables, in which every 0 and 1 is meant
+
 _COLUMNS = ["DECLARER", "DENOMINATION", "RESULT"]
 _STRAINS = {"C": 0, "D": 1, "H": 2, "S": 3, "N": 4, "NT": 4}
 _DECLARERS = {seat: [SEATS.index(s) for s in seat] for seat in (*SEATS, "NS", "EW")}
@@ -19,12 +21,13 @@ _SEATS_DIGITS = re.compile(r"([NESW]):(\S{5})")
 
 def read_table(game: Game, record: Record) -> np.ndarray | None:
     """int8 `[declarer, strain]`, with -1 where the tags are silent or differ; or None."""
-    tables = []
+    tables, is_ours = [], game.value("ANNOTATOR") == ANNOTATOR
     for name in ("DoubleDummyTricks", "Ability", "OptimumResultTable"):
         value, rows = game.value(name.upper()).upper(), game.sections.get(name.upper())
         try:
             if table := _rows(value, rows, record) if rows else value and _digits(name, value):
-                tables.append(_without_fillers(np.array(table, np.int8), name, record))
+                tricks = np.array(table, np.int8)
+                tables.append(tricks if is_ours else _without_fillers(tricks, name, record))
         except InputError as error:
             record.faults.append(f"left out the {name}: {error}")
     return functools.reduce(functools.partial(_merged, record), tables) if tables else None

@@ -1,22 +1,35 @@
-"""Boards as a file in PBN's export format."""
+"""Boards or deals as a file in PBN's export format."""
 
 import gzip
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import jax
 
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.boards import Boards
-from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_CARDS, PASS, SEATS
+from jaxrl.envs.bridge.deals import Deals, hands_of
+from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_CARDS, PASS, SEATS, STRAINS
+from jaxrl.envs.bridge.par import par_score
+from jaxrl.readers.bridge.pbn_tables import ANNOTATOR
 from jaxrl.readers.bridge.referee import Play, auction_of
 
 
-def write_pbn(boards: Boards, path: str | os.PathLike[str]) -> None:
+def write_pbn(boards: Boards | Deals, path: str | os.PathLike[str]) -> None:
     """Write each board's deal, auction, play and result; gzipped if `path` ends in `.gz`.
 
+    For `Deals`, it writes each deal with what is known of its table, and with par if that is all.
     Events and players are written as unknown. An existing file is replaced, in one step.
     """
-    games = ("\n".join(_game(boards, row)) + "\n" for row in range(len(boards)))
+    if isinstance(boards, Deals):
+        conditions = boards.dealer, boards.vul_ns, boards.vul_ew
+        pars = jax.vmap(par_score)(boards.tricks, *conditions).tolist()
+        records = (_deal(boards, row, par) for row, par in enumerate(pars))
+    else:
+        records = (_game(boards, row) for row in range(len(boards)))
+    games = ("\n".join(lines) + "\n" for lines in records)
     content = ("% PBN 2.1\n% EXPORT\n" + "\n".join(games)).encode("ascii")
     target = Path(path).expanduser()
     draft = target.with_name(f".{target.name}.tmp")
@@ -26,6 +39,33 @@ def write_pbn(boards: Boards, path: str | os.PathLike[str]) -> None:
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(target)) from None
+
+
+def _heading(boards: Boards | Deals, row: int, hands: list[list[int]]) -> dict[str, Any]:
+    """The tags that the standard requires, in its order."""
+    dealer = int(boards.dealer[row])
+    return {
+        **dict.fromkeys(("Event", "Site", "Date"), "?"),
+        "Board": boards.number[row] or "?",
+        **dict.fromkeys(("West", "North", "East", "South"), "?"),
+        "Dealer": SEATS[dealer],
+        "Vulnerable": notation.vulnerability_name(boards.vul_ns[row], boards.vul_ew[row]),
+        "Deal": notation.deal_text(hands, dealer),
+        **dict.fromkeys(("Scoring", "Declarer", "Contract", "Result"), "?"),
+    }
+
+
+def _deal(deals: Deals, row: int, par: int) -> Iterator[str]:
+    tags, table = _heading(deals, row, hands_of(deals.holder[row])), deals.tricks[row]
+    if (table >= 0).all():
+        tags["OptimumScore"] = f"NS {par}"
+    if (table >= 0).any():
+        tags["Annotator"] = ANNOTATOR
+        tags["OptimumResultTable"] = r"Declarer;Denomination\2R;Result\2R"
+    yield from (f'[{name} "{value}"]' for name, value in tags.items())
+    for seat in (0, 2, 1, 3):
+        known = (strain for strain in reversed(range(5)) if table[seat, strain] >= 0)
+        yield from (f"{SEATS[seat]} {STRAINS[s]:>2} {table[seat, s]:2}" for s in known)
 
 
 def _game(boards: Boards, row: int) -> Iterator[str]:
@@ -43,14 +83,7 @@ def _game(boards: Boards, row: int) -> Iterator[str]:
     result = play.declarer_tricks if result < 0 and len(cards) == NUM_CARDS else result
     caret = "" if play.allows(result) else "^"  # the mark of a result that was agreed in error
     unknown = "" if auction.finished and not auction.bid else "?"  # passed out: there is none
-    tags = {
-        **dict.fromkeys(("Event", "Site", "Date"), "?"),
-        "Board": boards.number[row] or "?",
-        **dict.fromkeys(("West", "North", "East", "South"), "?"),
-        "Dealer": SEATS[auction.dealer],
-        "Vulnerable": notation.vulnerability_name(boards.vul_ns[row], boards.vul_ew[row]),
-        "Deal": notation.deal_text([deal[seat::4] for seat in range(4)], auction.dealer),
-        "Scoring": "?",
+    tags = _heading(boards, row, [deal[seat::4] for seat in range(4)]) | {
         "Declarer": SEATS[auction.declarer] if auction.finished and auction.bid else unknown,
         "Contract": auction.contract if auction.finished else "?",
         "Result": f"{caret}{result}" if result >= 0 else unknown,

@@ -1,7 +1,6 @@
-"""`jaxrl bridge lead`: rank the opening leads, double dummy, over deals drawn from beliefs."""
+"""`jaxrl bridge lead`: rank the opening leads, double dummy, over deals that fit the calls."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,22 +9,21 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from jaxrl.analysis.bridge import bidders, inference
 from jaxrl.core.checks import check_choice, check_count
 from jaxrl.core.errors import InputError
 from jaxrl.envs import bridge
-from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.double_dummy import load_solver
-from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
-from jaxrl.readers.bridge import pbn, referee
-from jaxrl.runs import Run
+from jaxrl.readers.bridge import referee
+from jaxrl.runs import Run, snapshots
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
-from jaxrl.workflows.bridge import lead_report
+from jaxrl.workflows.bridge import lead_report, positions, teams
 from jaxrl.workflows.bridge.belief_job import load_belief_model
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
 
-_DEALS = "deals.npy"
+_DEALS, _FAMILIES = "deals.npy", "families.npz"
 _DEALS_PER_CHUNK = 20
 
 
@@ -36,7 +34,9 @@ class LeadConfig(ResumableConfig):
     Attributes:
         hand: The leader's cards as spades.hearts.diamonds.clubs, such as QJT92.843.K7.T65.
         auction: All calls from the dealer's on, such as "1NT Pass 3NT AP".
-        run: A folder from jaxrl bridge belief.
+        bidder: By whose likelihood of the calls the deals are weighted and resampled:
+            bridge-imitation, bridge-bidder, a folder from jaxrl bridge bidder, or None.
+        run: A folder from jaxrl bridge belief, from whose beliefs the deals are first drawn.
         dealer: N, E, S or W.
         vulnerable: None, NS, EW or All.
         num_deals: How many deals to draw and solve.
@@ -45,7 +45,8 @@ class LeadConfig(ResumableConfig):
 
     hand: str
     auction: str
-    run: Path
+    bidder: str | None = bidders.IMITATION
+    run: Path | None = None
     dealer: str = "N"
     vulnerable: str = "None"
     num_deals: int = 400
@@ -62,12 +63,12 @@ def lead(config: LeadConfig, network: nn.Module | None = None) -> Run:
 
 class _Inputs(NamedTuple):
     auction: referee.Auction
-    deals: np.ndarray
+    deals: inference.FittedDeals
 
 
 class _Workflow(Workflow[LeadConfig]):
     command = "bridge lead"
-    files = (_DEALS, *lead_report.FILES)
+    files = (_DEALS, _FAMILIES, *lead_report.FILES)
     config_type = LeadConfig
 
     def folder_name(self, config: LeadConfig) -> str:
@@ -76,26 +77,27 @@ class _Workflow(Workflow[LeadConfig]):
     def prepare(self, config: LeadConfig, run: Run | None, given: Given) -> _Inputs:
         check_count("num_deals", config.num_deals, low=2, high=10**6)
         check_choice("rank_by", config.rank_by, ("tricks", "defeats"))
-        auction, hand = _auction(config), _hand(config.hand)
-        vulnerability = notation.parse_vulnerability(config.vulnerable)
+        auction = _auction(config)
+        state = positions.position(config.hand, auction.leader, auction, config.vulnerable)
         if run is not None:
             return _Inputs(auction, _saved_deals(run))
-        model = load_belief_model(config.run, given.network)
+        beliefs = config.run and load_belief_model(config.run, given.network).predict(state)
+        bidder = config.bidder and teams.trained_policy(config.bidder)
         load_solver()
-        # The other hands only fill the table: neither the model nor the sampler reads them.
-        others = iter(np.setdiff1d(np.arange(NUM_CARDS), hand).reshape(3, HAND_SIZE).tolist())
-        hands = [hand if seat == auction.leader else next(others) for seat in range(4)]
-        trajectory = np.array(referee.deal_actions(hands) + auction.calls)
-        state = bridge.replay(trajectory, auction.dealer, *vulnerability)
-        key = jax.random.key(config.seed)
-        deals = bridge.sample_deals(key, state, model.predict(state), config.num_deals)
-        return _Inputs(auction, np.asarray(deals))
+        key, count = jax.random.key(config.seed), config.num_deals
+        if not bidder:
+            return _Inputs(auction, _independent(bridge.sample_deals(key, state, beliefs, count)))
+        return _Inputs(auction, inference.fit_deals(key, state, bidder, count, beliefs=beliefs))
 
     def reopen(self, run: Run, given: Given) -> _Inputs:
         return self.prepare(self.config_of(run), run, Given())  # the deals are drawn already
 
     def save_inputs(self, inputs: _Inputs, run: Run) -> None:
-        np.save(run.path / _DEALS, inputs.deals)
+        np.save(run.path / _DEALS, inputs.deals.holder)
+        snapshots.write(run, _FAMILIES, {"family": inputs.deals.family})
+
+    def facts(self, inputs: _Inputs) -> dict[str, Any]:
+        return {"effective_sample_size": inputs.deals.effective_size}
 
     def work(self, run: Run, config: LeadConfig, inputs: _Inputs) -> dict[str, Any]:
         def advance(state: dict[str, np.ndarray], rows: Sequence[Row]) -> Chunk:
@@ -107,7 +109,7 @@ class _Workflow(Workflow[LeadConfig]):
             )
             return Chunk({"tricks": tricks}, {"update": len(rows) + 1, "deals": stop}, finite=True)
 
-        auction, deals = inputs
+        auction, deals = inputs.auction, inputs.deals.holder
         state = run_chunks(
             run,
             {"tricks": np.full(deals.shape, -1, np.int8)},
@@ -117,18 +119,12 @@ class _Workflow(Workflow[LeadConfig]):
             progress=config.progress,
             shown=("deals",),
         )
-        return lead_report.write(run, auction, np.asarray(state["tricks"]), config.rank_by)
+        tricks = np.asarray(state["tricks"])
+        return lead_report.write(run, auction, tricks, config.rank_by, inputs.deals)
 
 
 def _auction(config: LeadConfig) -> referee.Auction:
-    dealer = notation.parse_seat(config.dealer)
-    unused: list[str] = []
-    try:
-        auction = pbn.read_auction([config.auction.replace("-", " ")], dealer, unused)
-    except InputError as error:
-        raise InputError(f"auction: {error}") from None
-    for note in unused:
-        warnings.warn(f"auction: {note}", stacklevel=2)
+    auction = positions.read_auction(config.auction, config.dealer)
     if not auction.finished:
         raise InputError("auction: it must be finished; end it with three passes, or with AP")
     if not auction.bid:
@@ -136,19 +132,19 @@ def _auction(config: LeadConfig) -> referee.Auction:
     return auction
 
 
-def _hand(text: str) -> list[int]:
-    cards = notation.parse_hand(text.strip())
-    if len(cards) != HAND_SIZE:
-        raise InputError(f"the hand {notation.quoted(text)} has {len(cards)} cards, not 13")
-    referee.check_distinct(cards)
-    return cards
-
-
-def _saved_deals(run: Run) -> np.ndarray:
+def _saved_deals(run: Run) -> inference.FittedDeals:
     try:
-        return np.load(run.path / _DEALS)
+        holder = np.load(run.path / _DEALS)
     except (OSError, ValueError, EOFError):
         raise InputError(f"{run.path / _DEALS} is missing or damaged") from None
+    if (size := run.config.get("effective_sample_size")) is None:
+        return _independent(holder)
+    with snapshots.read(run, _FAMILIES) as saved:
+        return inference.FittedDeals(holder, saved["family"], size)
+
+
+def _independent(holder: Any) -> inference.FittedDeals:
+    return inference.FittedDeals(np.asarray(holder), np.arange(len(holder)), len(holder))
 
 
 WORKFLOW = _Workflow()

@@ -1,8 +1,6 @@
 """The recorded boards of a run: read once, split by deal, and kept in its folder."""
 
-import os
 import warnings
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +11,10 @@ from jaxrl.envs.bridge import Boards
 from jaxrl.envs.bridge.boards import COLUMN_TYPES, held_out_deals
 from jaxrl.readers.bridge.reader import read_boards
 from jaxrl.runs import Run, snapshots
+from jaxrl.workflows.bridge.deal_files import Paths, as_paths
 
 FILES = _BOARDS, _PROBLEMS = "boards.npz", "problems.txt"
 _ARRAYS = ("trajectories", *COLUMN_TYPES)
-
-Paths = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 
 
 class Recorded(NamedTuple):
@@ -45,7 +42,7 @@ def read(
     """The boards whose deal and auction can be trusted; those `passed_out` only if asked for."""
     if not (isinstance(test_fraction, int | float) and 0 < test_fraction < 1):
         raise InputError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}")
-    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
+    paths = as_paths(files)
     if not paths:
         raise InputError("name at least one file of boards: PBN, LIN, BEN's lines or action ids")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `save` reports them

@@ -1,7 +1,6 @@
 """`jaxrl bridge train`: imitate recorded boards, if there are any, then learn by self-play."""
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,28 +10,18 @@ import tyro
 from jaxtyping import PRNGKeyArray
 
 from jaxrl import envs
-from jaxrl.algorithms.ascent import supervised
-from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo
-from jaxrl.core.checks import check_count, check_number
-from jaxrl.core.errors import InputError
-from jaxrl.core.pytree import traceable_method
+from jaxrl.algorithms.ppo import PPO, Policy
+from jaxrl.analysis.bridge import imitation
 from jaxrl.envs.bridge import Bridge
 from jaxrl.networks import BridgeNetwork
 from jaxrl.runs import Run
-from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
-from jaxrl.runs.trainer import Trainer, Validation, own_steps
-from jaxrl.workflows.bridge import imitation, recorded, train_report
+from jaxrl.runs.trainer import Trainer, Validation
+from jaxrl.workflows.bridge import recorded, stages, train_report
 from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
 
 _MATCHES_IN_SELF_PLAY = 4
-_COLUMNS = (
-    *(field.name for field in dataclasses.fields(PPOInfo)),
-    "imitation_loss",
-    train_report.MATCH_COLUMN,
-    *imitation.ACCURACIES,
-)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -50,7 +39,7 @@ class NetworkConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(PolicyConfig):
-    """Train one policy to bid and play, and match it against random play and always passing.
+    """Train one policy to bid and play, and match it against other players and bidders.
 
     Attributes:
         files: Recorded boards to imitate before self-play: PBN, LIN or action ids.
@@ -58,7 +47,9 @@ class TrainConfig(PolicyConfig):
         imitation_steps: Gradient steps of imitation, if there are files.
         imitation_batch_size: Calls and cards in each.
         imitation_learning_rate: The rate at the first of them. It falls to zero along a cosine.
-        self_play: Go on to self-play, which drifts from the recorded bidding.
+        imitation_weight: That of the imitation's loss in self-play, which would otherwise drift.
+        self_play: Go on to self-play.
+        keep_best: End with the imitation, unless self-play beats it significantly in a match.
         fine_tuning: After imitation, PPO's learning rate and entropy bonus are scaled by this.
         test_fraction: The share of the recorded deals that is held out.
         eval_boards: Fresh boards in each duplicate match.
@@ -69,7 +60,9 @@ class TrainConfig(PolicyConfig):
     imitation_steps: int = 2000
     imitation_batch_size: int = 256
     imitation_learning_rate: float = 5e-3
+    imitation_weight: float = 1.0
     self_play: bool = True
+    keep_best: bool = True
     fine_tuning: float = 0.1
     test_fraction: float = 0.1
     eval_boards: int = 1000
@@ -106,9 +99,14 @@ class _Keys(NamedTuple):
         return cls(*jax.random.split(jax.random.key(config.seed), len(cls._fields)))
 
 
+class _Data(NamedTuple):
+    boards: recorded.Recorded | None
+    stages: stages.Stages
+
+
 class _Workflow(PolicyWorkflow[TrainConfig]):
     command = "bridge train"
-    files = (*recorded.FILES, *train_report.FILES)
+    files = (*recorded.FILES, *stages.FILES, *train_report.FILES)
     config_type = TrainConfig
 
     def folder_name(self, config: TrainConfig) -> str:
@@ -119,72 +117,53 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         return envs.make("bridge", observation="features", reward="imps")
 
     def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
-        _check(config, given.network)
+        stages.check(config, given.network, fewest_steps=1)
         env, keys, ppo = self.make_env(config, run, given), _Keys.of(config), config.ppo
         ppo._validate(env, recurrent=False)
-        boards, phases = None, []
+        boards, decisions = None, None
         if config.files:
             reading = config.files, keys.split, config.test_fraction, True, config.encoding
             boards = recorded.load(run) if run else recorded.read(*reading)
-            step = imitation.Imitation(
-                imitation.Decisions.of(boards.train),
-                keys.imitation,
-                config.imitation_learning_rate,
-                config.imitation_steps,
-                config.imitation_batch_size,
-            )
-            chunks = supervised.count_chunks(config.imitation_steps)
-            phases.append(Scanned(traceable_method(step, "__call__"), chunks, shard=ppo.shard))
-            # The rate that suits a blank policy undoes what imitation taught.
-            ppo = ppo.replace(
-                learning_rate=config.fine_tuning * ppo.learning_rate,
-                entropy_coef=config.fine_tuning * ppo.entropy_coef,
-            )
-        imitated = sum(phase.num_updates for phase in phases)
-        phases += [own_steps(ppo, env)] * config.self_play
-        last = sum(phase.num_updates for phase in phases)
+            decisions = imitation.Decisions.of(boards.train), imitation.Decisions.of(boards.test)
+            ppo = stages.fine_tuned(ppo, config.fine_tuning)
+        plan = stages.Stages.of(config, ppo, env, decisions, keys.imitation)
 
         def measure(policy: Policy, update: int) -> Row:
-            row = train_report.progress(env, policy, keys.progress, config.eval_boards)
-            if boards and update in (imitated, last):
-                row |= imitation.agreement(policy, env, imitation.Decisions.of(boards.test))
-            return row
+            row = plan.measure(policy, env, update)
+            if update < plan.imitated:
+                return row
+            teams = policy, plan.imitator(policy)
+            return row | train_report.progress(env, *teams, keys.progress, config.eval_boards)
 
-        between = math.ceil(ppo.num_updates(env) / _MATCHES_IN_SELF_PLAY)
-        matches = *range(imitated, last, between), last
+        keep_best = config.keep_best and bool(config.files) and config.self_play
+        score = train_report.LEAD_COLUMN if keep_best else train_report.MATCH_COLUMN
         trainer = Trainer(
             env,
             ppo,
             BridgeNetwork(tuple(config.network.hidden), config.network.suit_width),
             keys.start,
-            phases,
-            Validation(matches, measure, train_report.MATCH_COLUMN),
-            labels=dict.fromkeys(_COLUMNS, math.nan),
+            plan.imitation + plan.self_play,
+            Validation(plan.validated(_MATCHES_IN_SELF_PLAY), measure, score, keep_best),
+            labels=stages.labels(*train_report.COLUMNS),
             shown=("imitation_loss", train_report.MATCH_COLUMN),
         )
-        return Job(trainer, boards)
+        return Job(trainer, _Data(boards, plan))
 
     def save_data(self, job: Job, run: Run) -> None:
-        if job.data:
-            recorded.save(job.data, run)
+        if job.data.boards:
+            recorded.save(job.data.boards, run)
+
+    def work(self, run: Run, config: TrainConfig, inputs: Job) -> dict[str, Any]:
+        inputs.data.stages.run = run
+        return super().work(run, config, inputs)
 
     def report(self, run: Run, config: TrainConfig, job: Job, state: Any) -> dict[str, Any]:
         env, key = self.make_env(config, run, Given()), _Keys.of(config).final
-        summary = train_report.write(run, env, state.policy, key, config.eval_boards)
-        summary |= train_report.agreement(run) if job.data else {}
+        imitated, kept = job.data.stages.imitated, int(getattr(state, "update", len(run.metrics)))
+        imitator = job.data.stages.imitator(state.policy) if kept > imitated else None
+        summary = train_report.write(run, env, state.policy, imitator, key, config.eval_boards)
+        summary |= train_report.agreement(run, imitated, kept) if job.data.boards else {}
         return summary | {"eval_boards": config.eval_boards}
-
-
-def _check(config: TrainConfig, network: nn.Module | None) -> None:
-    check_count("imitation_steps", config.imitation_steps, high=10**9)
-    check_count("imitation_batch_size", config.imitation_batch_size, high=10**6)
-    check_count("eval_boards", config.eval_boards, low=2, high=10**6)
-    for name in ("imitation_learning_rate", "fine_tuning"):
-        check_number(name, getattr(config, name))
-    if not (config.files or config.self_play):
-        raise InputError("without self-play there must be files to imitate")
-    if config.files and hasattr(network, "initial_memory"):
-        raise InputError("imitation draws single decisions, so the network cannot be recurrent")
 
 
 WORKFLOW = _Workflow()

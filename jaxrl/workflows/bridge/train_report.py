@@ -4,69 +4,85 @@ import math
 from typing import Any
 
 import jax
-import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.analysis.bridge import bidders
+from jaxrl.analysis.bridge.imitation import ACCURACIES
 from jaxrl.analysis.random_play import warn_unless_better
 from jaxrl.envs import bridge
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
-from jaxrl.workflows.bridge.imitation import ACCURACIES
-from jaxrl.workflows.plots import abbreviate_counts, plot
+from jaxrl.workflows.bridge import stages
+from jaxrl.workflows.plots import plot
 
-FILES = _LEARNING, _MATCHES = "learning.png", "matches.png"
-MATCH_COLUMN = "imps_against_passing"
+FILES = (_MATCHES,) = ("matches.png",)
+MATCH_COLUMN, LEAD_COLUMN = "imps_against_passing", "least_lead_over_imitation"
+COLUMNS = (
+    MATCH_COLUMN,
+    *ACCURACIES,
+    *(f"{x}_against_{name}" for name in ("imitation", "pretrained") for x in ("imps", "margin")),
+    LEAD_COLUMN,
+)
 
-_OPPONENTS = {"random": None, "passing": bridge.always_pass}
-_LABELS = {"random": "random play", "passing": "always passing"}
 
-
-def progress(env: bridge.Bridge, policy: Policy, key: PRNGKeyArray, num_boards: int) -> Row:
-    return {MATCH_COLUMN: float(_match(env, policy, "passing", key, num_boards).mean)}
+def progress(
+    env: bridge.Bridge, policy: Policy, imitator: Policy | None, key: PRNGKeyArray, num_boards: int
+) -> Row:
+    """The lead over the imitation is the low end of its interval, so that luck does not count."""
+    row = {MATCH_COLUMN: float(_match(env, policy, bridge.always_pass, key, num_boards).mean)}
+    row |= stages.match_columns("pretrained", _bidding_match(policy, num_boards))
+    if imitator:
+        match = _match(env, policy, imitator.replace(greedy=True), key, num_boards)
+        row |= stages.match_columns("imitation", match) | {LEAD_COLUMN: float(match.interval[0])}
+    return row
 
 
 def write(
-    run: Run, env: bridge.Bridge, policy: Policy, key: PRNGKeyArray, num_boards: int
+    run: Run,
+    env: bridge.Bridge,
+    policy: Policy,
+    imitator: Policy | None,
+    key: PRNGKeyArray,
+    num_boards: int,
 ) -> dict[str, Any]:
     """Print, plot, and return the summary's entries."""
-    matches = {name: _match(env, policy, name, key, num_boards) for name in _OPPONENTS}
+    opponents: dict[str, Any] = {"imitation": imitator.replace(greedy=True)} if imitator else {}
+    opponents |= {"random": None, "passing": bridge.always_pass}
+    matches = {"pretrained": _bidding_match(policy, num_boards)}
+    matches |= {name: _match(env, policy, x, key, num_boards) for name, x in opponents.items()}
     summary: dict[str, Any] = {}
-    print(f"IMPs per board over {num_boards:,} duplicate boards (95% intervals):")
     with plot(run.path / _MATCHES, "Duplicate matches", "IMPs won on a board", "boards") as axes:
         for name, match in matches.items():
-            mean, (low, high) = float(match.mean), map(float, match.interval)
-            summary |= {f"imps_against_{name}": mean, f"imps_against_{name}_interval": (low, high)}
-            print(f"  against {_LABELS[name]}: {mean:+.2f} ({low:+.2f} to {high:+.2f})")
-            label = f"against {_LABELS[name]}: {mean:+.2f}"
-            axes.hist(match.imps, bins=49, range=(-24.5, 24.5), alpha=0.6, label=label)
-    _plot_learning(run)
+            scoring = "calls alone, double dummy" if name == "pretrained" else "played out"
+            summary |= stages.match_summary(name, match, scoring)
+            label = f"against {stages.OPPONENTS[name]}: {match.mean:+.2f}"
+            axes.hist(match.imps, bins=49, range=(-24.5, 24.5), histtype="step", label=label)
+    stages.plot_learning(run, "A bridge player")
     warn_unless_better(matches["random"].imps, 0, run.metrics)
     return summary | {"mean_return": summary[MATCH_COLUMN]}
 
 
-def agreement(run: Run) -> dict[str, float]:
-    """Print how often the policy does as the players did, and return the summary's entries."""
-    rows = [row for row in run.metrics if not math.isnan(row["call_accuracy"])]
-    for stage, row in zip(("imitation", "self-play"), rows, strict=False):
-        calls, cards = (row[name] for name in ACCURACIES)
+def agreement(run: Run, imitated: int, kept: int) -> dict[str, float]:
+    """Print how often the policy does as the players did after those two updates, and return it."""
+    rows = run.metrics
+    if kept == imitated < len(rows):
+        print("Self-play did not beat the imitation significantly, so the imitation is the result")
+    for update, stage in ({kept: "self-play"} | {imitated: "imitation"}).items():
+        calls, cards = (rows[update - 1][name] for name in ACCURACIES)
         and_cards = "" if math.isnan(cards) else f" and {cards:.1%} of the cards"
         print(f"After {stage} it repeats {calls:.1%} of the calls{and_cards} on unseen deals")
-    imitated = {f"imitation_{name}": rows[0][name] for name in ACCURACIES}
-    return imitated | {name: rows[-1][name] for name in ACCURACIES}
+    first = {f"imitation_{name}": rows[imitated - 1][name] for name in ACCURACIES}
+    return first | {name: rows[kept - 1][name] for name in ACCURACIES}
 
 
 def _match(
-    env: bridge.Bridge, policy: Policy, opponent: str, key: PRNGKeyArray, num_boards: int
+    env: bridge.Bridge, policy: Policy, opponent: Any, key: PRNGKeyArray, num_boards: int
 ) -> bridge.Match:
-    teams = policy.replace(greedy=True), _OPPONENTS[opponent]
+    teams = policy.replace(greedy=True), opponent
     return jax.device_get(bridge.duplicate_match(env, *teams, key, num_boards=num_boards))
 
 
-def _plot_learning(run: Run) -> None:
-    steps, imps = np.array([[row["env_steps"], row[MATCH_COLUMN]] for row in run.metrics]).T
-    played = np.isfinite(imps)
-    with plot(run.path / _LEARNING, "Self-play at bridge", "env steps", "IMPs per board") as axes:
-        axes.plot(steps[played], imps[played], "o-", label="against always passing")
-        axes.axhline(0, color="0.6", linestyle="--", label="a draw")
-        abbreviate_counts(axes)
+def _bidding_match(policy: Policy, num_boards: int) -> bridge.Match:
+    rival = bidders.pretrained(bidders.BIDDER)
+    return jax.device_get(bridge.bidding_match(policy, rival, bridge.own_deals()[:num_boards]))

@@ -1,0 +1,181 @@
+"""Deals that fit an auction: each as likely as it makes a bidder's calls, by Bayes' rule.
+
+Weighting random deals would do for 1NT-3NT, but very few fit a slam auction. So this is sequential
+Monte Carlo (Del Moral, Doucet and Jasra, 2006). The likelihood's power rises from 0 to 1 in stages.
+Each stage weights the deals, resamples them once the weights are uneven, and lets two hands trade
+cards by Metropolis' rule.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from jaxrl.algorithms.policy import Policy
+from jaxrl.analysis.bridge.bidders import call_distribution, for_the_table
+from jaxrl.core.checks import check_count
+from jaxrl.envs.bridge import BridgeState, Deals, auctions, sample_deals
+from jaxrl.envs.bridge.deals import packed_hands
+from jaxrl.envs.bridge.hand_evaluation import evaluate_hands
+from jaxrl.envs.bridge.notation import NUM_CARDS
+from jaxrl.envs.bridge.observation import observe_auction
+from jaxrl.envs.bridge.sampler import possible_holders
+from jaxrl.envs.bridge.state import AnyState
+
+_STAGES, _LATER_MOVES = 42, 18
+_FEWEST_DEALS = 256  # from which to resample
+_LEAST_CHANCE = 3e-5  # of any call, since players make some that the bidder never would
+
+
+class FittedDeals(NamedTuple):
+    """Deals of equal weight.
+
+    Attributes:
+        holder: int8 `[deals, 52]`, the seat that holds each card.
+        family: `[deals]`, the first draw from which each descends. Those of a family may be alike,
+            so it is the cluster for a confidence interval.
+        effective_size: How many independent deals would tell points and suit lengths as well.
+    """
+
+    holder: np.ndarray
+    family: np.ndarray
+    effective_size: float
+
+
+class _Turns(NamedTuple):
+    """Each seat's turns, `[4, turns, ...]`, with no hand in the observations."""
+
+    observation: Bool[Array, "4 turns 428"]
+    mask: Bool[Array, "4 turns 38"]
+    call: Int[Array, "4 turns"]
+
+
+def fit_deals(
+    key: PRNGKeyArray,
+    state: BridgeState,
+    bidder: Policy,
+    num_deals: int,
+    player: int | None = None,
+    beliefs: ArrayLike | None = None,
+) -> FittedDeals:
+    """Deals that `player` cannot tell from the true one, and on which `bidder` calls as heard.
+
+    The other arguments are those of `bridge.sample_deals`, whose deals the search starts from.
+    It runs on the host.
+    """
+    check_count("num_deals", num_deals, high=10**6)
+    start_key, key = jax.random.split(key)
+    start = sample_deals(start_key, state, beliefs, max(num_deals, _FEWEST_DEALS), player)
+    possible = possible_holders(state, state.current_player if player is None else player)
+    return _fitted(key, state, bidder, start, np.asarray(possible), num_deals)
+
+
+def shown_deals(key: PRNGKeyArray, state: AnyState, bidder: Policy, num_deals: int) -> FittedDeals:
+    """The same for a spectator who hears the calls and sees no card."""
+    start_key, key = jax.random.split(key)
+    seed = int(jax.random.bits(start_key, (), jnp.uint32))
+    start = Deals.random(max(num_deals, _FEWEST_DEALS), seed).holder
+    return _fitted(key, state, bidder, start, np.ones((4, NUM_CARDS), bool), num_deals)
+
+
+def hand_numbers(holder: np.ndarray) -> np.ndarray:
+    """`[deals, 4, 5]`: each seat's points, and its lengths from clubs to spades."""
+    return np.delete(jax.jit(evaluate_hands)(packed_hands(holder)), 1, -1)
+
+
+def _fitted(
+    key: PRNGKeyArray, state: AnyState, bidder: Policy, start: Any, possible: np.ndarray, count: int
+) -> FittedDeals:
+    rounds = max(-(-int(state.num_calls) // 4), 1)
+    open_seats = np.flatnonzero((possible & (possible.sum(0) > 1)).any(1))
+    pairs = np.array(list(itertools.combinations(open_seats, 2)) or [(0, 1)], np.int32)
+    pairs = np.resize(pairs, (_STAGES + _LATER_MOVES, 2))
+    turns, bidder = _turns(state, rounds), for_the_table(bidder, bfloat16=True)
+    holder, family = jax.device_get(_anneal(key, bidder, turns, start, possible, pairs))
+    kept = np.arange(count) * len(holder) // count  # a family's deals are neighbours
+    holder, family = holder[kept], family[kept]
+    return FittedDeals(holder, family, _effective_size(holder, family))
+
+
+@jax.jit(static_argnames="rounds")
+def _turns(state: AnyState, rounds: int) -> _Turns:
+    calls = auctions.calls_so_far(state)
+    calls = jnp.append(calls, -1)[: 4 * rounds]
+    start = auctions.opening(state.hand_words, state.dealer, state.vul_ns, state.vul_ew)
+    before = auctions.follow(start, calls)[1]
+    heard = jax.vmap(observe_auction)(before, before.turn)[:, :-NUM_CARDS]
+    by_seat = jnp.roll(np.arange(4 * rounds).reshape(rounds, 4).T, state.dealer, 0)
+    return _Turns(heard[by_seat], jax.vmap(auctions.legal_calls)(before)[by_seat], calls[by_seat])
+
+
+@jax.jit
+def _anneal(
+    key: PRNGKeyArray, bidder: Policy, turns: _Turns, start: Array, possible: Array, pairs: Array
+) -> tuple[Int[Array, "deals 52"], Int[Array, " deals"]]:
+    count = len(start)
+
+    def log_likelihood(holder: Array, seat: Array) -> Float[Array, " deals"]:
+        def of_turn(turn: _Turns) -> Array:
+            heard, mask = (jnp.broadcast_to(x, (count, len(x))) for x in turn[:2])
+            choice = call_distribution(bidder, jnp.hstack([heard, holder == seat]), mask)
+            return jnp.logaddexp(choice.log_prob(turn.call).ravel(), np.log(_LEAST_CHANCE))
+
+        def add(total: Array, turn: _Turns) -> tuple[Array, None]:
+            return jax.lax.cond(turn.call < 0, lambda: total, lambda: total + of_turn(turn)), None
+
+        return jax.lax.scan(add, jnp.zeros(count), jax.tree.map(lambda x: x[seat], turns))[0]
+
+    def stage(carry: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[Any, None]:
+        (holder, fits, family, weights), (key, pair, power, rise) = carry, inputs
+        lot_key, trade_key, accept_key = jax.random.split(key, 3)
+        weights = jax.nn.softmax(jnp.log(weights) + rise * fits.sum(1))
+        uneven = ((weights**2).sum() > 2 / count) | ((power == 1) & (rise > 0))
+        lots = (jnp.arange(count) + jax.random.uniform(lot_key)) / count
+        drawn = jnp.minimum(jnp.searchsorted(jnp.cumsum(weights), lots), count - 1)
+        rows = jnp.where(uneven, drawn, jnp.arange(count))
+        holder, fits, family = holder[rows], fits[rows], family[rows]
+
+        offer = _traded(trade_key, holder, possible, pair)
+        new = fits.at[:, pair].set(jax.lax.map(lambda seat: log_likelihood(offer, seat), pair).T)
+        taken = jnp.log(jax.random.uniform(accept_key, (count,))) < power * (new - fits).sum(1)
+        holder, fits = (jnp.where(taken[:, None], *x) for x in ((offer, holder), (new, fits)))
+        return (holder, fits, family, jnp.where(uneven, 1 / count, weights)), None
+
+    powers = np.minimum(np.arange(len(pairs) + 1) / _STAGES, 1) ** 2
+    fits = jax.lax.map(lambda seat: log_likelihood(start, seat), np.arange(4, dtype=np.int32)).T
+    first = start, fits, jnp.arange(count), jnp.full(count, 1 / count, float)
+    inputs = jax.random.split(key, len(pairs)), pairs, powers[1:], np.diff(powers)
+    holder, _, family, _ = jax.lax.scan(stage, first, inputs)[0]
+    return holder, family
+
+
+def _traded(key: PRNGKeyArray, holder: Array, possible: Array, pair: Array) -> Array:
+    """One or two random cards swapped between two seats. The way back is as likely."""
+    lots = jax.random.uniform(key, (2, *holder.shape), minval=1e-6)
+    free = possible[pair].all(0)
+    for swap, lot in enumerate(lots):
+        offers = [jnp.where(free & (holder == seat), lot, 0) for seat in pair]
+        happens = (offers[0].max(1) > 0) & (offers[1].max(1) > 0)
+        happens &= (swap == 0) | (
+            jax.random.uniform(jax.random.fold_in(key, 1), happens.shape) < 0.5
+        )
+        for offer, receiver in zip(offers, pair[::-1], strict=True):
+            moves = happens[:, None] & (offer.argmax(1)[:, None] == np.arange(NUM_CARDS))
+            holder = jnp.where(moves, receiver.astype(holder.dtype), holder)
+    return holder
+
+
+def _effective_size(holder: np.ndarray, family: np.ndarray) -> float:
+    """The count, over how much more the families' sums vary than those of strangers would."""
+    numbers = hand_numbers(holder).reshape(len(holder), -1)
+    varied = numbers[:, numbers.std(0) > 0]
+    _, member, sizes = np.unique(family, return_inverse=True, return_counts=True)
+    if len(sizes) < 2 or not varied.size:
+        return float(len(sizes))
+    sums = np.zeros((len(sizes), varied.shape[1]))
+    np.add.at(sums, member, (varied - varied.mean(0)) / varied.std(0))
+    inflation = (sums**2).sum(0).mean() / len(holder) / (1 - ((sizes / len(holder)) ** 2).sum())
+    return len(holder) / max(inflation, 1)

@@ -1,0 +1,164 @@
+"""What `bridge train` and `bridge bidder` share: imitation, then self-play, and their curves."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from jaxrl.algorithms.ascent import supervised
+from jaxrl.algorithms.ppo import PPO, Policy, PPOInfo
+from jaxrl.analysis.bridge import imitation
+from jaxrl.core import Env
+from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import named_leaves, traceable_method
+from jaxrl.envs.bridge import Match
+from jaxrl.runs import Run, folder, snapshots
+from jaxrl.runs.chunks import Scanned
+from jaxrl.runs.folder import Row
+from jaxrl.runs.trainer import own_steps
+from jaxrl.workflows.plots import abbreviate_counts, panels
+
+FILES = _IMITATION, _LEARNING = "imitation.npz", "learning.png"
+OPPONENTS = {
+    "imitation": "its own imitation",
+    "pretrained": "the pretrained bidder",
+    "random": "random play",
+    "passing": "always passing",
+}
+
+_TESTS_IN_IMITATION = 5
+_REHEARSED_SHARE = 8  # a minibatch has this many steps of self-play for each recorded one
+
+
+@dataclasses.dataclass
+class Stages:
+    """The phases of a run, with `test` for the decisions held out. `run` is set once it exists."""
+
+    imitation: list[Scanned]
+    self_play: list[Scanned]
+    test: Any
+    run: Run | None = None
+
+    @classmethod
+    def of(cls, config: Any, ppo: PPO, env: Env, decisions: Any, key: PRNGKeyArray) -> "Stages":
+        """`decisions` are those to learn from and those to test on, or None."""
+        (train, test), first, second = decisions or (None, None), [], own_steps(ppo, env)
+        if decisions and config.imitation_steps:
+            schedule = config.imitation_learning_rate, config.imitation_steps
+            step: Any = imitation.Imitation(train, key, *schedule, config.imitation_batch_size)
+            chunks = supervised.count_chunks(config.imitation_steps)
+            first.append(Scanned(traceable_method(step, "__call__"), chunks, shard=ppo.shard))
+        if decisions and config.imitation_weight:
+            size = ppo.num_envs * (ppo.num_steps or env.max_steps) // ppo.num_minibatches
+            rows = max(size // _REHEARSED_SHARE, 1)
+            step = imitation.Rehearsal(ppo, train, config.imitation_weight, rows)
+            second = dataclasses.replace(second, step=traceable_method(step, "__call__"))
+        return cls(first, [second] * config.self_play, test)
+
+    @property
+    def imitated(self) -> int:
+        """The update with which the imitation ends."""
+        return sum(phase.num_updates for phase in self.imitation)
+
+    def validated(self, num_matches: int) -> list[int]:
+        """Updates spread over each phase, with the last of each."""
+        played = sum(phase.num_updates for phase in self.self_play)
+        tests = np.ceil(np.linspace(0, self.imitated, _TESTS_IN_IMITATION + 1))
+        matches = self.imitated + np.ceil(np.linspace(0, played, num_matches + 1))
+        return sorted({int(update) for update in (*tests, *matches)} - {0})
+
+    def measure(self, policy: Policy, env: Env, update: int) -> Row:
+        """The agreement with the records. The policy is saved if the imitation has just ended."""
+        if update == self.imitated and self.run:
+            snapshots.write(self.run, _IMITATION, named_leaves(policy.params))
+            folder.sync(self.run.path / _IMITATION)
+        return {} if self.test is None else imitation.agreement(policy, env, self.test)
+
+    def imitator(self, policy: Policy) -> Policy | None:
+        """`policy` as it was before self-play, if the run has kept that."""
+        if not (self.run and (self.run.path / _IMITATION).exists()):
+            return None
+        with snapshots.read(self.run, _IMITATION) as saved:
+            leaves = [saved[name] for name in named_leaves(policy.params)]
+        return policy.replace(params=jax.tree.unflatten(jax.tree.structure(policy.params), leaves))
+
+
+def check(config: Any, network: Any, fewest_steps: int) -> None:
+    check_count("imitation_steps", config.imitation_steps, low=fewest_steps, high=10**9)
+    check_count("imitation_batch_size", config.imitation_batch_size, high=10**6)
+    check_count("eval_boards", config.eval_boards, low=2, high=10**6)
+    for name in ("imitation_learning_rate", "imitation_weight", "fine_tuning"):
+        check_number(name, getattr(config, name))
+    if not (config.self_play or (config.files and config.imitation_steps)):
+        raise InputError("without self-play there must be files to imitate")
+    if config.files and hasattr(network, "initial_memory"):
+        raise InputError("imitation draws single decisions, so the network cannot be recurrent")
+
+
+def fine_tuned(ppo: PPO, scale: float) -> PPO:
+    """The rate that suits a blank policy undoes what imitation taught."""
+    return ppo.replace(
+        learning_rate=scale * ppo.learning_rate, entropy_coef=scale * ppo.entropy_coef
+    )
+
+
+def labels(*columns: str) -> Row:
+    """Every column of `metrics.csv`, empty."""
+    names = *(field.name for field in dataclasses.fields(PPOInfo)), "imitation_loss", *columns
+    return dict.fromkeys(names, math.nan)
+
+
+def match_columns(opponent: str, match: Match) -> Row:
+    mean, high = float(match.mean), float(match.interval[1])
+    return {f"imps_against_{opponent}": mean, f"margin_against_{opponent}": high - mean}
+
+
+def match_summary(opponent: str, match: Match, scoring: str) -> dict[str, Any]:
+    """Print a match's result, and return the summary's entries."""
+    mean, (low, high) = float(match.mean), map(float, match.interval)
+    print(
+        f"Against {OPPONENTS[opponent]}: {mean:+.2f} IMPs a board ({low:+.2f} to {high:+.2f}) "
+        f"over {len(match.imps):,} boards, {scoring}"
+    )
+    return {f"imps_against_{opponent}": mean, f"imps_against_{opponent}_interval": (low, high)}
+
+
+def plot_learning(run: Run, title: str) -> None:
+    """A panel for each phase that the run had."""
+    rows = run.metrics
+    taught = [row for row in rows if not row["env_steps"]]
+    played = rows[max(len(taught) - 1, 0) :] if len(taught) < len(rows) else []
+    with panels(run.path / _LEARNING, title, 1, bool(taught) + bool(played)) as grid:
+        if taught:
+            _plot_imitation(grid[0], taught)
+        if played:
+            _plot_matches(grid[-1], played)
+
+
+def _plot_imitation(axes: Any, rows: list[Row]) -> None:
+    axes.set(title="Imitation", xlabel="hundreds of gradient steps", ylabel="nats a decision")
+    axes.plot(*_curve(rows, "update", "imitation_loss"), color="0.5", label="loss in training")
+    shares = axes.twinx()
+    shares.set(ylabel="share repeated on unseen deals")
+    for color, name in zip(("C2", "C3"), imitation.ACCURACIES, strict=True):
+        if (points := _curve(rows, "update", name)).size:
+            shares.plot(*points, "o-", color=color, label=f"{name.partition('_')[0]}s repeated")
+
+
+def _plot_matches(axes: Any, rows: list[Row]) -> None:
+    axes.set(title="Self-play", xlabel="env steps", ylabel="IMPs a board, with 95% intervals")
+    axes.axhline(0, color="0.6", linestyle="--")
+    for name in ("imitation", "pretrained"):
+        points = _curve(rows, "env_steps", f"imps_against_{name}", f"margin_against_{name}")
+        if points.size:
+            axes.errorbar(*points, fmt="o-", capsize=3, label=f"against {OPPONENTS[name]}")
+    abbreviate_counts(axes)
+
+
+def _curve(rows: list[Row], *names: str) -> np.ndarray:
+    table = np.array([[row.get(name, math.nan) for name in names] for row in rows])
+    return table[np.isfinite(table).all(1)].T
