@@ -1,9 +1,9 @@
-"""Opening leads from a belief model, from uniformly sampled deals, and as made at the table.
+"""Whether drawn deals fit the auction, and how good the opening leads from them are.
 
     python experiments/bridge_leads.py RUN
 
-RUN is a folder from `jaxrl bridge belief`. Each board is from another of its held-out deals. Every
-lead is judged double dummy on the true deal. Needs the extra `dds`.
+RUN is a folder from `jaxrl bridge bidder FILES`. Each board is from another of its held-out deals.
+Every lead is judged double dummy on the true deal. Needs the extra `dds`.
 """
 
 import argparse
@@ -14,12 +14,16 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+import jaxrl
+from jaxrl.analysis.bridge.inference import fit_deals, hand_numbers
 from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import bridge
+from jaxrl.envs.bridge.auctions import calls_of
 from jaxrl.runs import Run
-from jaxrl.workflows.bridge import load_belief_model, recorded
+from jaxrl.workflows.bridge import recorded
 
-METHODS = ("beliefs", "uniform deals", "as played", "random card")
+METHODS = ("fitted deals", "as played", "random card", "uniform deals")
+ONE_THREE_NO_TRUMP = [7, 0, 17, 0, 0, 0]
 
 
 def boards_with_leads(boards: bridge.Boards, count: int, seed: int) -> tuple:
@@ -32,12 +36,30 @@ def boards_with_leads(boards: bridge.Boards, count: int, seed: int) -> tuple:
     return boards[rows], later[rows, is_card[rows].argmax(1)]
 
 
-@functools.partial(jax.jit, static_argnames="num_deals")
-def imagine(model, key, trajectory, conditions, num_deals):
-    """The position before the lead, and deals drawn for it with the beliefs and without."""
-    state = bridge.replay(bridge.drop_play(trajectory), *conditions)
-    options = model.predict(state), None
-    return state, [bridge.sample_deals(key, state, beliefs, num_deals) for beliefs in options]
+def before_the_lead(boards: bridge.Boards, row: int) -> bridge.BridgeState:
+    conditions = boards.dealer[row], boards.vul_ns[row], boards.vul_ew[row]
+    return bridge.replay(bridge.drop_play(boards.trajectories[row]), *conditions)
+
+
+def compare_openers(bidder, boards: bridge.Boards, key: jax.Array) -> None:
+    """The openers of 1NT-3NT, in the records and in 100 deals drawn for each board's leader."""
+    rows = np.flatnonzero((calls_of(boards.trajectories)[:, :6] == ONE_THREE_NO_TRUMP).all(1))
+    true, drawn, sizes = [], [], []
+    for row in rows:
+        state, opener = before_the_lead(boards, row), boards.dealer[row]
+        deals = fit_deals(jax.random.fold_in(key, row), state, bidder, 100)
+        true.append(hand_numbers(np.asarray(state.deal)[None])[:, opener])
+        drawn.append(hand_numbers(deals.holder)[:, opener])
+        sizes.append(deals.effective_size)
+    print(f"{len(rows)} boards of 1NT-3NT; mean effective sample size {np.mean(sizes):.0f} of 100")
+    for name, numbers in (("recorded", true), ("drawn", drawn)):
+        points, *lengths = np.concatenate(numbers).T
+        print(
+            f"{name}: {((points >= 14) & (points <= 17)).mean():.1%} with 14 to 17 points, a "
+            f"deviation of {points.std():.1f}, {(np.min(lengths, 0) < 2).mean():.1%} with a "
+            "singleton or void",
+            flush=True,
+        )
 
 
 def judge(state: bridge.BridgeState, samples: list, played: int) -> np.ndarray:
@@ -47,7 +69,8 @@ def judge(state: bridge.BridgeState, samples: list, played: int) -> np.ndarray:
     (truth,) = solve(state.deal[None])
     totals = [solve(deals).sum(0) for deals in samples]
     # Each method is a set of equally good cards, over which the result is averaged.
-    choices = [*(total == total.max() for total in totals), np.arange(52) == played, truth >= 0]
+    fitted, *others = (total == total.max() for total in totals)
+    choices = [fitted, np.arange(52) == played, truth >= 0, *others]
     results = np.stack([truth.max() - truth, truth == truth.max(), truth > 7 - int(contract.level)])
     return np.stack([results[:, cards].mean(1) for cards in choices], 1)
 
@@ -57,33 +80,36 @@ def report(results: np.ndarray) -> None:
         estimates = map(estimate_mean, values.T)
         return "".join(f"{mean:+.3f} ± {high - mean:.3f}".rjust(18) for mean, _, high in estimates)
 
+    methods = METHODS[: results.shape[-1]]
     headings = "".join(name.rjust(18) for name in ("tricks given away", "a best lead", "defeats"))
     print(f"{f'{len(results)} boards, 95% intervals':<30}{headings}")
-    for index, name in enumerate(METHODS):
+    for index, name in enumerate(methods):
         print(f"{name:<30}{cells(results[..., index])}")
-    for index, name in enumerate(METHODS[1:], start=1):
-        print(f"{f'beliefs minus {name}':<30}{cells(results[..., 0] - results[..., index])}")
+    for index, name in enumerate(methods[1:], start=1):
+        print(f"{f'fitted minus {name}':<30}{cells(results[..., 0] - results[..., index])}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run")
-    parser.add_argument("--boards", type=int, default=300)
+    parser.add_argument("--boards", type=int, default=500)
     parser.add_argument("--deals", type=int, default=20, help="drawn for each board and method")
+    parser.add_argument("--uniform", action="store_true", help="also lead from uniform deals")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
-    model = load_belief_model(options.run)
-    test = recorded.load(Run(options.run)).test
-    boards, leads = boards_with_leads(test, options.boards, options.seed)
+    bidder, games = jaxrl.load_policy(options.run), recorded.load(Run(options.run))
+    opener_key, lead_key = jax.random.split(jax.random.key(options.seed))
+    compare_openers(bidder, games.boards, opener_key)
+    boards, leads = boards_with_leads(games.test, options.boards, options.seed)
     results = []
     with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports the boards done so far
-        for row, key in enumerate(
-            tqdm(jax.random.split(jax.random.key(options.seed), len(boards)))
-        ):
-            conditions = boards.dealer[row], boards.vul_ns[row], boards.vul_ew[row]
-            imagined = imagine(model, key, boards.trajectories[row], conditions, options.deals)
-            results.append(judge(*imagined, leads[row]))
+        for row, key in enumerate(tqdm(jax.random.split(lead_key, len(boards)))):
+            state = before_the_lead(boards, row)
+            samples = [fit_deals(key, state, bidder, options.deals).holder]
+            if options.uniform:
+                samples.append(bridge.sample_deals(key, state, None, options.deals))
+            results.append(judge(state, samples, leads[row]))
     if results:
         report(np.array(results))
 

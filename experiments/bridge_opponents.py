@@ -31,7 +31,8 @@ def outsider(name: str) -> bridge.NumpyBidder:
 
 
 def main(*names: str) -> None:
-    deals = bridge.Deals.from_arrays(**np.load(FOLDER / "deals.npz"))
+    saved = np.load(FOLDER / "deals.npz")
+    deals = bridge.Deals.from_arrays(saved["holder"], saved["tricks"])
     opponents = {name: outsider(name) for name in WEIGHTS}
     opponents["bridge-imitation"] = any_bidder("bridge-imitation")
     print(f"IMPs a board over {len(deals):,} deals, with 95% intervals")

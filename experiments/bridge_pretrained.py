@@ -1,7 +1,7 @@
 """Make the package's data from finished runs. docs/bidding.md has the commands of those runs.
 
-    python -m experiments.bridge_pretrained deals RUN      a run of jaxrl bridge solve
-    python -m experiments.bridge_pretrained NAME RUN       a run of jaxrl bridge bidder
+python -m experiments.bridge_pretrained deals RUN      a run of jaxrl bridge solve
+python -m experiments.bridge_pretrained NAME RUN       a run of jaxrl bridge bidder
 """
 
 import sys
@@ -19,7 +19,10 @@ PACKAGE = Path(jaxrl.__file__).parent
 def main(name: str, run: str) -> None:
     if name == "deals":
         deals = bridge.read_deals(Path(run, "deals.pbn"))
-        file, arrays = "envs/bridge/data/deals.npz", {"holder": deals.holder, "tricks": deals.tricks}
+        file, arrays = (
+            "envs/bridge/data/deals.npz",
+            {"holder": deals.holder, "tricks": deals.tricks},
+        )
     else:
         weights = named_leaves(jaxrl.load_policy(run).params)
         file = f"analysis/bridge/data/{name}.npz"

@@ -1,4 +1,4 @@
-"""Bridge: belief samples beside OpenSpiel, and the auction step beside Pgx."""
+"""Bridge: belief samples beside OpenSpiel, the auction step beside Pgx, and self-play."""
 
 import contextlib
 import io
@@ -14,7 +14,11 @@ import numpy as np
 import jaxrl
 from experiments.benchmarks.floors import bytes_of
 from experiments.benchmarks.timing import Case, Needs, Work, compiled
+from jaxrl.analysis.bridge.imitation import Calls
 from jaxrl.envs import bridge
+from jaxrl.networks import BidderNetwork
+from jaxrl.workflows.bridge import BidderConfig
+from jaxrl.workflows.bridge.stages import Stages
 
 KEY = jax.random.key(0)
 PASS, DOUBLE, FIRST_BID = 52, 53, 55
@@ -137,8 +141,21 @@ def pgx_steps(num_envs: int) -> Work:
     return compiled(play, states, calls(num_envs) - PASS, steps=AUCTION_STEPS * num_envs)
 
 
+def self_play(num_envs: int) -> Work:
+    """One update of `jaxrl bridge bidder`, with the rehearsal of recorded calls, in env steps."""
+    config = BidderConfig()
+    ppo = config.ppo.replace(num_envs=num_envs)
+    env = jaxrl.make("bridge-bidding", reward="imps", hindsight=True)
+    state = ppo.init(KEY, env, BidderNetwork(config.width, config.depth, bfloat16=True))
+    recorded = Calls.of(bridge.Boards.from_trajectories(auctions(2048)))
+    (phase,) = Stages.of(config, ppo, env, (recorded, None), KEY).self_play
+    steps = num_envs * ppo.num_steps
+    return compiled(lambda step, *given: step(*given, 0), phase.step, state, env, steps=steps)
+
+
 CASES = [
     Case("Bridge belief samples, encoded", 256, encoding, {"OpenSpiel": open_spiel}, unit="boards"),
     Case("Bridge belief batches", 256, batches, {"OpenSpiel": open_spiel}, unit="boards"),
     Case("Bridge auction step and observation", 1024, auction_steps, {"Pgx": pgx_steps}),
+    Case("Bridge self-play bidding", 512, self_play, {}, max_rounds=5),
 ]

@@ -6,6 +6,7 @@ outweigh all the earlier ones, and are exact in bfloat16.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +24,11 @@ def _of_calls(weights: np.ndarray, limit: float = 0) -> Fact:
     return np.pad(weights.astype(float), (8, 52)), limit
 
 
-def _of_hand(weights: np.ndarray, limit: float) -> Fact:
+def _of_hand(weights: Any, limit: float) -> Fact:
     return np.pad(weights.astype(float), (HAND_START, 0)), limit
 
 
-def _foremost(order: np.ndarray, among: np.ndarray, wanted: np.ndarray) -> Fact:
+def _foremost(order: np.ndarray, among: np.ndarray, wanted: Any) -> Fact:
     """Whether the first by `order` of the calls `among` is one that is `wanted`."""
     return _of_calls(order * among * np.where(wanted, 1, -1))
 

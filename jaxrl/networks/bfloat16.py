@@ -18,9 +18,13 @@ def product(left: Array, right: Array, transposed: bool = False) -> Array:
 
 
 def _contract(left: Array, right: Array, left_axis: int, right_axis: int) -> Array:
-    factors = (jnp.asarray(factor).astype(jnp.bfloat16) for factor in (left, right))
+    left, right = (jnp.asarray(factor).astype(jnp.bfloat16) for factor in (left, right))
     axes = ((left_axis,), (int(right_axis),)), ((), ())
-    return jax.lax.dot_general(*factors, axes, preferred_element_type=jnp.float32).astype(float)
+    return jax.lax.dot_general(left, right, axes, preferred_element_type=jnp.float32).astype(float)
+
+
+def _forward(left: Array, right: Array, transposed: bool) -> tuple[Array, tuple[Array, Array]]:
+    return _contract(left, right, 1, transposed), (left, right)
 
 
 def _gradients(transposed: bool, factors: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
@@ -29,4 +33,4 @@ def _gradients(transposed: bool, factors: tuple[Array, Array], grad: Array) -> t
     return _contract(grad, right, 1, not transposed), for_right
 
 
-product.defvjp(lambda *given: (_contract(*given[:2], 1, given[2]), given[:2]), _gradients)
+product.defvjp(_forward, _gradients)

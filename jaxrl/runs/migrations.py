@@ -18,6 +18,8 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
             settings = settings | {"env_options": options | {"physics": "c"}}
     if config.get("command") == "bridge train":
         settings = settings | {"imitation_weight": 0.0, "keep_best": False}
+    if config.get("command") == "bridge lead":
+        settings = settings | {"bidder": None}
     given = {"network": {"built_in": False, "is": {"class": name}}} if name else {}
     # The user's own env may be a robot too.
     return config | {"settings": settings, "given": given, "resolved": {"physics": "c"}}

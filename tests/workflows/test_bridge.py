@@ -9,6 +9,7 @@ import pytest
 
 import jaxrl
 from jaxrl.cli import main
+from jaxrl.core.pytree import named_leaves
 from jaxrl.envs import bridge
 from jaxrl.runs import on_metrics
 from jaxrl.workflows import bridge as commands
@@ -97,6 +98,7 @@ def test_leads_are_ranked_and_resume_exactly(belief_run, tmp_path, monkeypatch):
     leads = run.summary["leads"]
     assert (run.summary["contract"], run.summary["declarer"]) == ("3NT", "South")
     assert [lead["card"] for lead in leads[::12]] == ["SA", "H2"] and leads[0]["tricks"] >= 12
+    assert 1 < run.summary["effective_sample_size"] <= 25
     assert len((run.path / "leads.csv").read_text().splitlines()) == 14
     config = dataclasses.replace(config, out=tmp_path / "stopped")
     assert_same_run(run, interrupted(commands.lead, config, after=1))
@@ -117,7 +119,7 @@ def test_the_two_rankings_of_leads():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:1 boards")
-@pytest.mark.filterwarnings("ignore:imps_against_passing stayed")
+@pytest.mark.filterwarnings("ignore:least_lead_over_imitation stayed")
 def test_training_imitates_then_plays_itself(boards_file, tmp_path, monkeypatch):
     ppo = commands.TrainConfig.ppo.replace(
         total_steps=256, num_envs=2, num_steps=64, num_minibatches=1, learning_rate=1e-4
@@ -141,8 +143,13 @@ def test_training_imitates_then_plays_itself(boards_file, tmp_path, monkeypatch)
     # It has learnt to open, and so must score otherwise than a copy of its opponent would.
     assert run.summary["mean_return"] == run.summary["imps_against_passing"] != 0
 
+    # Two updates cannot win a match significantly, so the imitation is the result.
+    assert [row["least_lead_over_imitation"] <= 0 for row in run.metrics] == [False, *[True] * 3]
+    with np.load(run.path / "imitation.npz") as saved:
+        chex.assert_trees_all_equal(dict(saved), named_leaves(jaxrl.load_policy(run).params))
+
     config = dataclasses.replace(config, out=tmp_path / "stopped")
-    resumed = interrupted(commands.train, config, after=1)
+    resumed = interrupted(commands.train, config, after=3)
     assert_same_run(run, resumed)
     chex.assert_trees_all_equal(jaxrl.load_policy(run).params, jaxrl.load_policy(resumed).params)
     assert jaxrl.load_env(run).observation == "features"

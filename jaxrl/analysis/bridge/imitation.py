@@ -183,7 +183,7 @@ def _packed_views(calls: Array, deal: Array, *conditions: Array) -> tuple[Array,
     @jax.vmap
     def packed(state: bridge.BiddingState) -> tuple[Array, Array]:
         hand, legal = bits.of_seat(state.hand_words, state.turn), auctions.legal_calls(state)
-        words = observation_words(state.auction_words, hand, *conditions[1:], state.turn)
+        words = observation_words(state.auction_words, hand, state.vul_ns, state.vul_ew, state.turn)
         return words, bits.pack_cards(jnp.pad(legal, (0, NUM_CARDS - NUM_CALLS)))
 
     return packed(auctions.follow(auctions.opening(dealt_hands(deal), *conditions), calls)[1])

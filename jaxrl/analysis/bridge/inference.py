@@ -17,6 +17,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from jaxrl.algorithms.policy import Policy
 from jaxrl.analysis.bridge.bidders import call_distribution, for_the_table
 from jaxrl.core.checks import check_count
+from jaxrl.core.pytree import QUICK_TO_COMPILE
 from jaxrl.envs.bridge import BridgeState, Deals, auctions, sample_deals
 from jaxrl.envs.bridge.deals import packed_hands
 from jaxrl.envs.bridge.hand_evaluation import evaluate_hands
@@ -25,7 +26,7 @@ from jaxrl.envs.bridge.observation import observe_auction
 from jaxrl.envs.bridge.sampler import possible_holders
 from jaxrl.envs.bridge.state import AnyState
 
-_STAGES, _LATER_MOVES = 42, 18
+_FIRST_MOVES, _STAGES, _LATER_MOVES = 3, 42, 21
 _FEWEST_DEALS = 256  # from which to resample
 _LEAST_CHANCE = 3e-5  # of any call, since players make some that the bidder never would
 
@@ -76,7 +77,7 @@ def fit_deals(
 def shown_deals(key: PRNGKeyArray, state: AnyState, bidder: Policy, num_deals: int) -> FittedDeals:
     """The same for a spectator who hears the calls and sees no card."""
     start_key, key = jax.random.split(key)
-    seed = int(jax.random.bits(start_key, (), jnp.uint32))
+    seed = int(jax.random.key_data(start_key)[-1])
     start = Deals.random(max(num_deals, _FEWEST_DEALS), seed).holder
     return _fitted(key, state, bidder, start, np.ones((4, NUM_CARDS), bool), num_deals)
 
@@ -91,8 +92,8 @@ def _fitted(
 ) -> FittedDeals:
     rounds = max(-(-int(state.num_calls) // 4), 1)
     open_seats = np.flatnonzero((possible & (possible.sum(0) > 1)).any(1))
-    pairs = np.array(list(itertools.combinations(open_seats, 2)) or [(0, 1)], np.int32)
-    pairs = np.resize(pairs, (_STAGES + _LATER_MOVES, 2))
+    pairs = np.array([*itertools.combinations(open_seats.tolist(), 2)] or [(0, 1)], np.int32)
+    pairs = np.resize(pairs, (_FIRST_MOVES + _STAGES + _LATER_MOVES, 2))
     turns, bidder = _turns(state, rounds), for_the_table(bidder, bfloat16=True)
     holder, family = jax.device_get(_anneal(key, bidder, turns, start, possible, pairs))
     kept = np.arange(count) * len(holder) // count  # a family's deals are neighbours
@@ -100,7 +101,7 @@ def _fitted(
     return FittedDeals(holder, family, _effective_size(holder, family))
 
 
-@jax.jit(static_argnames="rounds")
+@jax.jit(static_argnames="rounds", compiler_options=QUICK_TO_COMPILE)
 def _turns(state: AnyState, rounds: int) -> _Turns:
     calls = auctions.calls_so_far(state)
     calls = jnp.append(calls, -1)[: 4 * rounds]
@@ -128,44 +129,42 @@ def _anneal(
 
         return jax.lax.scan(add, jnp.zeros(count), jax.tree.map(lambda x: x[seat], turns))[0]
 
-    def stage(carry: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[Any, None]:
+    def stage(carry: Any, inputs: Any) -> tuple[Any, None]:
         (holder, fits, family, weights), (key, pair, power, rise) = carry, inputs
-        lot_key, trade_key, accept_key = jax.random.split(key, 3)
+        lots = jax.random.uniform(key, (count, 3 + NUM_CARDS))  # one draw compiles sooner
         weights = jax.nn.softmax(jnp.log(weights) + rise * fits.sum(1))
         uneven = ((weights**2).sum() > 2 / count) | ((power == 1) & (rise > 0))
-        lots = (jnp.arange(count) + jax.random.uniform(lot_key)) / count
-        drawn = jnp.minimum(jnp.searchsorted(jnp.cumsum(weights), lots), count - 1)
+        marks = (jnp.arange(count) + lots[0, 0]) / count
+        drawn = jnp.minimum(jnp.searchsorted(jnp.cumsum(weights), marks), count - 1)
         rows = jnp.where(uneven, drawn, jnp.arange(count))
         holder, fits, family = holder[rows], fits[rows], family[rows]
 
-        offer = _traded(trade_key, holder, possible, pair)
+        offer = _traded(holder, lots[:, 2:], possible, pair)
         new = fits.at[:, pair].set(jax.lax.map(lambda seat: log_likelihood(offer, seat), pair).T)
-        taken = jnp.log(jax.random.uniform(accept_key, (count,))) < power * (new - fits).sum(1)
+        taken = jnp.log(lots[:, 1]) <= power * (new - fits).sum(1)
         holder, fits = (jnp.where(taken[:, None], *x) for x in ((offer, holder), (new, fits)))
         return (holder, fits, family, jnp.where(uneven, 1 / count, weights)), None
 
-    powers = np.minimum(np.arange(len(pairs) + 1) / _STAGES, 1) ** 2
-    fits = jax.lax.map(lambda seat: log_likelihood(start, seat), np.arange(4, dtype=np.int32)).T
-    first = start, fits, jnp.arange(count), jnp.full(count, 1 / count, float)
+    # At a power of 0 every trade is taken, so the first stages also fill in every hand's fit.
+    powers = np.clip((np.arange(len(pairs) + 1) - _FIRST_MOVES) / _STAGES, 0, 1) ** 2
+    first = start, jnp.zeros((count, 4)), jnp.arange(count), jnp.full(count, 1 / count, float)
     inputs = jax.random.split(key, len(pairs)), pairs, powers[1:], np.diff(powers)
     holder, _, family, _ = jax.lax.scan(stage, first, inputs)[0]
     return holder, family
 
 
-def _traded(key: PRNGKeyArray, holder: Array, possible: Array, pair: Array) -> Array:
-    """One or two random cards swapped between two seats. The way back is as likely."""
-    lots = jax.random.uniform(key, (2, *holder.shape), minval=1e-6)
-    free = possible[pair].all(0)
-    for swap, lot in enumerate(lots):
-        offers = [jnp.where(free & (holder == seat), lot, 0) for seat in pair]
-        happens = (offers[0].max(1) > 0) & (offers[1].max(1) > 0)
-        happens &= (swap == 0) | (
-            jax.random.uniform(jax.random.fold_in(key, 1), happens.shape) < 0.5
-        )
-        for offer, receiver in zip(offers, pair[::-1], strict=True):
-            moves = happens[:, None] & (offer.argmax(1)[:, None] == np.arange(NUM_CARDS))
-            holder = jnp.where(moves, receiver.astype(holder.dtype), holder)
-    return holder
+def _traded(holder: Array, lots: Array, possible: Array, pair: Array) -> Array:
+    """`holder` with one or two cards swapped between two seats. The way back is as likely.
+
+    Each seat gives those of its cards that the other may hold and that have the highest `lots`.
+    """
+    offers = jnp.where(possible[pair].all(0) & (holder == pair[:, None, None]), 1 + lots[:, 1:], 0)
+    highest = offers.max(-1, keepdims=True)
+    second = jnp.where(offers < highest, offers, 0).max(-1, keepdims=True)
+    given = (offers > 0) & (offers >= jnp.where(lots[:, :1] < 0.5, highest, second))
+    is_fair = (given[0].sum(1) == given[1].sum(1))[:, None]
+    traded = jnp.where(given[0], pair[1], jnp.where(given[1], pair[0], holder))
+    return jnp.where(is_fair, traded, holder).astype(holder.dtype)
 
 
 def _effective_size(holder: np.ndarray, family: np.ndarray) -> float:

@@ -92,7 +92,7 @@ class Deals:
     @property
     def solved(self) -> np.ndarray:
         """Whether each deal's table is whole."""
-        return (self.tricks >= 0).all((1, 2))
+        return self.tricks.min((1, 2)) >= 0
 
     @property
     def deal_id(self) -> np.ndarray:

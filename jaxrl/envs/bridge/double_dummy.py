@@ -1,5 +1,6 @@
 """Opening leads and whole tables with all hands in view, by the DDS solver in endplay."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from jaxtyping import ArrayLike
 
 from jaxrl.core.checks import check_count
 from jaxrl.core.extras import require
+from jaxrl.core.host import usable_cores
 from jaxrl.envs.bridge.deals import as_holders, hands_of
 from jaxrl.envs.bridge.notation import RANKS, SEATS, STRAINS, SUITS, deal_text
 
@@ -66,4 +68,12 @@ def solve_tables(deals: ArrayLike) -> np.ndarray:
 
 
 def load_solver() -> Any:
-    return require("endplay", "dds")
+    endplay = require("endplay", "dds")
+    _limit_threads(endplay)
+    return endplay
+
+
+@functools.cache
+def _limit_threads(endplay: Any) -> None:
+    """DDS counts the machine's cores, of which a scheduler may allow only some."""
+    endplay._dds.SetMaxThreads(usable_cores())

@@ -11,6 +11,7 @@ from jaxrl.algorithms import Policy
 from jaxrl.analysis.bridge import bidders, inference
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import QUICK_TO_COMPILE
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_CALLS, PASS, SEAT_NAMES, auction_text
 from jaxrl.envs.bridge.observation import observe_auction
@@ -103,7 +104,7 @@ def bid(config: BidConfig) -> Advice:
     return Advice(calls, shown, deals.effective_size)
 
 
-@jax.jit
+@jax.jit(compiler_options=QUICK_TO_COMPILE)
 def _chances(policy: Policy, state: bridge.BridgeState) -> tuple[jax.Array, jax.Array]:
     observation, mask = (
         observe_auction(state, state.turn),

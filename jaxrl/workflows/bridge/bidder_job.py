@@ -206,6 +206,8 @@ def _check(config: BidderConfig, network: nn.Module | None) -> None:
     stages.check(config, network, fewest_steps=0)
     check_count("estimated_deals", config.estimated_deals, low=0, high=MAX_DEALS)
     check_count("estimator_steps", config.estimator_steps, high=10**9)
+    for name in ("width", "depth"):
+        check_count(name, getattr(config, name), high=10**5)
     check_count("num_matches", config.num_matches, high=10**4)
     config.ppo._validate(envs.make("bridge-bidding"), hasattr(network, "initial_memory"))
 

@@ -81,7 +81,8 @@ class _Workflow(Workflow[LeadConfig]):
         state = positions.position(config.hand, auction.leader, auction, config.vulnerable)
         if run is not None:
             return _Inputs(auction, _saved_deals(run))
-        beliefs = config.run and load_belief_model(config.run, given.network).predict(state)
+        model = load_belief_model(config.run, given.network) if config.run else None
+        beliefs = model.predict(state) if model else None
         bidder = config.bidder and teams.trained_policy(config.bidder)
         load_solver()
         key, count = jax.random.key(config.seed), config.num_deals

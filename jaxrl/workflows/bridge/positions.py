@@ -2,13 +2,17 @@
 
 import warnings
 
+import jax
 import numpy as np
 
 from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import QUICK_TO_COMPILE
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS
 from jaxrl.readers.bridge import pbn, referee
+
+_replay = jax.jit(bridge.replay, compiler_options=QUICK_TO_COMPILE)
 
 
 def read_auction(text: str, dealer: str) -> referee.Auction:
@@ -32,4 +36,4 @@ def position(hand: str, seat: int, auction: referee.Auction, vulnerable: str) ->
     others = iter(np.setdiff1d(np.arange(NUM_CARDS), cards).reshape(3, HAND_SIZE).tolist())
     hands = [cards if place == seat else next(others) for place in range(4)]
     trajectory = np.array(referee.deal_actions(hands) + auction.calls)
-    return bridge.replay(trajectory, auction.dealer, *vulnerability)
+    return _replay(trajectory, auction.dealer, *vulnerability)

@@ -80,7 +80,7 @@ class _Workflow(Workflow[SolveConfig]):
             chosen = unsolved[done : done + _DEALS_PER_CHUNK]
             tricks = np.require(state["tricks"], requirements="W")
             tricks[chosen] = solve_tables(inputs.holder[chosen])
-            row = {"update": len(rows) + 1, "deals": done + len(chosen)}
+            row: Row = {"update": len(rows) + 1, "deals": done + len(chosen)}
             return Chunk({"tricks": tricks}, row, finite=True)
 
         unsolved, state = np.flatnonzero(~inputs.solved), {"tricks": inputs.tricks.copy()}

@@ -46,13 +46,15 @@ class Stages:
     @classmethod
     def of(cls, config: Any, ppo: PPO, env: Env, decisions: Any, key: PRNGKeyArray) -> "Stages":
         """`decisions` are those to learn from and those to test on, or None."""
-        (train, test), first, second = decisions or (None, None), [], own_steps(ppo, env)
-        if decisions and config.imitation_steps:
+        if not decisions:
+            return cls([], [own_steps(ppo, env)], None)
+        (train, test), first, second = decisions, [], own_steps(ppo, env)
+        if config.imitation_steps:
             schedule = config.imitation_learning_rate, config.imitation_steps
             step: Any = imitation.Imitation(train, key, *schedule, config.imitation_batch_size)
             chunks = supervised.count_chunks(config.imitation_steps)
             first.append(Scanned(traceable_method(step, "__call__"), chunks, shard=ppo.shard))
-        if decisions and config.imitation_weight:
+        if config.imitation_weight:
             size = ppo.num_envs * (ppo.num_steps or env.max_steps) // ppo.num_minibatches
             rows = max(size // _REHEARSED_SHARE, 1)
             step = imitation.Rehearsal(ppo, train, config.imitation_weight, rows)
