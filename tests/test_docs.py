@@ -19,7 +19,17 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-SLOW_PAGES = ["nexting", "pgmorl", "physics", "learners", "robots", "saoe", "td-control"]
+SLOW_PAGES = [
+    "bidding",
+    "bridge",
+    "nexting",
+    "pgmorl",
+    "physics",
+    "learners",
+    "robots",
+    "saoe",
+    "td-control",
+]
 EXTRAS = {
     "adapters.md": ("gymnasium", "pettingzoo"),
     "physics.md": ("mujoco",),

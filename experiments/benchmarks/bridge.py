@@ -16,7 +16,6 @@ from experiments.benchmarks.floors import bytes_of
 from experiments.benchmarks.timing import Case, Needs, Work, compiled
 from jaxrl.analysis.bridge.imitation import Calls
 from jaxrl.envs import bridge
-from jaxrl.networks import BidderNetwork
 from jaxrl.workflows.bridge import BidderConfig
 from jaxrl.workflows.bridge.stages import Stages
 
@@ -146,7 +145,7 @@ def self_play(num_envs: int) -> Work:
     config = BidderConfig()
     ppo = config.ppo.replace(num_envs=num_envs)
     env = jaxrl.make("bridge-bidding", reward="imps", hindsight=True)
-    state = ppo.init(KEY, env, BidderNetwork(config.width, config.depth, bfloat16=True))
+    state = ppo.init(KEY, env, config.network.build())
     recorded = Calls.of(bridge.Boards.from_trajectories(auctions(2048)))
     (phase,) = Stages.of(config, ppo, env, (recorded, None), KEY).self_play
     steps = num_envs * ppo.num_steps

@@ -31,7 +31,7 @@ TINY = {
     "--eval-boards 4",
     "bridge-bidder": "bridge bidder boards.txt --imitation-steps 200 --imitation-batch-size 8 "
     "--total-steps 384 --num-envs 4 --num-steps 32 --num-minibatches 2 --width 2 --depth 1 "
-    "--estimated-deals 16 --estimator-steps 2 --eval-boards 4 --no-bfloat16",
+    "--estimated-deals 16 --estimator-steps 2 --eval-boards 4 --critic-width 4 --no-bfloat16",
     "bridge-solve": "bridge solve --num-deals 45",
     "pgmorl-train": "pgmorl train --env lqg2 --total-steps 192 --num-envs 4 --num-steps 8 "
     "--num-epochs 1 --warmup-iterations 2 --generation-iterations 2 --weight-step 0.5 --hidden 2 "

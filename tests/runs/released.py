@@ -20,4 +20,5 @@ def unpack(archive, folder):
 def assert_same_metrics(run, expected):
     """To rounding, which differs between compilers. A later release may add columns."""
     found, wanted = pd.DataFrame(run.metrics), pd.DataFrame(expected.metrics)
+    wanted = wanted.filter(regex="^(?!.*_pretrained)")  # a later release may ship a stronger one
     pd.testing.assert_frame_equal(found[list(wanted)], wanted, rtol=1e-4, atol=1e-5)

@@ -9,6 +9,7 @@ import jaxrl
 from jaxrl.cli import main
 from jaxrl.envs import bridge
 from jaxrl.workflows import bridge as commands
+from jaxrl.workflows.bridge import deal_files
 from tests.workflows.test_bridge import assert_same_run, boards_file, interrupted  # noqa: F401
 
 DEALS = bridge.own_deals()[:24]
@@ -33,6 +34,16 @@ def test_solving_keeps_known_tables_and_resumes(tmp_path):
     np.testing.assert_array_equal(solved.tricks[1:], bridge.solve_tables(holder[1:]))
     # West keeps every spade, and so makes seven, over which 7NT doubled would cost more.
     assert (table["W_S"][4], table["par_ns"][4]) == (13, -1510)
+
+
+def test_repeated_boards_count_once_and_must_agree(tmp_path):
+    deals = DEALS[[0, 1, 0, 1]]
+    deals.tricks[0, :2], deals.tricks[3, 2, 4] = -1, (deals.tricks[1, 2, 4] + 1) % 14
+    bridge.write_pbn(deals, tmp_path / "deals.pbn")
+    with pytest.warns(UserWarning, match="differ in 1 results"):
+        merged = deal_files.read(tmp_path / "deals.pbn", None)
+    assert np.argwhere(merged.tricks != DEALS.tricks[:2]).tolist() == [[1, 2, 4]]
+    assert merged.solved.tolist() == [True, False]
 
 
 @pytest.mark.slow
@@ -86,8 +97,7 @@ def test_a_bidder_imitates_plays_itself_and_resumes(boards_file, tmp_path):  # n
         imitation_steps=200,
         imitation_batch_size=32,
         imitation_learning_rate=1e-2,
-        width=16,
-        depth=1,
+        network=dataclasses.replace(commands.BidderConfig.network, width=16, depth=1),
         ppo=commands.BidderConfig.ppo.replace(
             total_steps=1024, num_envs=16, num_steps=32, num_minibatches=2
         ),

@@ -28,6 +28,28 @@ _SCORE = "imps_against_pretrained"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Layers:
+    """The built-in network.
+
+    Attributes:
+        width: Of each of the bidder's layers.
+        depth: How many layers it has.
+        critic_width: Of the critic's first layer.
+        bfloat16: Train with rounded matrix products, which recent CPUs take far faster.
+    """
+
+    width: int = 256
+    depth: int = 3
+    critic_width: int = 128
+    bfloat16: bool = True
+
+    def build(self) -> BidderNetwork:
+        for name in ("width", "depth", "critic_width"):
+            check_count(name, getattr(self, name), high=10**5)
+        return BidderNetwork(**vars(self))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class BidderConfig(PolicyConfig):
     """Train a bidder by imitation and self-play, and match it double dummy.
 
@@ -47,9 +69,6 @@ class BidderConfig(PolicyConfig):
         test_fraction: The share of the recorded deals that is held out.
         eval_boards: The most solved deals in each match. Self-play never bids them.
         num_matches: How many times during self-play those matches are played.
-        width: Of each of the bidder's layers.
-        depth: How many layers it has.
-        bfloat16: Train with rounded matrix products, which recent CPUs take far faster.
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]] = ()
@@ -66,9 +85,7 @@ class BidderConfig(PolicyConfig):
     test_fraction: float = 0.1
     eval_boards: int = 2000
     num_matches: int = 3
-    width: int = 256
-    depth: int = 3
-    bfloat16: bool = True
+    network: Layers = Layers()
     ppo: PPO = PPO(
         total_steps=4_000_000,
         num_envs=512,
@@ -111,7 +128,7 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
 
     def plan(self, config: BidderConfig, run: Run | None, given: Given) -> Job:
         _check(config, given.network)
-        keys = jax.random.split(jax.random.key(config.seed), 4)
+        network, keys = config.network.build(), jax.random.split(jax.random.key(config.seed), 4)
         boards, decisions, ppo = None, None, config.ppo
         if config.files:
             reading = config.files, keys[0], config.test_fraction, True, config.encoding
@@ -122,7 +139,6 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
             played, test = deal_files.load(run), deal_files.load(run, _TEST_DEALS)
         else:
             played, test = _deals(config, keys[1])
-        network = BidderNetwork(config.width, config.depth, bfloat16=config.bfloat16)
         hindsight = isinstance(given.network or network, BidderNetwork)
         options = {"symmetries": True, "reward": "imps", "hindsight": hindsight}
         env = envs.make("bridge-bidding", deals=played, **options)
@@ -131,7 +147,7 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
         def measure(policy: Policy, update: int) -> Row:
             row = data.stages.measure(policy, env, update)
             if update >= data.stages.imitated:
-                for name, match in _matches(policy, data, config.bfloat16).items():
+                for name, match in _matches(policy, data).items():
                     row |= stages.match_columns(name, match)
             return row
 
@@ -167,7 +183,7 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
         if job.data.boards:
             summary["call_accuracy"] = share = run.metrics[-1]["call_accuracy"]  # type: ignore[assignment]
             print(f"It repeats {share:.1%} of the recorded calls on unseen deals")
-        for name, match in _matches(state.policy, job.data, config.bfloat16).items():
+        for name, match in _matches(state.policy, job.data).items():
             if name != "imitation" or config.self_play:
                 summary |= stages.match_summary(name, match, "double dummy")
         stages.plot_learning(run, "A bridge bidder")
@@ -191,9 +207,10 @@ def _deals(config: BidderConfig, key: jax.Array) -> tuple[bridge.Deals, bridge.D
     return played, solved[: config.eval_boards]
 
 
-def _matches(policy: Policy, data: _Data, bfloat16: bool) -> dict[str, bridge.Match]:
+def _matches(policy: Policy, data: _Data) -> dict[str, bridge.Match]:
     rivals = {"imitation": data.stages.imitator(policy)}
     rivals["pretrained"] = bidders.pretrained(bidders.BIDDER)
+    bfloat16 = getattr(policy.network.trunk, "bfloat16", False)
     own = bidders.for_the_table(policy, bfloat16)
     return {
         name: bridge.bidding_match(own, bidders.for_the_table(rival, bfloat16), data.test)
@@ -206,8 +223,6 @@ def _check(config: BidderConfig, network: nn.Module | None) -> None:
     stages.check(config, network, fewest_steps=0)
     check_count("estimated_deals", config.estimated_deals, low=0, high=MAX_DEALS)
     check_count("estimator_steps", config.estimator_steps, high=10**9)
-    for name in ("width", "depth"):
-        check_count(name, getattr(config, name), high=10**5)
     check_count("num_matches", config.num_matches, high=10**4)
     config.ppo._validate(envs.make("bridge-bidding"), hasattr(network, "initial_memory"))
 

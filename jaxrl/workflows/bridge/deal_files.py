@@ -1,5 +1,6 @@
 """The deals of a command: read from files or from a run of `bridge solve`, and kept in a run."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Sequence
@@ -30,12 +31,16 @@ def read(files: Paths, encoding: str | None) -> Deals:
     if not len(deals):
         raise InputError(f"{paths[0]} holds no whole deal")
     _, first, board = np.unique(board_keys(deals), axis=0, return_index=True, return_inverse=True)
-    np.maximum.at(tables := deals.tricks[first], board, deals.tricks)
+    tables = deals.tricks[first]
+    np.maximum.at(tables, board, deals.tricks)
+    rows, *entries = np.nonzero((deals.tricks >= 0) & (deals.tricks != tables[board]))
+    tables[board[rows], *entries] = -1
+    if len(rows):
+        message = f"the records of a board differ in {len(rows):,} results; took those as unknown"
+        warnings.warn(f"{message}; the first is at line {deals.line[rows[0]]}", stacklevel=2)
     if len(first) < len(deals):
         print(f"The {len(deals):,} records hold {len(first):,} different boards")
-    deals = deals[first]
-    deals.tricks[:] = tables
-    return deals[first.argsort()]
+    return dataclasses.replace(deals[first], tricks=tables)[first.argsort()]
 
 
 def read_solved(files: Paths, encoding: str | None) -> Deals:

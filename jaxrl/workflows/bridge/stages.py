@@ -1,6 +1,7 @@
 """What `bridge train` and `bridge bidder` share: imitation, then self-play, and their curves."""
 
 import dataclasses
+import itertools
 import math
 from typing import Any
 
@@ -66,12 +67,15 @@ class Stages:
         """The update with which the imitation ends."""
         return sum(phase.num_updates for phase in self.imitation)
 
+    @property
+    def last(self) -> int:
+        return self.imitated + sum(phase.num_updates for phase in self.self_play)
+
     def validated(self, num_matches: int) -> list[int]:
         """Updates spread over each phase, with the last of each."""
-        played = sum(phase.num_updates for phase in self.self_play)
-        tests = np.ceil(np.linspace(0, self.imitated, _TESTS_IN_IMITATION + 1))
-        matches = self.imitated + np.ceil(np.linspace(0, played, num_matches + 1))
-        return sorted({int(update) for update in (*tests, *matches)} - {0})
+        spans = (0, self.imitated, _TESTS_IN_IMITATION), (self.imitated, self.last, num_matches)
+        steps = (range(start, end, math.ceil((end - start) / n) or 1) for start, end, n in spans)
+        return sorted({*itertools.chain(*steps), self.last} - {0})
 
     def measure(self, policy: Policy, env: Env, update: int) -> Row:
         """The agreement with the records. The policy is saved if the imitation has just ended."""

@@ -129,7 +129,8 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         plan = stages.Stages.of(config, ppo, env, decisions, keys.imitation)
 
         def measure(policy: Policy, update: int) -> Row:
-            row = plan.measure(policy, env, update)
+            may_be_kept = keep_best or not plan.imitated < update < plan.last
+            row = plan.measure(policy, env, update) if may_be_kept else {}
             if update < plan.imitated:
                 return row
             teams = policy, plan.imitator(policy)

@@ -192,3 +192,24 @@ def test_a_policy_for_the_whole_game_makes_its_own_calls():
 def test_unusable_deals_are_refused(deals, message):
     with pytest.raises(jaxrl.InputError, match=message):
         jaxrl.make("bridge-bidding", deals=deals)
+
+
+@pytest.mark.slow
+def test_pgx_observes_and_numbers_calls_alike(played):
+    pgx = pytest.importorskip("pgx.bridge_bidding", reason="needs Pgx: pip install '.[pgx]'")
+    step, observe = jax.jit(pgx._step), jax.jit(pgx._observe)
+    cards = np.argsort(pgx._convert_card_pgx_to_openspiel(np.arange(52)))
+    for row in range(8):
+        ours = jax.tree.map(lambda leaf, row=row: leaf[0, row], played.state)
+        theirs = pgx.State(
+            _shuffled_players=jnp.arange(4),
+            _hand=jnp.asarray(cards[np.argsort(ours.deal)], jnp.int32),
+            _vul_NS=ours.vul_ns,
+            _vul_EW=ours.vul_ew,
+            **dict.fromkeys(("_dealer", "current_player"), ours.dealer),
+        )
+        for time in range(played.state.done[:, row].argmax()):
+            theirs = step(theirs, played.action[time, row, 0])
+            seen = observe(theirs, theirs.current_player)
+            np.testing.assert_array_equal(seen, played.observation[time + 1, row, 0])
+            np.testing.assert_array_equal(theirs.legal_action_mask, played.mask[time + 1, row, 0])
