@@ -11,7 +11,7 @@ from jaxrl.testing import check_env
 from tests import probes
 
 ROBOTS = [name for name, path in registry._BUILT_IN.items() if ".locomotion." in path]
-SLOW = set(ROBOTS) - {"hopper-v5"}
+SLOW = {*ROBOTS, "bridge-bidding"} - {"hopper-v5"}
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,11 @@ def write(
     matches = {"pretrained": _bidding_match(policy, num_boards)}
     matches |= {name: _match(env, policy, x, key, num_boards) for name, x in opponents.items()}
     summary: dict[str, Any] = {}
-    with plot(run.path / _MATCHES, "Duplicate matches", "IMPs won on a board", "boards") as axes:
+    with plot(run.path / _MATCHES, "Matches, by opponent", "IMPs won on a board", "boards") as axes:
         for name, match in matches.items():
             scoring = "calls alone, double dummy" if name == "pretrained" else "played out"
             summary |= stages.match_summary(name, match, scoring)
-            label = f"against {stages.OPPONENTS[name]}: {match.mean:+.2f}"
+            label = f"{name}: {match.mean:+.2f}"
             axes.hist(match.imps, bins=49, range=(-24.5, 24.5), histtype="step", label=label)
     stages.plot_learning(run, "A bridge player")
     warn_unless_better(matches["random"].imps, 0, run.metrics)
