@@ -23,7 +23,9 @@ LEARNER = PPO(
     normalize_observations=True,
 )
 ALGORITHM = PGMORL(LEARNER, warmup_iterations=20, generation_iterations=5, weight_step=0.25)
-COMPILED = tasks.Stretch.__call__, tasks.Evaluation.__call__
+# With one core, or on an accelerator, the tasks are not divided into groups.
+TRAINING = tasks.Stretch.__call__ if tasks._groups() > 1 else tasks._on_devices(False)
+COMPILED = TRAINING, tasks.Evaluation.__call__
 
 
 @pytest.fixture(scope="module")
