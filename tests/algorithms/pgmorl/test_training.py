@@ -1,5 +1,7 @@
 """The compiled half. All tests share one tiny program."""
 
+from unittest import mock
+
 import jax
 import numpy as np
 import pytest
@@ -23,19 +25,25 @@ LEARNER = PPO(
     normalize_observations=True,
 )
 ALGORITHM = PGMORL(LEARNER, warmup_iterations=20, generation_iterations=5, weight_step=0.25)
-# With one core, or on an accelerator, the tasks are not divided into groups.
-TRAINING = tasks.Stretch.__call__ if tasks._groups() > 1 else tasks._on_devices(False)
-COMPILED = TRAINING, tasks.Evaluation.__call__
+COMPILED = tasks.Stretch.__call__, tasks._on_devices(False), tasks.Evaluation.__call__
 
 
 @pytest.fixture(scope="module")
-def trained():
+def traces():
+    """Called whenever training is traced, whether the tasks go in groups or all at once."""
     for function in COMPILED:
         function.clear_cache()  # of what other test files compiled in this process
+    own = tasks.Stretch._evaluated
+    with mock.patch.object(tasks.Stretch, "_evaluated", autospec=True, side_effect=own) as spy:
+        yield spy
+
+
+@pytest.fixture(scope="module")
+def trained(traces):
     return ALGORITHM.train(jax.random.key(0), ENV, NETWORK)
 
 
-def test_it_finds_the_front_and_compiles_once(trained):
+def test_it_finds_the_front_and_compiles_once(trained, traces):
     state, history = trained
     front, action = ALGORITHM.front(state), np.linspace(-1, 1, 1000)
     exact = -np.column_stack([(action - 1) ** 2, 10 * (action + 1) ** 2])
@@ -44,7 +52,7 @@ def test_it_finds_the_front_and_compiles_once(trained):
     assert [info.generation for info in history if info.generation_ended] == list(range(9))
     assert sum(info.env_steps for info in history) == 5 * LEARNER.total_steps
     ALGORITHM.replace(sparsity_weight=2.0).train(jax.random.key(1), ENV, NETWORK)
-    assert [function._cache_size() for function in COMPILED] == [1, 1]
+    assert traces.call_count == tasks.Evaluation.__call__._cache_size() == 1
     with pytest.raises(ValueError, match="all 60 iterations"):
         ALGORITHM.update(state, ENV)
 
