@@ -73,6 +73,20 @@ def test_a_match_takes_a_function_and_scores_its_own_log(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+def test_the_command_gives_the_published_result_of_a_logged_match(published_data, tmp_path):
+    log = dict(np.load(published_data / "bridge/bidding/jps_vs_wbridge5.npz"))
+    conditions = [log[f"{name}_14days"] for name in ("dealer", "vul_ns", "vul_ew")]
+    deals = bridge.Deals.from_arrays(log["holder"], log["tricks"], *conditions)
+    dealt = deals.holder.argsort(1).reshape(-1, 4, 13).mT.reshape(-1, 52)
+    games = np.c_[np.tile(dealt, (2, 1)), np.concatenate(log["calls_14days"])]
+    boards = bridge.Boards.from_trajectories(games, *(np.tile(x, 2) for x in conditions))
+    bridge.write_pbn(deals, tables := tmp_path / "deals.pbn")
+    bridge.write_pbn(boards, logged := tmp_path / "log.pbn")
+    run = commands.match(commands.MatchConfig(files=tables, logged=logged, out=tmp_path / "out"))
+    assert run.summary["imps_per_board"] == pytest.approx(0.628, abs=1e-6)
+
+
+@pytest.mark.slow
 def test_advice_ranks_calls_and_reads_the_auction(capsys):
     config = commands.BidConfig(hand=HAND, auction="3H Pass", dealer="W", num_deals=256)
     advice = commands.bid(dataclasses.replace(config, bidder="bridge-imitation"))

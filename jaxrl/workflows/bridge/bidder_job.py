@@ -151,8 +151,6 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
                     row |= stages.match_columns(name, match)
             return row
 
-        opponents = [f"against_{name}" for name in ("imitation", "pretrained")]
-        columns = (f"{kind}_{name}" for name in opponents for kind in ("imps", "margin"))
         trainer = Trainer(
             env,
             ppo,
@@ -160,7 +158,7 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
             keys[3],
             data.stages.imitation + data.stages.self_play,
             Validation(data.stages.validated(config.num_matches), measure, _SCORE),
-            labels=stages.labels("call_accuracy", *columns),
+            labels=stages.labels("call_accuracy", *stages.MATCH_COLUMNS),
             shown=("imitation_loss", "imps_against_imitation", _SCORE),
         )
         return Job(trainer, data)
@@ -192,8 +190,11 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
 
 def _deals(config: BidderConfig, key: jax.Array) -> tuple[bridge.Deals, bridge.Deals]:
     """Those that self-play bids, and those of the matches."""
-    solved = deal_files.read_solved(config.deals, config.encoding) if config.deals else None
-    solved = bridge.own_deals() if solved is None else solved
+    solved = (
+        deal_files.read_solved(config.deals, config.encoding)
+        if config.deals
+        else bridge.own_deals()
+    )
     if not config.self_play:
         return solved, solved[: config.eval_boards]
     if not config.estimated_deals:

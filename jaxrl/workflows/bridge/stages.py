@@ -30,6 +30,8 @@ OPPONENTS = {
     "random": "random play",
     "passing": "always passing",
 }
+_RIVALS = "imitation", "pretrained"  # the opponents during training
+MATCH_COLUMNS = tuple(f"{x}_against_{name}" for name in _RIVALS for x in ("imps", "margin"))
 
 _TESTS_IN_IMITATION = 5
 _REHEARSED_SHARE = 8  # a minibatch has this many steps of self-play for each recorded one
@@ -158,7 +160,7 @@ def _plot_imitation(axes: Any, rows: list[Row]) -> None:
 def _plot_matches(axes: Any, rows: list[Row]) -> None:
     axes.set(title="Self-play", xlabel="env steps", ylabel="IMPs a board, with 95% intervals")
     axes.axhline(0, color="0.6", linestyle="--")
-    for name in ("imitation", "pretrained"):
+    for name in _RIVALS:
         points = _curve(rows, "env_steps", f"imps_against_{name}", f"margin_against_{name}")
         if points.size:
             axes.errorbar(*points, fmt="o-", capsize=3, label=f"against {OPPONENTS[name]}")

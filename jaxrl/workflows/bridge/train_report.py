@@ -18,12 +18,7 @@ from jaxrl.workflows.plots import plot
 
 FILES = (_MATCHES,) = ("matches.png",)
 MATCH_COLUMN, LEAD_COLUMN = "imps_against_passing", "least_lead_over_imitation"
-COLUMNS = (
-    MATCH_COLUMN,
-    *ACCURACIES,
-    *(f"{x}_against_{name}" for name in ("imitation", "pretrained") for x in ("imps", "margin")),
-    LEAD_COLUMN,
-)
+COLUMNS = MATCH_COLUMN, *ACCURACIES, *stages.MATCH_COLUMNS, LEAD_COLUMN
 
 
 def progress(
