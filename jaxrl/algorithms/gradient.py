@@ -11,7 +11,14 @@ from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxrl.algorithms.episodes import Episodes, fresh_episodes, tally
-from jaxrl.algorithms.learner import Switch, adam, check_parts, clip_gradient, normalizes
+from jaxrl.algorithms.learner import (
+    Switch,
+    adam,
+    all_updates,
+    check_parts,
+    clip_gradient,
+    normalizes,
+)
 from jaxrl.algorithms.policy import (
     Policy,
     absorb,
@@ -69,9 +76,15 @@ class GradientInfo(struct.PyTreeNode):
 class GradientLearner(struct.PyTreeNode):
     """Backpropagation through the env, for real actions. Each player climbs its own return.
 
-    One backward pass for each player gives the slope of its return in its own actions, with all
-    that follows from them, the others' reactions included. The policy then moves each action up its
-    slope. Slopes are scaled for each player, so neither units nor a player's size matter.
+    This is the analytic policy gradient, as in Brax (Freeman et al., 2021), extended to games. One
+    backward pass for each player i gives the slope of its return R in its own actions, with all
+    that follows from them, the others' reactions included. The policy π then moves each action up
+    its slope:
+
+        slope[t, i] = dR[i] / d action[t, i]
+        gradient = Σ slope[t, i] ∇π(observation[t, i])
+
+    Slopes are scaled for each player, so neither units nor a player's size matter.
 
     Attributes:
         total_steps: The budget of env steps, rounded down to whole updates (at least one).
@@ -85,6 +98,15 @@ class GradientLearner(struct.PyTreeNode):
         weights: One for each objective. None weighs them equally.
         normalize_observations: Standardise observations by running statistics. By default, if
             the network allows it.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.algorithms.gradient import GradientLearner
+        >>> env, key = jaxrl.make("lqg2"), jax.random.key(0)
+        >>> state, info = GradientLearner(total_steps=50_000).train(key, env)
+        >>> learnt = jaxrl.evaluate(env, state.policy, key).mean()
+        >>> print(abs(learnt / env.optimal_returns([0.5, 0.5]).mean() - 1) < 0.01)
+        True
     """
 
     total_steps: int = struct.field(pytree_node=False, default=200_000)
@@ -138,6 +160,12 @@ class GradientLearner(struct.PyTreeNode):
         info = GradientInfo(**figures, slope=slope, grad_norm=norm, learning_rate=learning_rate)
         after = GradientState(policy, optimizer_state, episodes, state.iteration + 1, key)
         return after, info
+
+    def train(
+        self, key: PRNGKeyArray, env: Env, network: nn.Module | None = None
+    ) -> tuple[GradientState, GradientInfo]:
+        """A whole run as a pure function: the last state, and infos with leaves `[updates]`."""
+        return all_updates(self, self.init(key, env, network), env)
 
     def num_updates(self, env: Env) -> int:
         """How many updates `total_steps` pays for."""

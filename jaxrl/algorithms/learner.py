@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
@@ -41,6 +42,12 @@ class Learner(Protocol):
 
     def num_updates(self, env: Env) -> int:
         """How many times `step` is called."""
+
+
+@jax.jit
+def all_updates(learner: Learner, state: Any, env: Env) -> tuple[Any, Any]:
+    """The state after the learner's whole budget, and its infos with a leading `[updates]`."""
+    return jax.lax.scan(lambda s, _: learner.step(s, env), state, length=learner.num_updates(env))
 
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:

@@ -12,37 +12,43 @@ from jaxrl.core.pytree import pad_rank
 def lambda_errors(
     rollout: Any, gamma: ArrayLike, lam: ArrayLike, bootstrap_truncation: bool = True
 ) -> tuple[Float[Array, "time envs seats objectives"], Bool[Array, "time envs seats 1"]]:
-    """Each move's λ-return less its value, and whether that return could be estimated.
+    """Each move's λ-return less its value, which is GAE's advantage, and whether it has one.
 
-    With one player, `return[t] = reward[t] + gamma * ((1 - lam) * value[t + 1] + lam *
-    return[t + 1])`. With turns, the recursion follows each player's own moves and gathers the
-    rewards between them: `gamma` applies per env step and `lam` per own move.
+    The recursion runs backwards in time. With one player it is:
 
-    `rollout` has the fields of PPO's `Experience`. A return is unknown, and its error 0, for the
-    last move of a waiting player when a rollout or episode is cut, and for a truncated step unless
-    `bootstrap_truncation`.
+        advantage[t] = reward[t] + gamma next_return[t] - value[t]
+        next_return[t - 1] = value[t] + lam advantage[t]
+
+    With turns, it follows each player's own moves and gathers the rewards between them: `gamma`
+    applies per env step and `lam` per own move.
+
+    `rollout` has the fields of PPO's `Experience`. The critic sees only the player to move. So when
+    a rollout or episode is cut, the last moves of the other players have no estimate, and get an
+    advantage of 0. So does a truncated step, unless `bootstrap_truncation`.
     """
 
     def step(carry: tuple[Array, Array], row: Any) -> tuple[tuple[Array, Array], Any]:
-        future, known = carry
-        terminated, truncated = (pad_rank(x, future) for x in (row.terminated, row.truncated))
-        future = jnp.where(terminated, 0, jnp.where(truncated, row.next_value, future))
-        known = terminated | jnp.where(truncated, row.next_to_move[..., None], known)
+        next_return, has_estimate = carry
+        # Where an episode ends, nothing carries back from the one that follows it.
+        terminated, truncated = (pad_rank(x, next_return) for x in (row.terminated, row.truncated))
+        next_return = jnp.where(terminated, 0, jnp.where(truncated, row.next_value, next_return))
+        has_estimate = terminated | jnp.where(truncated, row.next_to_move[..., None], has_estimate)
         if not bootstrap_truncation:
-            known &= ~truncated
+            has_estimate &= ~truncated
+
         moved = row.view.active[..., None]
-        target = row.reward + gamma * future
-        error = jnp.where(moved & known, target - row.value, 0)
-        future = jnp.where(moved, row.value + lam * error, target)
-        return (future, known | moved), (error, moved & known)
+        lambda_return = row.reward + gamma * next_return
+        advantage = jnp.where(moved & has_estimate, lambda_return - row.value, 0)
+        next_return = jnp.where(moved, row.value + lam * advantage, lambda_return)
+        return (next_return, has_estimate | moved), (advantage, moved & has_estimate)
 
     rows = rollout.replace(memory=None)
-    future = jnp.broadcast_to(rows.next_value[-1], rows.reward.shape[1:])
-    start = future, rows.next_to_move[-1, ..., None]
-    _, (errors, known) = jax.lax.scan(step, start, rows, reverse=True)
-    if rows.value.shape[2] == 1:
-        return errors.sum(2, keepdims=True), known.any(2, keepdims=True)
-    return errors, known
+    last_value = jnp.broadcast_to(rows.next_value[-1], rows.reward.shape[1:])
+    start = last_value, rows.next_to_move[-1, ..., None]
+    _, (advantages, estimated) = jax.lax.scan(step, start, rows, reverse=True)
+    if rows.value.shape[2] == 1:  # one player moves in each step, and the others have zeros
+        return advantages.sum(2, keepdims=True), estimated.any(2, keepdims=True)
+    return advantages, estimated
 
 
 def live_mean(values: Array, live: Bool[Array, "time envs"]) -> Array:

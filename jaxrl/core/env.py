@@ -44,6 +44,26 @@ class Env(Polymorphic, Generic[StateT]):
     A subclass supplies `_reset`, `_step`, `_observe`, the two spaces and `max_steps`. With
     `num_players > 1` all players move at once, and observations, masks and actions have a leading
     player axis. An observation leaf that is the same for every player may give that axis size 1.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> class Count(jaxrl.Env):
+        ...     # It pays 1 for saying whether the steps so far are odd.
+        ...     observation_space = action_space = jaxrl.Discrete(2)
+        ...     max_steps = 4
+        ...
+        ...     def _reset(self, key):
+        ...         return jaxrl.State()
+        ...
+        ...     def _observe(self, state):
+        ...         return state.step_count % 2
+        ...
+        ...     def _step(self, state, action):
+        ...         return state.replace(reward=1.0 * (action != state.step_count % 2))
+        >>> def copy(observation, mask, key):
+        ...     return observation
+        >>> print(jaxrl.evaluate(Count(), copy, jax.random.key(0), num_episodes=2))
+        [4. 4.]
     """
 
     @property

@@ -78,6 +78,11 @@ def make(name: str, /, **options: Any) -> Any:
 
     `name` is one of `available()`, or says where an env, its class or a function that makes it is
     defined: "my_envs:Pump" or "path/to/pump.py:Pump". That module or file is then run.
+
+    Examples:
+        >>> import jaxrl
+        >>> jaxrl.make("cartpole", max_steps=200).max_steps
+        200
     """
     factory = find(name)
     if not callable(factory):

@@ -18,6 +18,7 @@ from jaxrl.algorithms.learner import (
     OptimizerFactory,
     Switch,
     adam,
+    all_updates,
     check_parts,
     clip_gradient,
     normalizes,
@@ -75,10 +76,16 @@ class DQNInfo(struct.PyTreeNode):
 
 
 class DQN(struct.PyTreeNode):
-    """Double DQN with duelling heads, for one discrete action. Real numbers can be vmapped.
+    """Double DQN (van Hasselt et al., 2016) with duelling heads, for one discrete action.
 
     An update plays a short rollout, stores each env's part of it as a sequence, and takes gradient
-    steps on sequences drawn from the buffer. What it learns does not depend on the env's units.
+    steps on sequences drawn from the buffer. The target G is Peng's Q(λ) within a sequence:
+
+        V(s) = Q_target(s, argmax_a Q(s, a))
+        G[t] = reward[t] + gamma ((1 - lam) V(s[t + 1]) + lam G[t + 1])
+        loss = (Q(s[t], a[t]) - G[t])² / 2
+
+    What it learns does not depend on the env's units, and `jax.vmap` can sweep its real numbers.
 
     Attributes:
         total_steps: The budget of env steps, rounded down to whole updates (at least one).
@@ -97,6 +104,14 @@ class DQN(struct.PyTreeNode):
         max_grad_norm: The gradient is scaled down to this norm.
         normalize_observations: Standardise observations by running statistics. By default, if
             the network allows it.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.algorithms.dqn import DQN
+        >>> env, key = jaxrl.make("cartpole"), jax.random.key(0)
+        >>> state, info = DQN(total_steps=60_000).train(key, env)
+        >>> print(jaxrl.evaluate(env, state.policy, key).mean() > 100)  # random play gets 22
+        True
     """
 
     total_steps: int = struct.field(pytree_node=False, default=300_000)
@@ -161,15 +176,11 @@ class DQN(struct.PyTreeNode):
         optimizer: OptimizerFactory = adam,
     ) -> tuple[DQNState, DQNInfo]:
         """A whole run as a pure function: the last state, and `DQNInfo` with leaves `[updates]`."""
-        return self._train_from(self.init(key, env, network, optimizer), env)
+        return all_updates(self, self.init(key, env, network, optimizer), env)
 
     def num_updates(self, env: Env) -> int:
         """How many updates `total_steps` pays for."""
         return max(1, self.total_steps // (self.num_envs * (self.num_steps or env.max_steps)))
-
-    @jit
-    def _train_from(self, state: DQNState, env: Env) -> tuple[DQNState, DQNInfo]:
-        return jax.lax.scan(lambda s, _: self.step(s, env), state, length=self.num_updates(env))
 
     def _learn(
         self, state: DQNState, key: PRNGKeyArray, learning_rate: Array, length: int

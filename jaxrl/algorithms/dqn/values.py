@@ -82,10 +82,10 @@ def loss(
     value = state_value(view, steps.memory, online)
     outcome = steps.reward, steps.terminated, steps.truncated
     valued = _Valued(view, value, *next_values(policy, steps, state_value), *outcome)
-    error, known = lambda_errors(valued, gamma, lam)
+    error, estimated = lambda_errors(valued, gamma, lam)
     chosen = _of(online, steps.action)
     # A Huber loss would take a rare ending, with its large error, for an outlier.
-    return live_mean(optax.l2_loss(chosen, value + error), known), live_mean(chosen, known)
+    return live_mean(optax.l2_loss(chosen, value + error), estimated), live_mean(chosen, estimated)
 
 
 def _of(values: Array, action: Array) -> Float[Array, "time envs seats 1"]:

@@ -33,7 +33,17 @@ def _static(default: Any) -> Any:
 
 
 class PGMORL(struct.PyTreeNode):
-    """Trains a Pareto front of policies. Its loop runs on the host, so do not `jit` it.
+    """Prediction-guided multi-objective RL (Xu et al., 2020), which trains a front of policies.
+
+    A *task* is a policy that PPO trains for one weighting of the objectives. After a warm-up with a
+    grid of weights, each generation fits a curve for every kept policy and objective, from the
+    objective's weight w to the change of its return. It then picks tasks one by one, each time the
+    one whose predicted returns most improve the front:
+
+        change(w) = amplitude tanh(slope (w - center) / 2) + level
+        quality = hypervolume - sparsity_weight sparsity
+
+    Its loop runs on the host, so do not `jit` it.
 
     Attributes:
         ppo: Trains each task. Its `total_steps` is the budget of one task, and its `shard` divides
@@ -63,6 +73,18 @@ class PGMORL(struct.PyTreeNode):
         eval_discount: The discount per step in those returns.
         discrete_entropy: Added to a unit-free PPO's `entropy_coef` if the actions are discrete,
             since a policy that is sure of its choice cannot follow new weights.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.algorithms.pgmorl import PGMORL
+        >>> env = jaxrl.make("deep-sea-treasure")
+        >>> ppo = PGMORL.ppo.replace(total_steps=10_000)
+        >>> algorithm = PGMORL(ppo=ppo, warmup_iterations=6, eval_episodes=1)
+        >>> state, history = algorithm.train(jax.random.key(0), env)
+        >>> front = algorithm.front(state)
+        >>> treasure, time = front.returns[front.best([0, 1])]  # for a user who only minds time
+        >>> print(f"{treasure:.1f} in {-time:.0f} step")
+        0.7 in 1 step
     """
 
     ppo: PPO = PPO(

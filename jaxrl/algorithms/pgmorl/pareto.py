@@ -15,13 +15,24 @@ def pareto_front(points: ArrayLike) -> Points:
     """The distinct rows of `[points, objectives]` that none dominates, in lexicographic order.
 
     Rows with NaN or infinity are left out, here and in every measure.
+
+    Examples:
+        >>> from jaxrl.algorithms import pgmorl
+        >>> pgmorl.pareto_front([[1, 3], [1, 1], [2, 2]]).tolist()
+        [[1.0, 3.0], [2.0, 2.0]]
     """
     rows = as_points(points)
     return rows[front_indices(rows)]
 
 
 def hypervolume(points: ArrayLike, reference: ArrayLike) -> float:
-    """The exact volume that `[points, objectives]` dominate above `reference`, `[objectives]`."""
+    """The exact volume that `[points, objectives]` dominate above `reference`, `[objectives]`.
+
+    Examples:
+        >>> from jaxrl.algorithms import pgmorl
+        >>> pgmorl.hypervolume([[1, 3], [2, 2]], reference=[0, 0])
+        5.0
+    """
     origin = np.asarray(reference, float)
     if origin.ndim != 1 or not np.isfinite(origin).all():
         raise InputError(f"reference must be one finite number per objective, not {origin}")
@@ -34,6 +45,11 @@ def sparsity(points: ArrayLike) -> float:
     """The mean squared gap between neighbours on the front, summed over the objectives.
 
     Lower is denser. It is 0 for a front of fewer than two points.
+
+    Examples:
+        >>> from jaxrl.algorithms import pgmorl
+        >>> pgmorl.sparsity([[1, 3], [2, 2]])
+        2.0
     """
     front = pareto_front(points)
     return float((np.diff(np.sort(front, axis=0), axis=0) ** 2).sum() / max(len(front) - 1, 1))

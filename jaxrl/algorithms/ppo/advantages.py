@@ -12,7 +12,14 @@ from jaxrl.core.moments import Moments
 def generalized_advantages(
     experience: Experience, gamma: ArrayLike, lam: ArrayLike, bootstrap_truncation: bool
 ) -> Float[Array, "time envs seats objectives"]:
-    """Generalised advantage estimation (Schulman et al., 2016): the λ-return less the value."""
+    """Generalised advantage estimation, or GAE (Schulman et al., 2016).
+
+        δ[t] = reward[t] + gamma value[t + 1] - value[t]
+        advantage[t] = δ[t] + gamma lam advantage[t + 1]
+
+    That is the λ-return less the value, so DQN's targets share the recursion. `seats` counts the
+    players who move in one step: all of them in a simultaneous game, and otherwise one.
+    """
     return lambda_errors(experience, gamma, lam, bootstrap_truncation)[0]
 
 

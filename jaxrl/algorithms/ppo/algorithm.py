@@ -10,10 +10,18 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.algorithms.episodes import fresh_episodes, running_sums, tally
-from jaxrl.algorithms.learner import OptimizerFactory, Switch, adam, check_parts, normalizes
+from jaxrl.algorithms.learner import (
+    OptimizerFactory,
+    Switch,
+    adam,
+    all_updates,
+    check_parts,
+    normalizes,
+)
 from jaxrl.algorithms.policy import new_policy
 from jaxrl.algorithms.ppo import advantages, collect
-from jaxrl.algorithms.ppo.optimize import Penalty, Samples, optimize
+from jaxrl.algorithms.ppo.loss import Samples
+from jaxrl.algorithms.ppo.optimize import Penalty, optimize
 from jaxrl.algorithms.ppo.popart import PopArt
 from jaxrl.algorithms.ppo.state import Experience, PPOInfo, PPOState
 from jaxrl.core import Env, sharding
@@ -26,7 +34,18 @@ from jaxrl.networks import MLP
 
 
 class PPO(struct.PyTreeNode):
-    """Proximal policy optimisation. Real numbers are leaves, so they can be swept with `vmap`.
+    """Proximal policy optimisation (Schulman et al., 2017), for every kind of env.
+
+    An update plays a rollout, estimates each action's advantage A by GAE (Schulman et al., 2016),
+    and takes gradient steps on a loss. With the values V and the policy π:
+
+        δ[t] = reward[t] + gamma V[t + 1] - V[t]
+        A[t] = δ[t] + gamma lam A[t + 1]
+        ratio = π(action) / π_old(action)
+        loss = -min(ratio A, clamp(ratio, 1 - clip, 1 + clip) A)
+               + value_coef (V - (V_old + A))² / 2 - entropy_coef entropy(π)
+
+    The settings that are real numbers are leaves of the pytree, so `jax.vmap` can sweep them.
 
     Attributes:
         total_steps: The budget of env steps, rounded down to whole updates (at least one).
@@ -60,6 +79,14 @@ class PPO(struct.PyTreeNode):
             few games, and cannot answer any other move.
         initial_deviation: Of a new policy's real actions. None is 0.5 if the learner is unit-free,
             where a bounded range counts as 2, and otherwise 1.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.algorithms.ppo import PPO
+        >>> env, key = jaxrl.make("cartpole"), jax.random.key(0)
+        >>> state, info = PPO(total_steps=60_000).train(key, env)
+        >>> print(jaxrl.evaluate(env, state.policy, key).mean() > 300)  # random play gets 22
+        True
     """
 
     total_steps: int = struct.field(pytree_node=False, default=500_000)
@@ -168,7 +195,7 @@ class PPO(struct.PyTreeNode):
         optimizer: OptimizerFactory = adam,
     ) -> tuple[PPOState, PPOInfo]:
         """A whole run as a pure function: the last state, and `PPOInfo` with leaves `[updates]`."""
-        return self._train_from(self.init(key, env, network, optimizer), env)
+        return all_updates(self, self.init(key, env, network, optimizer), env)
 
     def num_updates(self, env: Env) -> int:
         """How many updates `total_steps` pays for."""
@@ -181,32 +208,29 @@ class PPO(struct.PyTreeNode):
     def _num_updates(self, rollout_length: int) -> int:
         return max(1, self.total_steps // (self.num_envs * rollout_length))
 
-    @jit
-    def _train_from(self, state: PPOState, env: Env) -> tuple[PPOState, PPOInfo]:
-        return jax.lax.scan(lambda s, _: self.step(s, env), state, length=self.num_updates(env))
-
     def _samples(self, state: PPOState, data: Experience) -> tuple[PPOState, Samples]:
-        """Value targets in the critic's units, and one advantage per seat in raw reward units."""
+        """Value targets in the critic's units, and one advantage per move in raw reward units."""
         if self.normalize_returns == "popart":
             return self._popart_samples(state, data)
         moments, episodes, live = state.return_moments, state.episodes, ~data.view.done
-        # With no normaliser the moments never change, and `unit` stays 1.
+        # With no normaliser the moments never change, and their deviation stays 1.
         if self.normalize_returns == "rewards":
             carried, sums = running_sums(data, episodes.discounted_reward, self.gamma)
             moments, reward = advantages.rescale_rewards(moments, data.reward, sums, live)
             episodes = episodes.replace(discounted_reward=carried)
         else:
             reward = data.reward / moments.std
-        unit = moments.std
+        return_scale = moments.std
 
         advantage = advantages.generalized_advantages(
             data.replace(reward=reward), self.gamma, self.lam, self.truncation == "bootstrap"
         )
         target = data.value + advantage
         if self.normalize_returns == "targets":
-            moments = moments.absorb(target * unit, live)
+            moments = moments.absorb(target * return_scale, live)
 
-        scalar = (advantage * unit * objective_weights(self, len(unit))).sum(-1)
+        weights = objective_weights(self, len(return_scale))
+        scalar = (advantage * return_scale * weights).sum(-1)
         samples = Samples(data.view, data.action, data.log_prob, data.value, target, scalar)
         return state.replace(return_moments=moments, episodes=episodes), samples
 

@@ -1,4 +1,4 @@
-"""The clipped loss, and the epochs of minibatch steps on it."""
+"""The epochs of minibatch steps on PPO's loss."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -6,32 +6,19 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl.algorithms.learner import clip_gradient
-from jaxrl.algorithms.policy import Policy, forward
+from jaxrl.algorithms.policy import Policy
 from jaxrl.algorithms.ppo.advantages import standardize
+from jaxrl.algorithms.ppo.loss import Samples, ppo_loss
 from jaxrl.algorithms.ppo.state import Losses, PPOState
-from jaxrl.algorithms.returns import live_mean
 from jaxrl.core import sharding
-from jaxrl.core.players import View
 
 if TYPE_CHECKING:
     from jaxrl.algorithms.ppo.algorithm import PPO
 
 Penalty = Callable[[Policy, PRNGKeyArray], Array]
-
-
-class Samples(struct.PyTreeNode):
-    """What the loss needs of each step, `[time, envs, seats, ...]`."""
-
-    view: View
-    action: Array
-    log_prob: Float[Array, "time envs seats"]
-    value: Float[Array, "time envs seats objectives"]
-    target: Float[Array, "time envs seats objectives"]
-    advantage: Float[Array, "time envs seats"]
 
 
 def optimize(
@@ -51,7 +38,7 @@ def optimize(
 
     def loss(params: Any, minibatch: Samples, start: Any, key: Any) -> tuple[Array, Losses]:
         policy = state.policy.replace(params=params)
-        total, losses = _loss(ppo, policy, minibatch, start)
+        total, losses = ppo_loss(ppo, policy, minibatch, start)
         total = total if penalty is None else total + penalty(policy, key)
         return total, losses.replace(loss=total)
 
@@ -78,38 +65,6 @@ def optimize(
     policy = state.policy.replace(params=params)
     state = state.replace(policy=policy, optimizer_state=optimizer_state, key=key)
     return state, jax.tree.map(jnp.mean, losses)
-
-
-def _loss(ppo: "PPO", policy: Policy, samples: Samples, memory: Any) -> tuple[Array, Losses]:
-    distribution, value, _ = forward(policy, samples.view, memory)
-    live, advantage = ~samples.view.done, samples.advantage
-    if ppo.standardize_advantages == "minibatch":
-        advantage = standardize(advantage, live)
-
-    # A finished episode's ratio is held at 1: were it to overflow, masking would not stop the NaN.
-    log_ratio = distribution.log_prob(samples.action) - samples.log_prob
-    log_ratio = jnp.where(live[..., None], log_ratio, 0)
-    ratio = jnp.exp(log_ratio)
-    clipped = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
-    policy_loss = -live_mean(jnp.minimum(ratio * advantage, clipped * advantage), live)
-
-    error = (value - samples.target) ** 2
-    if ppo.value_clip is not None:
-        near_old = samples.value + jnp.clip(value - samples.value, -ppo.value_clip, ppo.value_clip)
-        error = jnp.maximum(error, (near_old - samples.target) ** 2)
-    value_loss = live_mean(error, live) / 2
-
-    entropy = live_mean(distribution.entropy(), live)
-    loss = policy_loss + ppo.value_coef * value_loss - ppo.entropy_coef * entropy
-    return loss, Losses(
-        loss=loss,
-        policy_loss=policy_loss,
-        value_loss=value_loss,
-        entropy=entropy,
-        approx_kl=live_mean(ratio - 1 - log_ratio, live),
-        clip_fraction=live_mean((ratio != clipped).astype(float), live),
-        grad_norm=jnp.zeros(()),
-    )
 
 
 def _minibatches(key: PRNGKeyArray, count: int, epochs: int, minibatches: int) -> Array:

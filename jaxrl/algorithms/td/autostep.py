@@ -47,7 +47,20 @@ class Entries(NamedTuple):
 
 
 class AutostepTD(TDLearner, kw_only=True):
-    """TD(λ) with Autostep's step sizes, as in RLPark's `TDLambdaAutostep`.
+    """TD(λ) that tunes a step size for each feature, as in RLPark's `TDLambdaAutostep`.
+
+    It applies Autostep (Mahmood, Sutton, Degris and Pilarski, 2012) to TD learning. A feature's
+    step size grows while its weight keeps moving the same way, and shrinks while it swings. With
+    the weights w, the trace e, the meta trace h and the normaliser n, a step is, for each feature:
+
+        δ = reward + gamma w · x_next - w · x
+        e ← gamma lam e + x
+        gradient = δ e h
+        n ← max(|gradient|, n + alpha |e x| (|gradient| - n) / tau)
+        alpha ← alpha exp(mu gradient / n)
+        alpha ← alpha / max(1, Σ alpha |e x|)    where x ≠ 0: the guard against overshooting
+        h ← h (1 - alpha |e x|) + alpha δ e
+        w ← w + alpha δ e
 
     Attributes:
         gamma: The discount, unless a transition has its own.
@@ -62,6 +75,16 @@ class AutostepTD(TDLearner, kw_only=True):
         init_normalizer: The first normaliser. Gradients far below it hardly move a step size; 0
             makes learning all but independent of the scale of reward.
         reset_alpha: The step size after `reset_weights`, which also sets the normaliser to 0.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.ones((2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.AutostepTD(gamma=0.5, lam=0.9)
+        >>> stream = td.Transition(x, np.ones(2000), x)
+        >>> state, info = learner.run(learner.init(1), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     init_alpha: float = 0.1
@@ -110,7 +133,7 @@ class AutostepTD(TDLearner, kw_only=True):
         weights, alpha, meta_trace, normalizer, trace = entries
         least = FLOOR / num_features
 
-        # Functions, so that each branch of `with_exp` fuses its own copy.
+        # `with_exp` has two branches. As functions, these are computed inside the one that runs.
         def gradient() -> Array:
             return step.td_error * trace * meta_trace
 

@@ -18,9 +18,14 @@ class TDState(LearnerState):
 
 
 class TD(TDLearner, kw_only=True):
-    """Plain TD(λ) (Sutton, 1988).
+    """Plain TD(λ) (Sutton, 1988), with the weights w and the eligibility trace e.
 
-    Given importance ratios it is off-policy TD(λ), which may diverge at any step size.
+        δ = reward + gamma w · x_next - w · x
+        e ← rho (gamma lam e + x)
+        w ← w + alpha δ e
+
+    The importance ratio `rho` is 1 unless a transition gives one. It is then off-policy TD(λ),
+    which may diverge at any step size.
 
     Attributes:
         gamma: The discount, unless a transition has its own.
@@ -28,6 +33,16 @@ class TD(TDLearner, kw_only=True):
         alpha: The step size. About 0.1 over the squared length of `x` is a sound start.
         trace: The kind of trace.
         threshold: Traces this close to 0 are dropped.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.ones((2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.TD(gamma=0.5, lam=0.9, alpha=0.1)
+        >>> stream = td.Transition(x, np.ones(2000), x)
+        >>> state, info = learner.run(learner.init(1), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     alpha: float
@@ -72,7 +87,22 @@ class TrueOnlineTDState(LearnerState):
 class TrueOnlineTD(TDLearner, kw_only=True):
     """True online TD(λ) (van Seijen et al., 2016), which equals the online λ-return algorithm.
 
+    With the TD error δ, and `drift` for what the last update added to the value of `x`:
+
+        e ← gamma lam e + alpha (1 - gamma lam e · x) x
+        w ← w + (δ + drift) e - alpha drift x
+
     Within an episode, each `x` should be the last step's `x_next`. The attributes are as in `TD`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.ones((2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.TrueOnlineTD(gamma=0.5, lam=0.9, alpha=0.1)
+        >>> stream = td.Transition(x, np.ones(2000), x)
+        >>> state, info = learner.run(learner.init(1), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     alpha: float

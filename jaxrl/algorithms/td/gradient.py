@@ -68,10 +68,6 @@ class GTD(TDLearner, kw_only=True):
         w ← w + alpha (δ e - gamma (1 - lam) (e · h) x_next)
         h ← h + alpha eta (δ e - (x · h) x)
 
-    Example:
-        learner = td.GTD(gamma=0.9, lam=0.0, alpha=0.01)
-        state, info = learner.update(learner.init(len(x)), td.Transition(x, 1.0, x_next, rho=2.0))
-
     Attributes:
         gamma: The discount, unless a transition has its own.
         lam: The trace decays by `gamma * lam` a step.
@@ -80,6 +76,16 @@ class GTD(TDLearner, kw_only=True):
         trace: The kind of trace.
         threshold: Traces this close to 0 are dropped.
         error_steps: `estimate_error` is a mean over about this many steps.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.ones((2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.GTD(gamma=0.5, lam=0.0, alpha=0.1)
+        >>> stream = td.Transition(x, np.ones(2000), x, rho=np.tile([0.0, 2.0], 1000))
+        >>> state, info = learner.run(learner.init(1), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     alpha: float
@@ -142,6 +148,16 @@ class TDRC(GTD, kw_only=True):
 
     Attributes:
         beta: The strength of that decay. 0 gives `GTD`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.ones((2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.TDRC(gamma=0.5, lam=0.0, alpha=0.1)
+        >>> stream = td.Transition(x, np.ones(2000), x, rho=np.tile([0.0, 2.0], 1000))
+        >>> state, info = learner.run(learner.init(1), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     beta: float = 1.0

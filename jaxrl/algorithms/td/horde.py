@@ -25,16 +25,30 @@ _CORE_CACHE = 2**18
 
 
 class Horde(Learner):
-    """Independent learners ("demons") that share `x`, `x_next` and `first`.
+    """Many predictions from one stream of features (Sutton et al., 2011).
 
-    A transition's `reward` holds the cumulants, and its `rho` the importance ratio of each demon's
-    own target policy. They and `discount` are each `[demons]` or a scalar for all. The state is the
-    learner's with a leading `[demons]` axis. Infos, predictions, errors and diagnoses have a last
-    axis `[demons]`. A non-finite cumulant or ratio stops only its own demon.
+    Each learner, called a demon, estimates the discounted sum of its own signal, the cumulant:
+
+        value[t] = E[cumulant[t + 1] + discount[t + 1] value[t + 1]]
+
+    The demons share `x`, `x_next` and `first`. A transition's `reward` holds the cumulants, and its
+    `rho` the importance ratio of each demon's own target policy. They and `discount` are each
+    `[demons]` or a scalar for all. The state is the learner's with a leading `[demons]` axis.
+    Infos, predictions, errors and diagnoses have a last axis `[demons]`. A non-finite cumulant or
+    ratio stops only its own demon.
 
     Attributes:
         learner: Any learner. Each of its numbers is a scalar for all demons, or `[demons]`.
         num_demons: The number of predictions.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> horde = td.Horde(td.TD(gamma=np.array([0.5, 0.9]), lam=0.0, alpha=0.1), num_demons=2)
+        >>> x = np.ones((2000, 1))
+        >>> state, info = horde.run(horde.init(1), td.Transition(x, np.ones((2000, 2)), x))
+        >>> print(horde.predict(state, x[0]).round(2))
+        [ 2. 10.]
     """
 
     learner: Learner

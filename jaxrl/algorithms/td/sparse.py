@@ -59,15 +59,26 @@ class SparseAutostepTDState(LearnerState):
 class SparseAutostepTD(AutostepTD, kw_only=True):
     """`AutostepTD` with `x` as the indices of the features that are 1, padded with -1.
 
-    A repeated index counts once. A transition with an index out of range is skipped and counted.
-    Every kind of trace works. Under `run`, or with the state donated, a step costs
-    O(`trace_steps * num_active`), whatever the number of features.
+    The equations are those of `AutostepTD` (Mahmood et al., 2012). A repeated index counts once,
+    and a transition with an index out of range is skipped and counted. Every kind of trace works.
+    Under `run`, or with the state donated, a step costs O(`trace_steps * num_active`), whatever the
+    number of features.
 
     Attributes:
         threshold: Traces this close to 0 are dropped.
         trace_steps: The steps for which a trace outlives its feature's last activity. By default,
             enough to lose nothing above `threshold`, so long as no transition's discount exceeds
             `gamma`. It sets shapes, so it must be given if `gamma` or `lam` is traced.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.tile([7, 123], (2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.SparseAutostepTD(gamma=0.5, lam=0.5)
+        >>> stream = td.Transition(x, np.ones(2000), x)
+        >>> state, info = learner.run(learner.init(1000, num_active=2), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     threshold: float = 1e-8

@@ -21,13 +21,31 @@ class AutostepState(LearnerState):
 
 
 class Autostep(Learner, kw_only=True):
-    """Linear regression of `reward` on `x`, with RLPark's defaults. It reads nothing else.
+    """Autostep (Mahmood, Sutton, Degris and Pilarski, 2012): regression of `reward` on `x`.
+
+    It has RLPark's defaults, and reads nothing else of a transition. With the weights w, the meta
+    trace h and the normaliser n, a step is, for each feature:
+
+        δ = reward - w · x
+        n ← max(|δ x h|, n + alpha x² (|δ x h| - n) / tau)
+        alpha ← alpha exp(mu δ x h / n)
+        alpha ← alpha / max(1, Σ alpha x²)
+        h ← h (1 - alpha x²) + alpha δ x
+        w ← w + alpha δ x
 
     Attributes:
         init_alpha: The first step size of every feature.
         mu: The meta step size.
         tau: The time scale of the normalisers.
         init_normalizer: The first normaliser.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x, learner = np.random.default_rng(0).normal(size=(500, 2)), td.Autostep()
+        >>> state, info = learner.run(learner.init(2), td.Transition(x, x @ [3, -1], None))
+        >>> print(state.weights.round(2))
+        [ 3. -1.]
     """
 
     init_alpha: float = 1.0

@@ -47,7 +47,15 @@ class SwiftTDState(LearnerState):
 
 
 class SwiftTD(TDLearner, kw_only=True):
-    """True online TD(λ) with tuned step sizes and a bound on the rate of learning.
+    """SwiftTD (Javed, Sharifnassab and Sutton, 2024): true online TD(λ) with tuned step sizes.
+
+    It learns as `TrueOnlineTD` does, with a step size for each feature. Each follows the gradient
+    of the error, where p is a trace of how past predictions depend on it, and `eta` bounds how much
+    one update may correct:
+
+        overshoot = max(1, Σ alpha x² / eta)
+        e ← gamma lam e + (1 - gamma lam e · x) alpha x / overshoot
+        log alpha ← log alpha + theta δ p / alpha
 
     Within an episode, each `x` should be the last step's `x_next`.
 
@@ -58,6 +66,16 @@ class SwiftTD(TDLearner, kw_only=True):
         theta: The meta step size.
         eta: The bound on each step size, and on `sum(alpha * x**2)` in an update.
         decay: Where the bound acts, step sizes shrink by `decay ** (x**2)`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from jaxrl.algorithms import td
+        >>> x = np.ones((2000, 1))  # one state, which pays 1 at every step
+        >>> learner = td.SwiftTD(gamma=0.5, lam=0.9)
+        >>> stream = td.Transition(x, np.ones(2000), x)
+        >>> state, info = learner.run(learner.init(1), stream)
+        >>> print(f"{learner.predict(state, x[0]):.2f}")  # 1 / (1 - gamma)
+        2.00
     """
 
     init_alpha: float = 0.01

@@ -64,20 +64,40 @@ class Board(struct.PyTreeNode):
 
 
 class Bidding(TurnBasedEnv[BiddingState]):
-    """The auction of one board, for four players. Build it with `jaxrl.make("bridge-bidding")`.
+    """The auction of one bridge board, as in Pgx (Koyamada et al., 2023).
 
-    Observation: `bool[480]`, the `auction` observation of `Bridge`, which is also Pgx's.
-    Action: Pass (0), Double (1), Redouble (2), or a bid from 1C (3) to 7NT (37), as in Pgx.
-    Reward: `[4]`, at the end: each seat's duplicate score when the contract is played double dummy.
-    Ending: terminated when the auction is. An illegal call forfeits the board: the game ends,
-        `forfeited` is set, and the offending side scores -7,600.
+    No cards are played. The deal's table says how many tricks declarer takes double dummy, which
+    means with perfect play and all cards in view:
+
+        score = duplicate_score(level, strain, doubling, vulnerable, table[declarer, strain])
+        reward = score for declarer's side, and -score for the other
+
+    - Observation: `bool[480]`, the `auction` observation of `Bridge`, which is also Pgx's.
+    - Action: Pass (0), Double (1), Redouble (2), or a bid from 1C (3) to 7NT (37), as in Pgx.
+    - Reward: `[4]`, at the end.
+    - Ending: terminated when the auction is. An illegal call forfeits the board: the game ends,
+      `forfeited` is set, and the offending side scores -7,600.
+
+    Build it with `jaxrl.make("bridge-bidding", deals=deals)`. Each deal needs a whole table. The
+    default is `own_deals()`.
 
     Attributes:
         boards: Those from which `reset` draws.
-        symmetries: Also draw the order of the suits, the dealer and the vulnerability.
+        symmetries: Also draw the order of the suits, the dealer and the vulnerability, which makes
+            384 boards of each. `jaxrl.make` turns this on for the default deals alone.
         reward: "imps" pays the IMPs against par.
         hindsight: Observe `{"auction": bool[480], "hindsight": float[96]}`. The second describes
             all four hands, the table and the auction, for a critic.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("bridge-bidding")
+        >>> state = env.reset(jax.random.key(0))
+        >>> opener = state.current_player
+        >>> for call in 37, 1, 0, 0, 0:  # 7NT is doubled
+        ...     state = env.step(state, call)
+        >>> print(state.terminated, state.reward[opener] < 0)
+        True True
     """
 
     boards: Board

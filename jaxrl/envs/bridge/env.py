@@ -20,20 +20,36 @@ from jaxrl.envs.bridge.state import BridgeState, hand_words_of, new_state
 
 
 class Bridge(TurnBasedEnv[BridgeState]):
-    """One board of duplicate bridge for four players. `reset` deals it.
+    """One board of duplicate bridge for four players, as in OpenSpiel (Lanctot et al., 2019).
 
-    Observation: `{"auction": bool[480], "play": bool[2855]}`, for the current player.
-    Action: card `4 * rank + suit` (0 to 51), Pass (52), Double (53), Redouble (54), or a bid from
-        1C (55) to 7NT (89). Declarer plays dummy's cards too.
-    Reward: `[4]`, each seat's duplicate score, at the end.
-    Ending: terminated after the last card or four opening passes. An illegal action forfeits the
-        board: the game ends, `first_illegal` is set, and the offending side scores -7,600.
+    `reset` deals it. The auction settles a contract, the cards are played, and the score follows
+    the Laws of Duplicate Bridge:
+
+        score = duplicate_score(level, strain, doubling, vulnerable, declarer's tricks)
+        reward = score for declarer and dummy, and -score for the defenders
+
+    - Observation: `{"auction": bool[480], "play": bool[2855]}`, for the current player.
+    - Action: card `4 * rank + suit` (0 to 51), Pass (52), Double (53), Redouble (54), or a bid from
+      1C (55) to 7NT (89). Declarer plays dummy's cards too.
+    - Reward: `[4]`, at the end.
+    - Ending: terminated after the last card or four opening passes. An illegal action forfeits the
+      board: the game ends, `first_illegal` is set, and the offending side scores -7,600.
 
     Attributes:
         dealer: A seat from North (0) to West (3). None draws one for each board.
         vul_ns, vul_ew: Whether each side is vulnerable. None draws it for each board.
         observation: "features" is the smaller observation that `networks.BridgeNetwork` takes.
         reward: "imps" converts the score to IMPs, as against a board passed out.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.envs import bridge
+        >>> env = jaxrl.make("bridge", dealer=0)
+        >>> state = env.reset(jax.random.key(0))
+        >>> for call in "1NT", "Pass", "Pass", "Pass":
+        ...     state = env.step(state, bridge.action_id(call))
+        >>> print(state.current_player, env.action_mask(state).sum())  # East leads one of 13 cards
+        1 13
     """
 
     dealer: ArrayLike | None = None

@@ -18,12 +18,34 @@ class CartPoleState(State):
 
 
 class CartPole(Env[CartPoleState]):
-    """Keep a pole upright by pushing its cart. Lengths are in m, masses in kg, times in s.
+    """Keep a pole upright by pushing its cart (Barto, Sutton and Anderson, 1983).
 
-    Observation: `state.physics`, `[4]`.
-    Action: 0 pushes left and 1 right. Any other positive action pushes right, a negative one left.
-    Reward: 1 for every step, the last included.
-    Ending: terminated beyond `max_position` or `max_angle`; truncated at `max_steps`.
+    With the push F, the pole's angle θ, mass m and half length l, and the total mass M, each step
+    is one of Euler's on:
+
+        θ'' = (g sin θ - cos θ (F + m l θ'² sin θ) / M) / (l (4/3 - m cos² θ / M))
+        x'' = (F + m l (θ'² sin θ - θ'' cos θ)) / M
+
+    - Observation: `state.physics`, `[4]`.
+    - Action: 0 pushes left and 1 right. Any positive action counts as 1, and a negative one as 0.
+    - Reward: 1 for every step, the last included.
+    - Ending: terminated beyond `max_position` or `max_angle`; truncated at `max_steps`.
+
+    Attributes:
+        gravity: In m/s².
+        cart_mass, pole_mass: In kg.
+        pole_half_length, max_position: In m.
+        force: The strength of a push, in N.
+        time_step: In s.
+        max_angle: In rad.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("cartpole")
+        >>> start = env.reset(jax.random.key(0))
+        >>> pushed = env.step(start, 1)
+        >>> print(f"{(pushed.physics - start.physics)[1]:.1f} m/s faster, reward {pushed.reward}")
+        0.2 m/s faster, reward 1.0
     """
 
     gravity: float = 9.8

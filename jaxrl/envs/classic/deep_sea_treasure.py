@@ -22,13 +22,23 @@ class DeepSeaTreasureState(State):
 
 
 class DeepSeaTreasure(Env[DeepSeaTreasureState]):
-    """Steer a submarine to one of ten treasures, the richer of which lie further away.
+    """Steer a submarine to one of ten treasures (Vamplew et al., 2011).
 
-    Observation: `state.cell`, `[2]`.
-    Action: 0 up, 1 down, 2 left, 3 right; others count as the nearest of these. A move into rock
-    or off the grid goes nowhere.
-    Reward: the treasure entered, and -1 for the time.
-    Ending: terminated at a treasure; truncated at `max_steps`.
+    The richer ones lie further away, and have the values of Yang et al. (2019).
+
+        reward = [the treasure in the cell entered, -1]
+
+    - Observation: `state.cell`, `[2]`.
+    - Action: 0 up, 1 down, 2 left, 3 right; others count as the nearest of these. A move into rock
+      or off the grid goes nowhere.
+    - Ending: terminated at a treasure; truncated at `max_steps`.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("deep-sea-treasure")
+        >>> state = env.step(env.reset(jax.random.key(0)), 1)
+        >>> print(state.reward, state.terminated)
+        [ 0.7 -1. ] True
     """
 
     max_steps: int = struct.field(pytree_node=False, default=100)

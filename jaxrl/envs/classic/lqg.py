@@ -18,13 +18,24 @@ class LQGState(State):
 
 
 class LQG(Env[LQGState]):
-    """Steer a point from (10, 10, ...) to zero, with one axis per objective.
+    """Steer a point from (10, 10, ...) to zero, with one axis per objective (Parisi et al., 2014).
 
-    Observation: `state.position`, `[objectives]`.
-    Action: the move, `[objectives]`, clipped to ±10.
-    Reward: objective `i` pays mostly for the squared distance on axis `i`, before the move, and
-    for the squared moves on the other axes.
-    Ending: truncated at `max_steps`.
+    Objective i pays mostly for the distance on its own axis, and for the moves on the others. With
+    the position s, the move a, and sums over the other axes:
+
+        reward[i] = -0.9 (s[i]² + Σ a[j]²) - 0.1 (a[i]² + Σ s[j]²)
+        s ← s + a
+
+    - Observation: `state.position`, `[objectives]`.
+    - Action: the move, `[objectives]`, clipped to ±10.
+    - Ending: truncated at `max_steps`.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("lqg2")
+        >>> state = env.step(env.reset(jax.random.key(0)), [-10.0, 0.0])
+        >>> print(state.position, state.reward.round())
+        [ 0. 10.] [-110. -190.]
     """
 
     num_objectives: int = struct.field(pytree_node=False, default=2)
@@ -78,6 +89,14 @@ class LQG(Env[LQGState]):
 
 
 class LQG3(LQG):
+    """`LQG` (Parisi et al., 2014) with three objectives.
+
+    Examples:
+        >>> import jaxrl
+        >>> jaxrl.make("lqg3").optimal_returns([0.2, 0.3, 0.5]).shape
+        (3,)
+    """
+
     num_objectives: int = struct.field(pytree_node=False, default=3)
 
 

@@ -49,12 +49,23 @@ class _Car(Env[MountainCarState]):
 
 
 class DiscreteMountainCar(_Car):
-    """Rock a weak car out of a valley, in as few steps as possible.
+    """Rock a weak car out of a valley, in as few steps as possible (Moore, 1990).
 
-    Observation: position and velocity, `[2]`.
-    Action: 0 pushes left, 1 coasts and 2 pushes right.
-    Reward: -1 for every step.
-    Ending: terminated at position 0.5; truncated at `max_steps`.
+        velocity ← velocity + power throttle - gravity cos(3 position)
+        position ← position + velocity
+
+    - Observation: position and velocity, `[2]`.
+    - Action: 0 pushes left, 1 coasts and 2 pushes right, which are throttles of -1, 0 and 1.
+    - Reward: -1 for every step.
+    - Ending: terminated at position 0.5; truncated at `max_steps`.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> def swing(observation, mask, key):
+        ...     return 2 * (observation[1] >= 0)
+        >>> returns = jaxrl.evaluate(jaxrl.make("mountaincar"), swing, jax.random.key(0))
+        >>> print(-130 < returns.mean() < -110)
+        True
     """
 
     power: float = 0.001
@@ -69,12 +80,21 @@ class DiscreteMountainCar(_Car):
 
 
 class MountainCar(_Car):
-    """Rock a weak car out of a valley, quickly and on little fuel.
+    """Rock a weak car out of a valley, quickly and on little fuel (after Moore, 1990).
 
-    Observation: position and velocity, `[2]`.
-    Action: the throttle, `[1]`. Beyond ±1 it pushes no harder, but still burns fuel.
-    Reward: -1 for each step short of the goal, and minus the squared throttle.
-    Ending: terminated at position 0.45; truncated at `max_steps`.
+        velocity ← velocity + power throttle - gravity cos(3 position)
+        position ← position + velocity
+
+    - Observation: position and velocity, `[2]`.
+    - Action: the throttle, `[1]`. Beyond ±1 it pushes no harder, but still burns fuel.
+    - Reward: -1 for each step short of the goal, and minus the squared throttle.
+    - Ending: terminated at position 0.45; truncated at `max_steps`.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("mo-mountaincar")
+        >>> print(env.step(env.reset(jax.random.key(0)), [0.5]).reward)
+        [-1.   -0.25]
     """
 
     max_steps: int = struct.field(pytree_node=False, default=999)

@@ -27,10 +27,17 @@ class LocomotionState(State):
 
 
 class Locomotion(Env[LocomotionState]):
-    """A robot that is paid for moving.
+    """A robot that is paid for moving, under the equations of MuJoCo (Todorov et al., 2012).
 
-    Action: one control per motor. One outside `action_space` is clipped.
-    Ending: terminated when the robot falls; truncated at `max_steps`, even if it fell just then.
+    With the pose q, the inertia M, and the Jacobian J and forces f of the contacts and joint limits
+    that are active, a step integrates:
+
+        M(q) q'' = gear control + passive forces - bias(q, q') + J(q)ᵀ f
+
+    In each task's reward, v is the forward speed in m/s and e is the sum of the squared controls.
+
+    - Action: one control per motor. One outside `action_space` is clipped.
+    - Ending: terminated when the robot falls; truncated at `max_steps`, even if it fell just then.
 
     Attributes:
         physics: "jax" is this library's own engine, which is pure and differentiable. "c" calls C
@@ -38,8 +45,15 @@ class Locomotion(Env[LocomotionState]):
             where "c" is faster.
         mass_scale: A factor on the masses and inertias: one number, or `[model.nbody]`.
         gear_scale: The same for the motors' strengths, or `[model.nu]`.
-        friction_scale: The same for the coefficients of friction, or `[model.ngeom]`. Only "jax"
-            can scale a robot.
+        friction_scale: The same for the coefficients of friction, or `[model.ngeom]`. A contact
+            takes the larger of its two geoms'. Only "jax" can scale a robot.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("mo-swimmer")
+        >>> state = env.step(env.reset(jax.random.key(0)), [1.0, 0.0])
+        >>> print(state.data["qvel"][3] > 0, f"{state.reward[1]:.2f}")  # the first joint turns
+        True 0.15
     """
 
     physics: Literal["auto", "jax", "c", "mjx"] = struct.field(pytree_node=False, default="auto")

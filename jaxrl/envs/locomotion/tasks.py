@@ -12,7 +12,18 @@ from jaxrl.physics.fields import Fields
 
 
 class HalfCheetah(Locomotion):
-    """Speed, up to 4 m/s, against energy. Observes `[17]`; 6 motors. Falls at a pitch of 50°."""
+    """Speed against energy (Xu et al., 2020).
+
+        reward = [min(v, 4) + 1, 5 - e]
+
+    It falls at a pitch of 50°.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-halfcheetah")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((17,), (6,), 2)
+    """
 
     _robot, _substeps, _observation_size = "half_cheetah", 5, 17
 
@@ -27,7 +38,18 @@ class HalfCheetah(Locomotion):
 
 
 class Hopper(Locomotion):
-    """Speed against height. Observes `[11]`; 3 motors. Falls at 0.4 m, or any angle of 90°."""
+    """Speed against the height h above 1.25 m (Xu et al., 2020).
+
+        reward = [1.5 v + 1, 12 h + 1] - 0.0002 e
+
+    It falls at 0.4 m, or at any angle of 90°.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-hopper")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((11,), (3,), 2)
+    """
 
     _robot, _substeps, _observation_size = "hopper", 5, 11
     _objective_names: ClassVar[tuple[str, ...]] = ("speed", "height")
@@ -43,7 +65,16 @@ class Hopper(Locomotion):
 
 
 class Hopper3(Hopper):
-    """The hopper with three objectives: speed, height and energy."""
+    """The hopper with three objectives: speed, height and energy (Xu et al., 2020).
+
+        reward = [1.5 v + 1, 12 h + 1, 5 - e]
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-hopper3")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((11,), (3,), 3)
+    """
 
     _objective_names = ("speed", "height", "energy saved")
 
@@ -52,7 +83,16 @@ class Hopper3(Hopper):
 
 
 class Swimmer(Locomotion):
-    """Speed against energy. Observes `[8]`; 2 motors."""
+    """Speed against energy (Xu et al., 2020).
+
+        reward = [v, 0.3 - 0.15 e]
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-swimmer")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((8,), (2,), 2)
+    """
 
     _robot, _substeps, _observation_size = "swimmer", 4, 8
 
@@ -64,7 +104,16 @@ class Swimmer(Locomotion):
 
 
 class Ant(Locomotion):
-    """Speed along x against speed along y. Observes `[27]`; 8 motors."""
+    """Speed along x against speed along y (Xu et al., 2020).
+
+        reward = [v along x, v along y] + 1 - e / 2
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-ant")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((27,), (8,), 2)
+    """
 
     _robot, _substeps, _observation_size = "ant", 5, 27
     _derived = ("xpos",)
@@ -84,7 +133,18 @@ class Ant(Locomotion):
 
 
 class Walker2d(Locomotion):
-    """Speed against energy. Observes `[17]`; 6 motors. Falls outside 0.8 to 2 m, or at 1 rad."""
+    """Speed against energy (Xu et al., 2020).
+
+        reward = [v + 1, 5 - e]
+
+    It falls outside 0.8 to 2 m, or at a pitch of 1 rad.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-walker2d")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((17,), (6,), 2)
+    """
 
     _robot, _substeps, _observation_size = "walker2d", 4, 17
 
@@ -100,7 +160,18 @@ class Walker2d(Locomotion):
 
 
 class Humanoid(Locomotion):
-    """Speed against energy. Observes `[376]`; 17 motors. Falls outside 1 to 2 m."""
+    """Speed against energy (Xu et al., 2020).
+
+        reward = [1.25 v + 3, 6 - 4 e]
+
+    It falls outside 1 to 2 m.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-humanoid")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((376,), (17,), 2)
+    """
 
     max_steps: int = struct.field(pytree_node=False, default=1000)
 

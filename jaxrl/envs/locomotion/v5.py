@@ -105,7 +105,23 @@ class _Falling(_Task):
 
 
 class HalfCheetah(_Task):
-    """Observes `[17]`; 6 motors. It never falls."""
+    """Gymnasium's `HalfCheetah-v5` (Towers et al., 2024).
+
+        reward = forward_reward_weight v - ctrl_cost_weight e
+
+    It never falls. As in Gymnasium, e counts an action as it is given, even where the motors clip
+    it. The other v5 tasks have these options too.
+
+    Attributes:
+        reset_noise_scale: The size of the noise on the first pose and velocities.
+        exclude_current_positions_from_observation: Leave out the place on the floor.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("halfcheetah-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((17,), (6,), 1)
+    """
 
     ctrl_cost_weight: float = 0.1
 
@@ -113,7 +129,16 @@ class HalfCheetah(_Task):
 
 
 class Swimmer(_Task):
-    """Observes `[8]`; 2 motors."""
+    """Gymnasium's `Swimmer-v5` (Towers et al., 2024).
+
+        reward = forward_reward_weight v - ctrl_cost_weight e
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("swimmer-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((8,), (2,), 1)
+    """
 
     ctrl_cost_weight: float = 1e-4
 
@@ -121,7 +146,21 @@ class Swimmer(_Task):
 
 
 class Walker2d(_Falling):
-    """Observes `[17]`; 6 motors. Healthy by the torso's height in m, and its pitch in rad."""
+    """Gymnasium's `Walker2d-v5` (Towers et al., 2024).
+
+        reward = forward_reward_weight v - ctrl_cost_weight e + healthy_reward if healthy
+
+    Attributes:
+        healthy_z_range: The torso's heights at which it is healthy, in m.
+        healthy_angle_range: The same for its pitch, in rad.
+        terminate_when_unhealthy: End the episode outside those.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("walker2d-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((17,), (6,), 1)
+    """
 
     reset_noise_scale: float = 5e-3
     healthy_z_range: Range = (0.8, 2.0)
@@ -135,7 +174,20 @@ class Walker2d(_Falling):
 
 
 class Hopper(Walker2d):
-    """Observes `[11]`; 3 motors. Healthy as the walker is, and by all angles and velocities."""
+    """Gymnasium's `Hopper-v5` (Towers et al., 2024).
+
+        reward = forward_reward_weight v - ctrl_cost_weight e + healthy_reward if healthy
+
+    Attributes:
+        healthy_state_range: It is healthy as the walker is, and with all angles and velocities in
+            this range.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("hopper-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((11,), (3,), 1)
+    """
 
     healthy_z_range: Range = (0.7, math.inf)
     healthy_angle_range: Range = (-0.2, 0.2)
@@ -149,10 +201,23 @@ class Hopper(Walker2d):
 
 
 class Ant(_Falling):
-    """Observes `[105]`; 8 motors. Healthy by the torso's height in m.
+    """Gymnasium's `Ant-v5` (Towers et al., 2024).
 
-    The last 78 observations are the contact torques and forces on each body, clipped to
-    `contact_force_range`. The sum of their squares costs `contact_cost_weight`.
+        reward = forward_reward_weight v - ctrl_cost_weight e - contact_cost_weight c
+                 + healthy_reward if healthy
+
+    Here c is the sum of the squared torques and forces of contact on each body.
+
+    Attributes:
+        healthy_z_range: The torso's heights at which it is healthy, in m.
+        contact_force_range: Those torques and forces are clipped to this.
+        include_cfrc_ext_in_observation: Observe them, as the last 78 numbers.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("ant-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((105,), (8,), 1)
     """
 
     ctrl_cost_weight: float = 0.5
@@ -217,19 +282,60 @@ class _TwoGains(_Task):
 
 # The robot comes first among the bases, or its defaults would give way to those of `_Task`.
 class MOHalfCheetah(HalfCheetah, _SpeedAndEnergy):
-    """Speed against energy."""
+    """MO-Gymnasium's `mo-halfcheetah-v5` (Felten et al., 2023).
+
+        reward = [v, -e]
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-halfcheetah-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((17,), (6,), 2)
+    """
 
 
 class MOSwimmer(Swimmer, _SpeedAndEnergy):
-    """Speed against energy."""
+    """MO-Gymnasium's `mo-swimmer-v5` (Felten et al., 2023).
+
+        reward = [v, -e]
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-swimmer-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((8,), (2,), 2)
+    """
 
 
 class MOWalker2d(Walker2d, _SpeedAndEnergy):
-    """Speed against energy."""
+    """MO-Gymnasium's `mo-walker2d-v5` (Felten et al., 2023).
+
+        reward = [v, -e] + healthy_reward if healthy
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-walker2d-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((17,), (6,), 2)
+    """
 
 
 class MOHopper(Hopper, _TwoGains):
-    """Speed, ten times the height in m above that at rest, and energy."""
+    """MO-Gymnasium's `mo-hopper-v5` (Felten et al., 2023).
+
+        reward = [v, 10 h, -e] + healthy_reward if healthy
+
+    Here h is the height in m above that at rest.
+
+    Attributes:
+        cost_objective: With False there are two objectives, each less `ctrl_cost_weight` e.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-hopper-v5", cost_objective=False)
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((11,), (3,), 2)
+    """
 
     _objective_names = ("speed", "height")
 
@@ -238,7 +344,19 @@ class MOHopper(Hopper, _TwoGains):
 
 
 class MOAnt(Ant, _TwoGains):
-    """Speed along x, speed along y, and energy."""
+    """MO-Gymnasium's `mo-ant-v5` (Felten et al., 2023).
+
+        reward = [v along x, v along y, -e] - contact_cost_weight c + healthy_reward if healthy
+
+    Attributes:
+        cost_objective: With False there are two objectives, each less `ctrl_cost_weight` e.
+
+    Examples:
+        >>> import jaxrl
+        >>> env = jaxrl.make("mo-ant-v5")
+        >>> env.observation_space.shape, env.action_space.shape, env.num_objectives
+        ((105,), (8,), 3)
+    """
 
     _objective_names = ("speed along x", "speed along y")
 

@@ -38,21 +38,34 @@ _OPTIONAL_PARTS = {
 
 
 class Rice(Env[RiceState]):
-    """Regions save, abate and trade, period by period, and share one climate. Nothing is random.
+    """RICE-N (Zhang et al., 2022): regions save, abate and trade, and share one climate.
 
-    Observation: `[regions, features]` as in the original. `observation="split"` gives the same
-        numbers as `{"shared": [1, shared], "own": [regions, own]}`, which is far smaller, and
-        `"compact"` gives `[regions, 16]`, and more with negotiation.
-    Action: `[regions, entries]`, as `action` builds it. Level `a` is the rate `a / levels`.
-        Levels are clipped to `0..levels` and may be fractional, for `jax.grad`. The mask is
-        advice: `step` carries out a masked action as given.
-    Reward: `[regions]`, the period's utility; 0 in the stages of negotiation. A region whose action
-        holds a NaN gets NaN.
-    Ending: terminated after the last period.
+    Nothing is random. In each period of five years, a region with capital K, labour L and
+    productivity A chooses its savings rate s and its mitigation rate μ. With the default parts and
+    calibration, the air temperature T, the carbon stocks M, and the region's carbon intensity:
+
+        production = A K^0.3 L^0.7
+        output = production (1 - full_cost μ^2.6) / (1 + 0.00236 T²)
+        K ← 0.9⁵ K + 5 s output
+        emissions = intensity (1 - μ) production + those from land use
+        M ← carbon_transfer M + carbon_per_emission Σ emissions
+        T ← heat_transfer T + warming_per_forcing (doubling_forcing log₂(M / M₀) + other gases)
+        C = (√home_goods / 2 + mean √(imports (1 - tariffs)) / 2)²
+        reward = L ((C / L + 1)^(1 - 1.45) - 1) / (1 - 1.45)
+
+    - Observation: `[regions, features]` as in the original. `observation="split"` gives the same
+      numbers as `{"shared": [1, shared], "own": [regions, own]}`, which is far smaller, and
+      `"compact"` gives `[regions, 16]`, and more with negotiation.
+    - Action: `[regions, entries]`, as `action` builds it. Level `a` is the rate `a / levels`.
+      Levels are clipped to `0..levels` and may be fractional, for `jax.grad`. The mask is
+      advice: `step` carries out a masked action as given.
+    - Reward: `[regions]`, the period's utility; 0 in the stages of negotiation. A region whose
+      action holds a NaN gets NaN.
+    - Ending: terminated after the last period.
 
     Attributes:
         calibration: The world; by default, the standard 27 regions over 20 five-year periods.
-        levels: Choices for each rate.
+        levels: Choices for each rate, from 2 to 1,000.
         negotiation: A `Protocol` whose talks come before each period. True is `Bilateral()`.
         observation: The layout that `observe` returns.
         interest_rate: Paid on the trade balance, per period.
@@ -67,6 +80,14 @@ class Rice(Env[RiceState]):
         growth: The paths of labour, productivity and carbon intensity.
         transfers: Payments between regions, besides any that the protocol calls for.
         tariff_revenue: Who gets what tariffs take. With None, as in the original, nobody does.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("rice")
+        >>> action = env.action(savings=3, mitigation=2)  # 30% and 20% in every region
+        >>> state = env.step(env.reset(jax.random.key(0)), action)
+        >>> print(state.reward.shape, f"{state.temperature[0]:.2f} °C")
+        (27,) 0.99 °C
     """
 
     calibration: Calibration = struct.field(default_factory=built_in_calibration)

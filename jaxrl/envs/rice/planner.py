@@ -21,20 +21,35 @@ from jaxrl.envs.rice.state import RiceState
 
 
 class RicePlanner(Env[RiceState]):
-    """One planner sets savings and mitigation. Get one from `jaxrl.make("rice-planner")`.
+    """One planner sets savings and mitigation in RICE-N (Zhang et al., 2022), for two objectives.
 
-    Observation: `[5]`, from about -1 to 1: time, the air and ocean temperatures, the air's carbon
-        and the world's capital per head. With `per_region`, each region's capital follows.
-    Action: `[2]`, the savings and mitigation rates of all regions; with `per_region`,
-        `[regions, 2]`. Rates are clipped to `0..max_rate`.
-    Reward: `[2]`. Undiscounted, they sum to the climate index and the economic index.
-    Ending: terminated after the last period.
+    They are the competition's indices. Two episodes anchor them: a green one with no savings and
+    full mitigation, and a greedy one with full savings and none.
+
+        climate = (greedy warming - warming) / (greedy warming - green warming)
+        economy = (output - green output) / (greedy output - green output)
+
+    - Observation: `[5]`, from about -1 to 1: time, the air and ocean temperatures, the air's carbon
+      and the world's capital per head. With `per_region`, each region's capital follows.
+    - Action: `[2]`, the savings and mitigation rates of all regions; with `per_region`,
+      `[regions, 2]`. Rates are clipped to `0..max_rate`.
+    - Reward: `[2]`. Undiscounted, they sum to the climate index and the economic index.
+    - Ending: terminated after the last period.
 
     Trade affects neither index, so there is none, and the state's `tariffs` and `imports` are None.
+    `jaxrl.make("rice-planner")` also takes `calibration`, `damages`, `abatement`, `temperature` and
+    `carbon`, as `Rice` does.
 
     Attributes:
         world: The model.
         anchors: The scale of the indices. `make` finds it, and it stays if `world` is replaced.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env, rates = jaxrl.make("rice-planner"), jax.numpy.array([0.3, 0.2])
+        >>> indices = jaxrl.evaluate(env, lambda *_: rates, jax.random.key(0), num_episodes=1)
+        >>> print("climate {:.2f}, economy {:.2f}".format(*indices[0]))
+        climate 0.33, economy 0.60
     """
 
     world: Rice

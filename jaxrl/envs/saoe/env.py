@@ -25,11 +25,20 @@ from jaxrl.envs.saoe.synthetic import synthetic_market
 
 
 class Saoe(Env[SaoeState]):
-    """Work one order through a day's bars, deciding on a volume every `ticks_per_step` bars.
+    """Single-asset order execution, as in qlib (Yang et al., 2020): work one order through a day.
 
-    Steps are aligned to the day's first bar, so an order's first and last may be short. An ask is
-    clipped to `[0, position]`, and NaN asks for nothing. The episode terminates at the end of the
-    window or, under `Simple`, once the order is filled.
+    The agent asks for a volume every `ticks_per_step` bars, which is spread evenly over them. With
+    the default parts it is paid for dealing at better prices than the window's mean, the TWAP. In
+    basis points, with a sign of 1 for a sell and -1 for a buy, and sums over the step's bars:
+
+        advantage = sign 10,000 (price / TWAP - 1)
+        reward = Σ fill (advantage - costs) / amount
+
+    - Observation, action and reward: as the parts below define them. An ask is clipped to
+      `[0, position]`, and NaN asks for nothing.
+    - Ending: terminated at the end of the window or, under `Simple`, once the order is filled.
+
+    Steps are aligned to the day's first bar, so an order's first and last may be short.
 
     Attributes:
         market: The bars. By default, `synthetic_market()`.
@@ -42,6 +51,15 @@ class Saoe(Env[SaoeState]):
         impact: Spread and price impact, or None.
         orders: The batch that `reset` draws from. By default it makes up whole-day orders for 1% to
             5% of the usual volume.
+
+    Examples:
+        >>> import jaxrl
+        >>> from jaxrl.envs import saoe
+        >>> market = saoe.Market.from_arrays(price=[[101.0, 99.0]], volume=[[1e6, 1e6]])
+        >>> env = jaxrl.make("saoe", market=market, ticks_per_step=1, action=saoe.Volume())
+        >>> start = env.start(saoe.Order(day=0, amount=500, direction=saoe.SELL))
+        >>> print(f"{env.step(start, 500).reward:.0f} bp")  # all sold 1% above the mean price
+        100 bp
     """
 
     market: Market = struct.field(default_factory=synthetic_market)

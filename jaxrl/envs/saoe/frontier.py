@@ -23,12 +23,21 @@ _PERCENT = BASIS_POINTS / 100
 
 
 class CostAndRisk(Saoe):
-    """`Saoe` with the rewards `[-cost, -variance]`, in per cent of the order and its square.
+    """`Saoe` with two objectives, the cost and the risk of Almgren and Chriss (2000).
 
-    The first is what `reward` gives, which must be in basis points.
+    In per cent of the order and its square, with the sum over the step's bars:
+
+        reward = [the part `reward`, in basis points / 100, -Σ (volatility share still held)²]
 
     Attributes:
         origin: The `reference_point`, if any.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> env = jaxrl.make("saoe-frontier")  # their example: a sale in five periods
+        >>> evenly = jaxrl.evaluate(env, lambda *_: 0.0, jax.random.key(0), num_episodes=1)
+        >>> print("cost {:.1f}, variance {:.1f}".format(*-evenly[0]))
+        cost 1.3, variance 4.3
     """
 
     origin: tuple[float, float] | None = struct.field(pytree_node=False, default=None)

@@ -36,16 +36,14 @@ class ActorCriticState(struct.PyTreeNode):
 
 
 class ActorCritic(Control, kw_only=True):
-    """A linear policy that follows the TD error δ of a critic, for actions of any kind.
+    """The actor-critic of Degris, Pilarski and Sutton (2012), for actions of any kind.
 
-    Discrete actions have a softmax. Continuous ones are normal, with a mean and a log standard
-    deviation that are both linear in the features. With the trace e and weights w, a step is:
+    A linear policy π follows the TD error δ of a critic. Discrete actions have a softmax.
+    Continuous ones are normal, with a mean and a log standard deviation that are both linear in the
+    features. With the trace e and weights w, a step is:
 
         e ← gamma lam e + ∇ log π(a | s)
         w ← w + alpha δ e
-
-    Example:
-        run = jaxrl.train("mountaincar", td.ActorCritic(critic=td.SwiftTD(gamma=1.0)))
 
     Attributes:
         critic: Any TD learner, which also holds the discount. By default, that of `Sarsa`.
@@ -56,6 +54,14 @@ class ActorCritic(Control, kw_only=True):
         scale_by_reward: Divide the actor's δ by the largest reward so far, so that `alpha` does not
             depend on the reward's units. RLPark does not.
         total_steps, num_steps, tiles, coder, weights: As in `Sarsa`.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.algorithms import td
+        >>> env, key = jaxrl.make("mountaincar"), jax.random.key(0)
+        >>> state, info = td.ActorCritic(total_steps=100_000).train(key, env)
+        >>> print(jaxrl.evaluate(env, state.policy, key).mean() > -170)  # random play gets -200
+        True
     """
 
     critic: TDLearner | None = None

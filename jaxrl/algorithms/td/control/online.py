@@ -11,6 +11,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl.algorithms.episodes import Episodes, tally
+from jaxrl.algorithms.learner import all_updates
 from jaxrl.algorithms.td.autostep import AutostepTD
 from jaxrl.algorithms.td.control.features import Tiles, input_bounds
 from jaxrl.algorithms.td.control.policy import TilePolicy, num_outputs
@@ -129,7 +130,7 @@ class Control(Polymorphic, kw_only=True):
 
     def train(self, key: PRNGKeyArray, env: Env) -> tuple[ControlState, ControlInfo]:
         """A whole run as a pure function: the last state, and infos with leaves `[updates]`."""
-        return self._train_from(self.init(key, env), env)
+        return all_updates(self, self.init(key, env), env)
 
     def num_updates(self, env: Env) -> int:
         """How many updates `total_steps` pays for."""
@@ -138,10 +139,6 @@ class Control(Polymorphic, kw_only=True):
     @property
     def _length(self) -> int:
         return min(self.num_steps, self.total_steps)
-
-    @jit
-    def _train_from(self, state: ControlState, env: Env) -> tuple[ControlState, ControlInfo]:
-        return jax.lax.scan(lambda s, _: self.step(s, env), state, length=self.num_updates(env))
 
     def _validate(self, env: Env) -> None:
         check_count("total_steps", self.total_steps)

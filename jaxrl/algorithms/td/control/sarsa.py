@@ -15,14 +15,14 @@ from jaxrl.core.players import Seating
 
 
 class Sarsa(Control, kw_only=True):
-    """Learns the value of each action while it acts on those values, for one discrete action.
+    """Sarsa(λ) (Rummery and Niranjan, 1994), for one discrete action.
 
-    The predictor sees the tiles of the observation in a block of features that belongs to the
-    action, so its TD error is `reward + gamma Q(s', a') - Q(s, a)`. Real numbers can be vmapped.
+    It learns the value Q of each action while it acts on those values. The predictor sees the tiles
+    of the observation in a block of features that belongs to the action, so its TD error is:
 
-    Example:
-        learner = td.Sarsa(predictor=td.SwiftTD(gamma=1.0, lam=0.9))
-        run = jaxrl.train("mountaincar", learner)
+        δ = reward + gamma Q(s', a') - Q(s, a)
+
+    The settings that are real numbers can be vmapped.
 
     Attributes:
         predictor: Any TD learner, which holds the discount, the trace and the step sizes. By
@@ -36,6 +36,14 @@ class Sarsa(Control, kw_only=True):
         tiles: How the observation is tiled.
         coder: A tile coder of your own for the flattened observation, in place of `tiles`.
         weights: One for each objective, in raw reward units. None weighs them equally.
+
+    Examples:
+        >>> import jax, jaxrl
+        >>> from jaxrl.algorithms import td
+        >>> env, key = jaxrl.make("mountaincar"), jax.random.key(0)
+        >>> state, info = td.Sarsa(total_steps=100_000).train(key, env)
+        >>> print(jaxrl.evaluate(env, state.policy, key).mean() > -170)  # random play gets -200
+        True
     """
 
     predictor: TDLearner | None = None
