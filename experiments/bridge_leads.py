@@ -9,6 +9,8 @@ Every lead is judged double dummy on the true deal. Needs the extra `dds`.
 import argparse
 import contextlib
 import functools
+import tempfile
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -20,10 +22,12 @@ from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge.auctions import calls_of
 from jaxrl.runs import Run
-from jaxrl.workflows.bridge import recorded
+from jaxrl.workflows.bridge import BeliefConfig, BeliefModel, belief, load_belief_model, recorded
 
-METHODS = ("fitted deals", "as played", "random card", "uniform deals")
+METHODS = ("fitted deals", "as played", "random card", "beliefs", "uniform deals")
 ONE_THREE_NO_TRUMP = [7, 0, 17, 0, 0, 0]
+
+sample_deals = jax.jit(bridge.sample_deals, static_argnums=3)
 
 
 def boards_with_leads(boards: bridge.Boards, count: int, seed: int) -> tuple:
@@ -39,6 +43,15 @@ def boards_with_leads(boards: bridge.Boards, count: int, seed: int) -> tuple:
 def before_the_lead(boards: bridge.Boards, row: int) -> bridge.BridgeState:
     conditions = boards.dealer[row], boards.vul_ns[row], boards.vul_ew[row]
     return bridge.replay(bridge.drop_play(boards.trajectories[row]), *conditions)
+
+
+def learn_beliefs(boards: bridge.Boards) -> BeliefModel:
+    """A default belief run on the bidder's own boards, so that it has seen no test deal either."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, out = Path(folder, "boards.pbn"), Path(folder, "run")
+        bridge.write_pbn(boards, path)
+        belief(BeliefConfig(files=(path,), test_fraction=0.01, out=out, progress=False))
+        return load_belief_model(out)
 
 
 def compare_openers(bidder, boards: bridge.Boards, key: jax.Array) -> None:
@@ -80,12 +93,11 @@ def report(results: np.ndarray) -> None:
         estimates = map(estimate_mean, values.T)
         return "".join(f"{mean:+.3f} ± {high - mean:.3f}".rjust(18) for mean, _, high in estimates)
 
-    methods = METHODS[: results.shape[-1]]
     headings = "".join(name.rjust(18) for name in ("tricks given away", "a best lead", "defeats"))
     print(f"{f'{len(results)} boards, 95% intervals':<30}{headings}")
-    for index, name in enumerate(methods):
+    for index, name in enumerate(METHODS):
         print(f"{name:<30}{cells(results[..., index])}")
-    for index, name in enumerate(methods[1:], start=1):
+    for index, name in enumerate(METHODS[1:], start=1):
         print(f"{f'fitted minus {name}':<30}{cells(results[..., 0] - results[..., index])}")
 
 
@@ -94,21 +106,23 @@ def main() -> None:
     parser.add_argument("run")
     parser.add_argument("--boards", type=int, default=500)
     parser.add_argument("--deals", type=int, default=20, help="drawn for each board and method")
-    parser.add_argument("--uniform", action="store_true", help="also lead from uniform deals")
+    parser.add_argument("--no-openers", action="store_true", help="only judge the leads")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
     bidder, games = jaxrl.load_policy(options.run), recorded.load(Run(options.run))
     opener_key, lead_key = jax.random.split(jax.random.key(options.seed))
-    compare_openers(bidder, games.boards, opener_key)
+    if not options.no_openers:
+        compare_openers(bidder, games.boards, opener_key)
+    model = learn_beliefs(games.train)
     boards, leads = boards_with_leads(games.test, options.boards, options.seed)
     results = []
     with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports the boards done so far
         for row, key in enumerate(tqdm(jax.random.split(lead_key, len(boards)))):
             state = before_the_lead(boards, row)
             samples = [fit_deals(key, state, bidder, options.deals).holder]
-            if options.uniform:
-                samples.append(bridge.sample_deals(key, state, None, options.deals))
+            for beliefs in (model.predict(state), None):
+                samples.append(sample_deals(key, state, beliefs, options.deals))
             results.append(judge(state, samples, leads[row]))
     if results:
         report(np.array(results))

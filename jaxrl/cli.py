@@ -107,9 +107,13 @@ def _cluster_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="jaxrl", add_help=False, allow_abbrev=False)
     group = parser.add_argument_group("several hosts, for a command with --shard or its resume")
     group.add_argument(
-        "--coordinator", metavar="HOST:PORT", help="of process 0, or auto on Slurm or a TPU pod"
+        "--coordinator",
+        metavar="HOST:PORT",
+        help="process 0's, as the others reach it; or auto on Slurm or a TPU pod",
     )
-    group.add_argument("--num-processes", type=int, metavar="N", help="as a rule, one a host")
+    group.add_argument(
+        "--num-processes", type=int, metavar="N", help="one a host; on Slurm, one a GPU"
+    )
     group.add_argument("--process-id", type=int, metavar="ID", help="this one's, from 0")
     return parser
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 # The tests' programs are tiny, so compiling is nearly all of their cost. Users get optimised code,
-# which `JAXRL_TEST_OPTIMIZED=1` tests instead.
+# and their device's usual precision of products. `JAXRL_TEST_OPTIMIZED=1` tests both instead.
 if not os.environ.get("JAXRL_TEST_OPTIMIZED"):
     flags = [os.environ.get("XLA_FLAGS", ""), "--xla_backend_optimization_level=0"]
     if version("jaxlib").startswith("0.10."):  # later releases refuse this flag
@@ -18,7 +18,8 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
-jax.config.update("jax_default_matmul_precision", "highest")
+if not os.environ.get("JAXRL_TEST_OPTIMIZED"):
+    jax.config.update("jax_default_matmul_precision", "highest")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 
 

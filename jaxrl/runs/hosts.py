@@ -7,8 +7,11 @@ together on Ctrl-C or an error instead of waiting for each other for ever.
 
 import contextlib
 import io
+import ipaddress
 import os
+import socket
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +26,7 @@ from jaxrl.runs.folder import Run
 
 _GOING_ON, _STOPPING, _FAILED = range(3)
 _LONGEST_PATH = 4096
+_BIND_ADDRESS = "JAX_COORDINATOR_BIND_ADDRESS"
 
 
 class _MeetingError(InputError):
@@ -39,13 +43,19 @@ def join(coordinator: str, num_processes: int | None, process_id: int | None) ->
         raise InputError(f"--coordinator must be HOST:PORT or auto, not {coordinator!r}")
     check_count("--num-processes", num_processes)
     check_count("--process-id", process_id, low=0, high=(num_processes or 1) - 1)
+    if process_id == 0 and _BIND_ADDRESS not in os.environ and _names_loopback(host):
+        warnings.warn(
+            f"{host} means the loopback address on this host, so no other host can reach it; give "
+            f"this host's network address as --coordinator, or in {_BIND_ADDRESS}",
+            stacklevel=2,
+        )
     jax.distributed.initialize(
         coordinator,
         num_processes,
         process_id,
         cluster_detection_method="deactivate",
         # By default it would listen on every interface.
-        coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", coordinator),
+        coordinator_bind_address=os.environ.get(_BIND_ADDRESS, coordinator),
     )
 
 
@@ -96,6 +106,14 @@ def first_run(run: Run) -> Run:
     padded = np.frombuffer(os.fsencode(run.path).ljust(_LONGEST_PATH, b"\0"), np.uint8)
     path = multihost_utils.process_allgather(padded)[0]
     return Run(Path(os.fsdecode(path.tobytes().rstrip(b"\0"))))
+
+
+def _names_loopback(host: str) -> bool:
+    """Whether a name hides that address, as a host's own name does on Debian."""
+    with contextlib.suppress(OSError, UnicodeError):  # JAX reports a name that cannot be resolved
+        address = socket.gethostbyname(host)
+        return host not in (address, "localhost") and ipaddress.ip_address(address).is_loopback
+    return False
 
 
 def _exchange(status: int, place: str, size: int) -> list[list[int]]:

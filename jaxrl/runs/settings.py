@@ -9,6 +9,24 @@ from jaxrl.core.errors import InputError
 from jaxrl.runs.folder import Run
 
 
+class Unchosen:
+    """Marks a default that may still give way, unlike the same value from the user."""
+
+
+class _UnchosenInt(Unchosen, int): ...
+
+
+class _UnchosenFloat(Unchosen, float): ...
+
+
+class _UnchosenText(Unchosen, str): ...
+
+
+def unchosen(value: int | float | str) -> Any:
+    """`value`, as an instance of `Unchosen` too."""
+    return {int: _UnchosenInt, float: _UnchosenFloat, str: _UnchosenText}[type(value)](value)
+
+
 def to_json(config: Any) -> dict[str, Any]:
     return {name: x for name, x in dataclasses.asdict(config).items() if not name.startswith("_")}
 

@@ -6,18 +6,21 @@ import flax.linen as nn
 
 from jaxrl.algorithms.dqn import DQN
 from jaxrl.runs import Run
+from jaxrl.runs.devices import scalable
 from jaxrl.runs.given import Given
 from jaxrl.workflows.any_learner import LearnerConfig, LearnerWorkflow
 from jaxrl.workflows.training import NetworkConfig
 
 __all__ = ["TrainConfig", "train"]
 
+_DQN = scalable(DQN())
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(LearnerConfig):
     """Train Double DQN on any env with one discrete action, and compare it with random play."""
 
-    dqn: DQN = DQN()
+    dqn: DQN = _DQN
     network: NetworkConfig = NetworkConfig()
 
 

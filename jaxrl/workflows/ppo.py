@@ -8,6 +8,7 @@ import tyro
 
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.runs import Run, settings
+from jaxrl.runs.devices import scalable
 from jaxrl.runs.given import Given
 from jaxrl.workflows.any_env import make_env as make_env
 from jaxrl.workflows.any_learner import LearnerConfig, LearnerWorkflow
@@ -29,7 +30,7 @@ class TrainConfig(LearnerConfig, TrainingConfig):
     _preset: tyro.conf.Suppress[Any] = dataclasses.field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        settings.follow_preset(self, "ppo", lambda: _PRESETS.get(self.env, PPO()))
+        settings.follow_preset(self, "ppo", lambda: scalable(_PRESETS.get(self.env, PPO())))
 
 
 def train(config: TrainConfig, network: nn.Module | None = None) -> Run:

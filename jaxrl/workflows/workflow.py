@@ -13,7 +13,17 @@ import flax.linen as nn
 
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
-from jaxrl.runs import Run, claims, failures, folder, hosts, provenance, settings, tensorboard
+from jaxrl.runs import (
+    Run,
+    claims,
+    devices,
+    failures,
+    folder,
+    hosts,
+    provenance,
+    settings,
+    tensorboard,
+)
 from jaxrl.runs import given as givens
 from jaxrl.runs.given import Given
 
@@ -104,6 +114,7 @@ class Workflow(abc.ABC, Generic[Config]):
             if config.tensorboard:
                 tensorboard.load_library()
             config, given = self.settle(config, Given(network=network, **own))
+            config = devices.sized(config)
             inputs = self.prepare(config, None, given)
             claims.check_vacant(scratch or config.out, self._files)
             self.get_ready(config, inputs)
@@ -143,7 +154,7 @@ class Workflow(abc.ABC, Generic[Config]):
     def _begin(self, run: Run, config: Config, inputs: Any, given: Given) -> None:
         with claims.starting(run, self._files):
             self.save_inputs(inputs, run)
-            facts = self.facts(inputs) | givens.record(run, given)
+            facts = devices.facts() | self.facts(inputs) | givens.record(run, given)
             facts["inputs"] = provenance.record(config, run, self._files)
             folder.write_config(run, self.command, settings.to_json(config), **facts)
 

@@ -12,7 +12,7 @@ import pytest
 import jaxrl
 from experiments.crashes import kill
 from experiments.crashes.commands import TINY
-from jaxrl.runs import Run, callbacks, checkpoints, folder, on_metrics
+from jaxrl.runs import Run, callbacks, checkpoints, folder, hosts, on_metrics
 from tests.probes import DATA
 from tests.runs import released, walk
 
@@ -108,3 +108,18 @@ def test_what_jax_is_told_of_the_cluster(home, monkeypatch, capsys, options, exp
     monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **given: calls.append(given))
     assert walk.main(f"{options} resume nowhere".split()) == 1
     assert calls == [expected] if calls else expected in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("host", "address", "warns"),
+    [
+        ("node-1", "127.0.1.1", True),
+        ("node-1", "192.0.2.1", False),
+        ("localhost", "127.0.0.1", False),
+    ],
+)
+def test_a_name_that_means_loopback_is_pointed_out(monkeypatch, recwarn, host, address, warns):
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **__: None)
+    monkeypatch.setattr(socket, "gethostbyname", {host: address}.get)
+    hosts.join(f"{host}:7777", 2, 0)
+    assert any("no other host can reach it" in str(each.message) for each in recwarn) == warns

@@ -17,6 +17,7 @@ from jaxrl.envs import bridge
 from jaxrl.envs.bridge.deals import MAX_DEALS
 from jaxrl.networks import BidderNetwork
 from jaxrl.runs import Run
+from jaxrl.runs.devices import scalable
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer, Validation
@@ -25,6 +26,21 @@ from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
 
 _TEST_DEALS = "test_deals.npz"
 _SCORE = "imps_against_pretrained"
+_PPO = scalable(
+    PPO(
+        total_steps=4_000_000,
+        num_envs=512,
+        num_steps=64,
+        num_epochs=1,
+        num_minibatches=8,
+        learning_rate=2e-3,
+        gamma=1.0,
+        lam=0.9,
+        entropy_coef=0.04,
+        self_play_entropy=0.0,
+        normalize_observations=False,
+    )
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -86,19 +102,7 @@ class BidderConfig(PolicyConfig):
     eval_boards: int = 2000
     num_matches: int = 3
     network: Layers = Layers()
-    ppo: PPO = PPO(
-        total_steps=4_000_000,
-        num_envs=512,
-        num_steps=64,
-        num_epochs=1,
-        num_minibatches=8,
-        learning_rate=2e-3,
-        gamma=1.0,
-        lam=0.9,
-        entropy_coef=0.04,
-        self_play_entropy=0.0,
-        normalize_observations=False,
-    )
+    ppo: PPO = _PPO
 
 
 def bidder(config: BidderConfig, network: nn.Module | None = None) -> Run:

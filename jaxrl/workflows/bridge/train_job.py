@@ -15,6 +15,7 @@ from jaxrl.analysis.bridge import imitation
 from jaxrl.envs.bridge import Bridge
 from jaxrl.networks import BridgeNetwork
 from jaxrl.runs import Run
+from jaxrl.runs.devices import scalable
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer, Validation
@@ -22,6 +23,21 @@ from jaxrl.workflows.bridge import recorded, stages, train_report
 from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
 
 _MATCHES_IN_SELF_PLAY = 4
+_PPO = scalable(
+    PPO(
+        total_steps=500_000,
+        num_envs=64,
+        num_steps=128,
+        num_epochs=1,
+        num_minibatches=8,
+        learning_rate=3e-3,
+        gamma=1.0,
+        lam=0.9,
+        entropy_coef=0.02,
+        self_play_entropy=0.0,
+        normalize_observations=False,
+    )
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -66,19 +82,7 @@ class TrainConfig(PolicyConfig):
     fine_tuning: float = 0.1
     test_fraction: float = 0.1
     eval_boards: int = 1000
-    ppo: PPO = PPO(
-        total_steps=500_000,
-        num_envs=64,
-        num_steps=128,
-        num_epochs=1,
-        num_minibatches=8,
-        learning_rate=3e-3,
-        gamma=1.0,
-        lam=0.9,
-        entropy_coef=0.02,
-        self_play_entropy=0.0,
-        normalize_observations=False,
-    )
+    ppo: PPO = _PPO
     network: NetworkConfig = NetworkConfig()
 
 

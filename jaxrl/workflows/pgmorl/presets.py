@@ -5,6 +5,7 @@ from typing import Any
 from jaxrl.algorithms.pgmorl import PGMORL
 from jaxrl.core.checks import check_choice
 from jaxrl.core.errors import InputError
+from jaxrl.runs.devices import scalable
 
 
 def preset(env: str, name: str = "quick") -> PGMORL:
@@ -15,7 +16,8 @@ def preset(env: str, name: str = "quick") -> PGMORL:
     """
     check_choice("preset", name, ("quick", "fast", "paper"))
     if name == "quick":
-        return _QUICK.get(env, PGMORL())
+        quick = _QUICK.get(env, PGMORL())
+        return quick.replace(ppo=scalable(quick.ppo))
     if env not in _PAPER:
         raise InputError(f"the {name} preset has settings for {', '.join(_PAPER)}, not for {env!r}")
     return (_FAST if name == "fast" else _PAPER)[env]
@@ -111,8 +113,8 @@ _FAST = {
     ),
     "mo-humanoid": _changed(
         _OURS,
-        total_steps=23_000_000,
-        warmup_iterations=1440,
+        total_steps=16_000_000,
+        warmup_iterations=982,
         generation_iterations=32,
         min_weight=0.9,
         weight_step=1.0,  # one task: learning to run takes most of the budget

@@ -16,7 +16,9 @@ from jaxrl.core.checks import check_choice, check_count
 from jaxrl.envs.rice import Protocol, Rice, save_calibration
 from jaxrl.networks import GameMLP, Recurrent
 from jaxrl.runs import Run, memory
+from jaxrl.runs.devices import scalable
 from jaxrl.runs.given import Given
+from jaxrl.runs.settings import Unchosen, unchosen
 from jaxrl.runs.trainer import Trainer
 from jaxrl.workflows.rice import model, report
 from jaxrl.workflows.training import (
@@ -29,26 +31,28 @@ from jaxrl.workflows.training import (
 )
 
 # Every setting is stated, so that a change in a learner's general defaults changes nothing here.
-_PPO = PPO(
-    total_steps=20_000,
-    num_envs=4,
-    num_steps=None,
-    num_epochs=1,
-    num_minibatches=2,
-    learning_rate=5e-3,
-    learning_rate_decay=1.0,
-    gamma=1.0,
-    lam=0.98,
-    clip=0.2,
-    value_clip=None,
-    value_coef=0.5,
-    entropy_coef=0.0,
-    max_grad_norm=0.5,
-    truncation="bootstrap",
-    standardize_advantages="rollout",
-    normalize_observations=False,
-    normalize_returns="popart",
-    unit_free=None,
+_PPO = scalable(
+    PPO(
+        total_steps=20_000,
+        num_envs=4,
+        num_steps=None,
+        num_epochs=1,
+        num_minibatches=2,
+        learning_rate=5e-3,
+        learning_rate_decay=1.0,
+        gamma=1.0,
+        lam=0.98,
+        clip=0.2,
+        value_clip=None,
+        value_coef=0.5,
+        entropy_coef=0.0,
+        max_grad_norm=0.5,
+        truncation="bootstrap",
+        standardize_advantages="rollout",
+        normalize_observations=False,
+        normalize_returns="popart",
+        unit_free=None,
+    )
 )
 _GRADIENT = GradientLearner(
     total_steps=12_000,
@@ -61,13 +65,7 @@ _GRADIENT = GradientLearner(
     normalize_observations=False,
 )
 _ABSENT_BEFORE = "relative_reward", "ordinal"  # a run that does not record these had neither
-
-
-class _Unchosen(str):
-    """A default that gives way for a network of the user's own, unlike the same word from them."""
-
-
-_COMPACT: Any = _Unchosen("compact")
+_COMPACT = unchosen("compact")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -168,7 +166,7 @@ class _Workflow(model.ModelWorkflow[TrainConfig], PolicyWorkflow[TrainConfig]):
             "continuous": config.continuous or config.learner == "gradient",
             "observation": str(config.observation),
         }
-        if given.network is not None and isinstance(config.observation, _Unchosen):
+        if given.network is not None and isinstance(config.observation, Unchosen):
             settled["observation"] = "split"
         return super().settle(TrainConfig(**vars(config) | settled), given)
 

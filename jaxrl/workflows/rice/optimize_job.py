@@ -17,19 +17,14 @@ from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.loop import Chunk, run_chunks
+from jaxrl.runs.settings import Unchosen, unchosen
 from jaxrl.workflows.rice import model, optimize_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
 
 Ascents = dict[str, ascent.Ascent]
 _SEARCHES = "planner_no_trade", "planner", "nash", "nash_replies", "policy_replies"
 _OBEYS = "obeys_protocol"  # a run that does not record this was solved without its protocol
-
-
-class _Unchosen(float):
-    """A default that the calibration may replace, unlike the same number from the user."""
-
-
-_NO_DISCOUNT = _Unchosen(0)
+_NO_DISCOUNT = unchosen(0.0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,7 +66,7 @@ class _Workflow(Analysis[OptimizeConfig]):
     config_type = OptimizeConfig
 
     def settle(self, config: OptimizeConfig, given: Given) -> tuple[OptimizeConfig, Given]:
-        if isinstance(config.discount_rate, _Unchosen):
+        if isinstance(config.discount_rate, Unchosen):
             rate = dice.DISCOUNT_RATE if model.is_dice(config) else 0.0
             config = dataclasses.replace(config, discount_rate=rate)
         return super().settle(config, given)

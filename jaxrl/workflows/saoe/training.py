@@ -23,6 +23,7 @@ from jaxrl.envs.saoe.splits import Fold, stacked, walk_forward
 from jaxrl.networks import QlibRecurrent
 from jaxrl.runs import Run, checkpoints
 from jaxrl.runs import given as givens
+from jaxrl.runs.devices import scalable
 from jaxrl.runs.given import Given
 from jaxrl.runs.several import Several
 from jaxrl.runs.trainer import Best, Trainer, Validation
@@ -39,15 +40,30 @@ _MULTIPLES = 0.125, 0.5, 1.0, 2.0, 8.0  # of a schedule, for a learner that need
 _QLIB_REWARDS = {"pa-penalty": saoe.PAPenaltyReward(4.0, 0.01), "ppo": saoe.PPOReward()}
 _VALIDATIONS = 40
 _MOST_POLICIES = 200
-_DQN = DQN(
-    total_steps=1_000_000,
-    num_envs=256,
-    num_steps=None,
-    buffer_size=200_000,
-    batch_size=1024,
-    gradient_steps=8,
-    gamma=1.0,
-    normalize_observations=False,
+_DQN = scalable(
+    DQN(
+        total_steps=1_000_000,
+        num_envs=256,
+        num_steps=None,
+        buffer_size=200_000,
+        batch_size=1024,
+        gradient_steps=8,
+        gamma=1.0,
+        normalize_observations=False,
+    )
+)
+_PPO = scalable(
+    PPO(
+        total_steps=2_000_000,
+        num_envs=1024,
+        num_steps=None,
+        num_epochs=2,
+        num_minibatches=4,
+        learning_rate=2e-3,
+        gamma=1.0,
+        lam=1.0,
+        normalize_observations=False,
+    )
 )
 
 
@@ -85,17 +101,7 @@ class TrainConfig(costs.CostConfig, data.DataConfig, PolicyConfig):
     choose_by: Literal["bound", "mean"] | None = None
     budget: Literal["steps", "whole-episodes"] | None = None
     learner: Literal["ppo", "dqn"] = "ppo"
-    ppo: PPO = PPO(
-        total_steps=2_000_000,
-        num_envs=1024,
-        num_steps=None,
-        num_epochs=2,
-        num_minibatches=4,
-        learning_rate=2e-3,
-        gamma=1.0,
-        lam=1.0,
-        normalize_observations=False,
-    )
+    ppo: PPO = _PPO
     dqn: tyro.conf.Suppress[DQN] = _DQN
     network: NetworkConfig = NetworkConfig(hidden=(32, 32))
 

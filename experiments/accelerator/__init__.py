@@ -1,0 +1,1 @@
+"""Parity and speed on whichever device JAX finds, in one command."""
