@@ -21,7 +21,8 @@ from jaxrl.adapters.foreign import wrong_kind
 from jaxrl.core.errors import InputError
 
 DIGEST_BYTES = 8
-# Envs kept, in units of the largest batch: at first, and once episodes let go have been missed.
+# How many live envs are kept, in multiples of the largest batch. The limit rises to the second
+# number once a dropped episode has been asked for again.
 _LEAST_BATCHES, _MOST_BATCHES = 4, 64
 _PROBED_STEPS = 4
 _REMEMBERED = 2**16  # digests of episodes let go

@@ -102,7 +102,8 @@ def play(
 
     Of the two `keys`, the second is for those fresh episodes.
     """
-    # Without resets a truncated state lasts to the end, so the last sequel serves for it.
+    # With no resets, a truncated state stays as it is. So the value after the last step is also the
+    # one to bootstrap from, and no step needs its own.
     explorer = explorer.replace(bootstraps=explorer.bootstraps and num_steps is not None)
     # The normaliser has seen the first observations already: as the last ones of the call before.
     start = episodes.memory, explorer.policy.observation_moments, jnp.asarray(False)

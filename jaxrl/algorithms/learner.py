@@ -14,7 +14,8 @@ from jaxrl.core import Env, InputError
 
 OptimizerFactory = Callable[[Any], optax.GradientTransformation]
 
-# None, for "as suits the rest", is for Python alone: the command line has a switch.
+# Python users may pass None for the default. At run time the type is bool, so that the command line
+# offers an on-off flag.
 if TYPE_CHECKING:
     Switch = bool | None
 else:

@@ -75,7 +75,7 @@ class UnitFreeMoments(Moments):
         return jnp.sqrt(self.variance)
 
     def absorb(self, rows: Array, live: Bool[Array, "..."]) -> Self:
-        # Measured from one of its own values, a constant has a variance of exactly 0.
+        # Subtract one of the values first, so that a constant gets a variance of exactly 0.
         origin = jnp.where(self.count > 0, self.mean, rows[(0,) * (rows.ndim - self.mean.ndim)])
         shift, variance, count = pool(
             jnp.zeros_like(origin), self.variance, self.count, rows - origin, pad_rank(live, rows)

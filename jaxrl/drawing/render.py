@@ -57,7 +57,7 @@ def _floor(scene: Scene, step: int, window: Window) -> Image.Image:
         for x in xs:
             column, row = pixels(np.array([[x, -1, 0]]))
             text, small = f"{x} m", font(10 * _FINE)
-            # Half of a number would read as another.
+            # Skip a label that the edge would cut, since "12 m" would read as "2 m".
             if 2 * min(column, window.width - column) > small.getlength(text):
                 pen.text((column, row + 2 * _FINE), text, _MARKS, small, "mt")
     elif step:
@@ -84,7 +84,8 @@ def _paint_robot(canvas: np.ndarray, scene: Scene, step: int, window: Window) ->
     radii = scene.radii * window.pixels_per_meter
     for axis, radius, color in zip(ends, radii, scene.colors, strict=True):
         box, nearness, normal = _surface(axis, radius, nearest.shape)
-        # By a clear lead, or two ends that meet at a joint would speckle each other.
+        # A limb must be clearly nearer to be drawn on top, or two that meet at a joint would
+        # speckle.
         visible = nearness > nearest[box] + 0.5
         nearness, normal = nearness[visible], normal[:, visible]
         lit = np.maximum(_LIGHT * [1, -1, 1] @ normal, 0)

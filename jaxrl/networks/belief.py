@@ -37,7 +37,8 @@ class BeliefNetwork(nn.Module):
             )
         by_class = dense(3 * 24, "seats", init=nn.initializers.zeros)(features).reshape(-1, 24)
         beliefs = nn.log_softmax((by_class @ _CARDS_IN_CLASS).reshape(-1, 3, 52), axis=1)
-        # One step toward 13 cards a seat. The softmax takes back a third of any shift, hence 1.5.
+        # Nudge each seat's beliefs toward a total of 13 cards. The softmax over three seats undoes
+        # a third of any shift, so the shift is 1.5 times the error.
         sizes = (jnp.exp(beliefs) * (1 - rows[:, None, HAND_START:])).sum(2, keepdims=True)
         beliefs = nn.log_softmax(beliefs - 1.5 * jnp.log(sizes), axis=1)
         return beliefs.reshape(*observation.shape[:-1], 3, 52)

@@ -62,7 +62,8 @@ class BridgeNetwork(nn.Module):
         suits = self._layer("suit_0", width, cards.reshape(rows, 4, -1), table)
         suits = self._layer("suit_1", width, suits, _mean(suits))
         outputs = dense(13 + 5, "cards", init=_SMALL)(suits)
-        # Beside a score for each rank, weights for what matters whichever the rank is.
+        # Each rank gets a score. Five more outputs weigh facts that matter for any rank, such as
+        # whether the card would win the trick.
         by_rank, (slope, win, win_slope, master, master_slope) = (
             outputs[..., :13],
             jnp.split(outputs[..., 13:], 5, -1),

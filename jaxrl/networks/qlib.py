@@ -127,7 +127,8 @@ def _sigmoid(x: Array) -> Array:
 def _joint_cell(weights: Any, carry: Array, row: tuple[Array, ...]) -> Array:
     (of_rnns, (sell, buy), outer), (*outputs, is_buy) = weights, row
     inner = jnp.concatenate(outputs, -1) @ of_rnns + jnp.where(is_buy > 0, buy, sell)
-    # If nothing depended on the carry, XLA would copy all carries at each turn.
+    # The zero term makes the result depend on the carry. Without it, XLA copies every carry at each
+    # turn of the loop.
     return nn.relu(_apply(outer, nn.relu(inner))) + 0 * carry
 
 

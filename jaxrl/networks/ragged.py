@@ -119,7 +119,8 @@ def _scan(cell: Cell, lanes: int, *arguments: Any) -> Array:
 
 def _backward(cell: Cell, lanes: int, saved: Any, to_reads: Array) -> tuple[Any, ...]:
     parameters, carries, inputs, counts, table = saved
-    # Few carries are read, so their cotangents get a short table, whose last row is for the rest.
+    # Only the carries that were read have a gradient. They get a row each in a short table, and all
+    # other carries share its last row, of zeros.
     places, width = table.place(counts).ravel(), carries.shape[1]
     entries = jnp.full(len(carries), len(places)).at[places].set(jnp.arange(len(places)))
     to_read = jnp.zeros((len(places) + 1, width), carries.dtype)

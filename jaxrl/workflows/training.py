@@ -173,7 +173,8 @@ class PolicyWorkflow(Workflow[Config]):
         source, workflow = open_run(config.init_from or "")
         if not isinstance(workflow, PolicyWorkflow):
             raise InputError(f"{source.path} is from jaxrl {workflow.command}, and has no policy")
-        # Where it had objects of the user's own, this run's stand in: they may differ on purpose.
+        # The earlier run's own env or learner is not asked for again. This run's stands in for it,
+        # and may differ on purpose.
         own = {part for part, entry in source.config["given"].items() if not entry["built_in"]}
         parts = tuple(part for part in givens.PARTS if part not in own - {"network"})
         stand_ins = Given(trainer.env, trainer.learner, given.network)

@@ -4,6 +4,7 @@ import abc
 import contextlib
 import dataclasses
 import json
+import os
 import re
 import time
 from pathlib import Path
@@ -63,6 +64,7 @@ class Workflow(abc.ABC, Generic[Config]):
     """A command. A subject says how to read its inputs, and what to do with them."""
 
     command: ClassVar[str]
+    folder: ClassVar[str] = ""  # how a new one under runs/ is named, if not by the subject
     files: ClassVar[tuple[str, ...]]  # what it adds to the run folder
     config_type: type[Config]
     leading_settings: ClassVar[tuple[str, ...]] = ()  # texts on which other defaults depend
@@ -90,7 +92,7 @@ class Workflow(abc.ABC, Generic[Config]):
         """Compile, and raise `InputError` if the work would not fit in the memory."""
 
     def folder_name(self, config: Config) -> str:
-        return self.command.split()[0]
+        return self.folder or self.command.split()[0]
 
     def save_inputs(self, inputs: Any, run: Run) -> None:
         """Copy into the run what `prepare` read from files, which may later change."""
@@ -133,6 +135,13 @@ class Workflow(abc.ABC, Generic[Config]):
                 config, inputs = self.config_of(run), self.reopen(run, given)
                 self.get_ready(config, inputs)
                 self._finish(run, config, inputs, started)
+        return run
+
+    def open(self, folder: str | os.PathLike[str]) -> Run:
+        """Raises `InputError` unless `folder` is a run of this command."""
+        run = Run(Path(folder))
+        if (command := run.config.get("command")) != self.command:
+            raise InputError(f"{run.path} is not a run of jaxrl {self.command}, but of {command}")
         return run
 
     def reopen(self, run: Run, given: Given) -> Any:

@@ -30,7 +30,7 @@ class EpsilonGreedy(Explorer):
         distribution, _, memory = forward(self.policy, view, memory)
         space = self.policy.network.action_space
         uniform = space.distribution(jnp.zeros((*noise.shape, space.mask_shape[-1])), view.mask)
-        # Below epsilon, the same number is still uniform.
+        # Noise that is below epsilon, divided by epsilon, is uniform again and can pick the action.
         random = uniform.from_noise(noise / jnp.maximum(self.epsilon, 1e-9))
         action = jnp.where(noise < self.epsilon, random, distribution.mode())
         return action, jnp.zeros(action.shape), memory

@@ -60,16 +60,17 @@ class PGMORL(struct.PyTreeNode):
             env's reference point or, if it has none, chooses one after the warm-up.
         num_buffers: Sectors of the population for two objectives, or grid values per axis for
             more. None is 100 sectors, or up to 210 directions.
-        buffer_size: The policies kept in each direction.
-        num_candidates: The weights tried for each member of the population.
+        buffer_size: The policies kept in each direction, which are the furthest from the origin.
+        num_candidates: The weights tried for each member, within 45° of its last ones.
         sparsity_weight: What a unit of sparsity costs in hypervolume, when choosing tasks. Like
             the next two it is in units of return, and None suits it to the objectives' ranges in
             the warm-up. With a PPO that is not unit-free, None is the paper's 1, 500 and 20.
         max_change: The most that each of a prediction's two terms can be.
         outlier_scale: The misfit beyond which a sample counts for less.
         max_archive_size: Beyond it the most crowded policies go. None is 1,000 for up to three
-            objectives, and fewer for more.
-        eval_episodes: Behind each offspring's returns; the same episodes every time.
+            objectives, and 500, 200, 100, 60 and 40 for four to eight.
+        eval_episodes: Behind each offspring's returns: the same ones every time, played with the
+            likeliest actions.
         eval_discount: The discount per step in those returns.
         discrete_entropy: Added to a unit-free PPO's `entropy_coef` if the actions are discrete,
             since a policy that is sure of its choice cannot follow new weights.

@@ -118,7 +118,7 @@ def _step(
     )
     softness = 1 / np.sqrt(1 + residual**2)
     gradient = samples.reduce(jacobian * (residual * softness))
-    # Damping leads from the cost's own curvature to an upper bound on it, which cannot overshoot.
+    # More damping blends the cost's curvature toward an upper bound, whose steps cannot overshoot.
     share = samples.spread(damping / (1 + damping))
     curvature = softness * (share + (1 - share) * softness**2)
     hessian = samples.reduce(jacobian[:, None] * (jacobian * curvature))
@@ -129,7 +129,7 @@ def _step(
     hessian *= free * free[:, None]
     diagonal = np.einsum("iif->if", hessian)
     diagonal *= 1 + 1e-12
-    # Steps are measured against the slope itself, and against the curve's width.
+    # Damp a change of the slope relative to the slope, and of the centre to the curve's width.
     scales = np.stack([1 / parameters[1], parameters[1] / 2])
     diagonal[1:3] += damping * samples.reduce(residual**2 * softness) * scales**2
     diagonal += 1e-200 + ~free

@@ -24,7 +24,7 @@ def aim(
     front: Points, members: Points, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, Weights]:
     """Rows of `members` and weights, for `count` tasks. Points are measured from the origin."""
-    # Even a single point must spread.
+    # A front of one point has no width, so a fifth of its size stands in.
     width = max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5)
     front, members = front / width, members / width
     landmarks = _landmarks(front)
@@ -62,7 +62,7 @@ def _targets(front: Points, landmarks: Points, count: int, random: np.random.Gen
     places = _place(front)
     squares = (probes**2).sum(1) + ((places**2).sum(1) - 2 * probes @ places.T).min(1)
     chances = np.cumsum(_EVEN + np.sqrt(np.maximum(squares, 0)))
-    # One from each equal share of the chance, so that the tasks do not crowd.
+    # Stratified sampling, so that the tasks do not crowd into one gap.
     draws = (np.arange(count) + random.random(count)) / count
     return probes[np.searchsorted(chances, draws * chances[-1])]
 

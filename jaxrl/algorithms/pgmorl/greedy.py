@@ -70,7 +70,7 @@ def sparsities_with(front: Points, points: Points) -> np.ndarray:
     size, totals = len(front), np.zeros(len(points))
     owner, ousted = np.divmod(np.flatnonzero(_covers(points, front)), max(size, 1))
     for column, new, sums in zip(front.T, points.T, _gap_sums(front).T, strict=True):
-        # Places count from 1, between two ends at which gaps count for nothing.
+        # NaN pads both ends, so that the outermost points have no gap on their outer side.
         values = np.concatenate([[np.nan], np.sort(column), [np.nan]])
         places = np.argsort(np.argsort(column)) + 1
         keys = np.sort(owner * (size + 2) + places[ousted])

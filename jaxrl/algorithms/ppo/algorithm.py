@@ -51,8 +51,8 @@ class PPO(struct.PyTreeNode):
         total_steps: The budget of env steps, rounded down to whole updates (at least one).
         num_envs: Envs stepped together.
         num_steps: Steps per env and update. None plays one whole episode per env instead.
-        num_epochs: Passes over each rollout.
-        num_minibatches: Gradient steps per pass.
+        num_epochs: Passes over each rollout, each in a new order.
+        num_minibatches: Gradient steps per pass. A remainder of the steps is dropped.
         learning_rate: The rate at the first update.
         learning_rate_decay: The share of the rate that is gone, linearly, by the end of the budget.
         gamma: The discount per env step.
@@ -61,13 +61,13 @@ class PPO(struct.PyTreeNode):
         value_clip: How far a value may move from its old one. None sets no limit.
         value_coef: The weight of half the mean squared value error.
         entropy_coef: The weight of the entropy bonus.
-        max_grad_norm: The gradient is scaled down to this norm.
+        max_grad_norm: The gradient of actor and critic together is scaled down to this norm.
         weights: One for each objective, in raw reward units. None weighs them equally.
         truncation: Bootstrap from the last state of a truncated episode, or give that step zero
             advantage.
         standardize_advantages: Over what advantages get zero mean and unit deviation.
-        normalize_observations: Standardise observations by running statistics. By default, if
-            the learner is unit-free and the network allows it.
+        normalize_observations: Standardise real observations by running statistics, and clip them
+            to ±10. By default, if the learner is unit-free and the network allows it.
         normalize_returns: For each objective, keep the critic's outputs standard with PopArt. Or,
             as published, divide the rewards by the running deviation of their discounted sum, or
             the critic's targets by their own running deviation.
@@ -130,7 +130,8 @@ class PPO(struct.PyTreeNode):
             key: The source of all chance in the run.
             env: The env to learn in.
             network: A trunk (see `jaxrl.networks`); by default `MLP()`.
-            optimizer: Makes an optax optimiser from a learning rate, as `optax.adamw` does.
+            optimizer: Makes an optax optimiser from a learning rate, as `optax.adamw` does. The
+                default is Adam with an epsilon of 1e-5.
         """
         trunk = MLP() if network is None else network
         self._validate(env, recurrent=hasattr(trunk, "initial_memory"))

@@ -139,7 +139,8 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
             kept |= ~step.usable
         active, overshoot = self._adapt(entries._replace(trace=trace), x, step, spare)
 
-        # This 1 orders the ring's writes after its reads, which saves XLA from copying it.
+        # `one` is always true. Multiplying by it makes the writes to the ring wait for the reads
+        # above, so XLA updates the ring in place and does not copy it.
         one = overshoot > 0
         step = step._replace(decay=step.decay * one, td_error=step.td_error * one)
         cached = ring.cached._replace(trace=self._faded(ring, step) * kept)

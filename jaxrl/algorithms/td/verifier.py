@@ -123,7 +123,7 @@ class Verifier(struct.PyTreeNode, kw_only=True):
             prediction=jnp.where(fresh & known, prediction, state.prediction),
             partial_return=partial_return + weight * jnp.where(usable, cumulant, 0),
             weight=weight * jnp.where(usable, discount, 0),
-            # A return that is complete does not mind what follows.
+            # A bad cumulant spoils only the returns that still give it any weight.
             valid=jnp.where(fresh, known, state.valid) & (usable | (weight == 0)) & (end == 0),
             oldest=(state.oldest + 1) % delay,
         )

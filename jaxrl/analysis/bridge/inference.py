@@ -145,7 +145,8 @@ def _anneal(
         holder, fits = (jnp.where(taken[:, None], *x) for x in ((offer, holder), (new, fits)))
         return (holder, fits, family, jnp.where(uneven, 1 / count, weights)), None
 
-    # At a power of 0 every trade is taken, so the first stages also fill in every hand's fit.
+    # The likelihood of the calls is raised to a power that rises from 0 to 1. At 0 every trade of
+    # cards is accepted, so the first stages also compute each hand's likelihood.
     powers = np.clip((np.arange(len(pairs) + 1) - _FIRST_MOVES) / _STAGES, 0, 1) ** 2
     first = start, jnp.zeros((count, 4)), jnp.arange(count), jnp.full(count, 1 / count, float)
     inputs = jax.random.split(key, len(pairs)), pairs, powers[1:], np.diff(powers)

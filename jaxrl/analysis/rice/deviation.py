@@ -124,7 +124,8 @@ def sample_choices(
     shape = env.max_steps, env.action_space.shape[1]
     agent = _Deviator(env, policy, _NOBODY, np.zeros(shape), np.zeros(shape[1], bool))
     actions = _play_once(env, agent, key, 0.0, _episodes(policy, episodes))[1]
-    # Levels are in force as they are, which spares a compilation.
+    # Only continuous rates are clipped by the talks. Levels can be read directly, which saves a
+    # compilation.
     read = choices_in_force if env.continuous and env.negotiation else choices_of
     return jax.vmap(read, (None, 1))(env, actions)
 

@@ -115,7 +115,7 @@ class TradingPlanner(Planner):
     def _solvent(self, domestic: Choices, bids: Array) -> Array:
         output = follow(self.env, domestic).gross_output
         importer, exporter = output[:, :, None], output[:, None, :]
-        # Times the importer's output, this is the same flow in both directions.
+        # A bid is a share of the importer's output. These bids make each pair's two flows equal.
         balanced = (bids + bids.mT) * exporter / jnp.maximum(importer + exporter, 1e-9)
         debtor = jnp.arange(self.env.num_players) == output[0].argmin()
         solvent = balanced * ~(debtor[:, None] | debtor)

@@ -87,7 +87,8 @@ def _by_call(auctions: Auctions) -> tuple[Int[Array, "calls boards"], np.ndarray
 
 def _call_words(auctions: Auctions) -> UInt32[Array, "boards 14"]:
     calls, place = _by_call(auctions)
-    # A redouble is at most six calls after its bid, so a window stands in for a running maximum.
+    # Find the bid that each double or redouble applies to. It is at most six calls back, so the
+    # highest of the last seven calls will do.
     padded = jnp.pad(calls, ((6, 0), (0, 0)))
     recent = functools.reduce(jnp.maximum, (padded[i : i + len(calls)] for i in range(7)))
     last_bid = jnp.maximum(recent - FIRST_BID, jnp.where(place < 4, -1, 0))

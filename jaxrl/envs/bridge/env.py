@@ -88,7 +88,8 @@ class Bridge(TurnBasedEnv[BridgeState]):
     def _reset(self, key: PRNGKeyArray) -> BridgeState:
         noise = jax.random.bits(key, (NUM_CARDS + 1,), jnp.uint32)
         lots, conditions = noise[:-1], noise[-1]
-        # Counting the smaller lots shuffles many times faster than a sort does on a CPU.
+        # Each card draws a random number, and its place in the pack is the count of smaller ones.
+        # On a CPU that is many times faster than a sort.
         earlier = np.tri(NUM_CARDS, k=-1, dtype=bool).T
         before = (lots[:, None] < lots) | ((lots[:, None] == lots) & earlier)
         return new_state(

@@ -89,7 +89,8 @@ def _sample(
     given = 1.0 if beliefs is None else jnp.fmax(beliefs.reshape(3, -1), _FLOOR)
     weights = jnp.where(possible, given, 0)
     weights = weights if beliefs is None else _balance(weights)
-    # The player's own cards go to the third seat, whose count the table leaves open.
+    # The draw fills the first two hidden seats and gives the rest to the third. So the player's own
+    # cards can be parked there.
     impossible = jnp.where(own & (np.arange(3)[:, None] == 2), 0, _IMPOSSIBLE)
     log_weights = jnp.where(possible, jnp.log(jnp.maximum(weights, _FLOOR**2)), impossible)
     others = _draw(key, log_weights if beliefs is None else _fit(log_weights), num_deals)

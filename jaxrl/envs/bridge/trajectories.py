@@ -57,7 +57,8 @@ def _replay(actions: Array, dealer: Array, vul_ns: Array, vul_ew: Array) -> Brid
 
     def step(state: BridgeState, numbered: tuple[Array, Array]) -> tuple[BridgeState, None]:
         index, action = numbered
-        # The count falls behind at the first action that is refused, which bars all later ones.
+        # After an illegal action `step_count` stops matching `index`, so all later ones are
+        # ignored.
         legal = (state.step_count == index) & rules.is_legal(state, action)
         state = state.replace(step_count=state.step_count + legal)
         return rules.advance(state, action, legal), None

@@ -93,7 +93,8 @@ class RicePlanner(Env[RiceState]):
         rates = jnp.broadcast_to(clip(action.astype(float), 0, self.max_rate), (regions, 2))
         before = state.replace(reward=state.utility)
         after = economy.run_period(self.world, before, DomesticRates(*rates.T))
-        # Each index is affine, so it is the mean of its values at every period's pace.
+        # A period's reward is its share of the index that a whole episode at this pace would score.
+        # The indices are affine, so those shares add up to the true ones.
         pace = jnp.stack([after.temperature[0] - state.temperature[0], after.gross_output.sum()])
         indices = self.anchors.indices(*(pace * self.max_steps))
         return after.replace(reward=flag_nan(jnp.stack(indices) / self.max_steps, action.ravel()))

@@ -55,7 +55,8 @@ class Exchange(Execution):
             the bar itself included. None sets no limit.
         cash: The money in the account when the order starts. A buy stops where it runs out, and a
             sell where `holdings` do. None limits neither.
-        holdings: The shares in the account then.
+        holdings: The shares in the account then. In a backtest each instrument has one account,
+            which its orders use in turn, as in qlib.
     """
 
     open_cost: float = 0.0005

@@ -30,7 +30,8 @@ def fill_prices(xp: Any, price: Any, suspended: Any) -> Any:
 
 def past_mean(xp: Any, values: Any, known: Any, previous: Any) -> Any:
     """The mean of `values`, `[days, n]`, where `known`, over the days before; 0 with none."""
-    # An added row of zeros stands for day -1, which is its own day before.
+    # The index -1 means that there is no earlier day. It lands on an added row of zeros, which
+    # links to itself.
     values, known = (xp.pad(x, ((0, 1), (0, 0))) for x in (xp.where(known, values, 0), known))
     chain, day = xp.append(previous, -1), previous
     total = count = 0

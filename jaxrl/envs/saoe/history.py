@@ -37,7 +37,8 @@ def with_history(market: Market, earlier: Market) -> Market:
         both("volume"),
         num_ticks=both("num_ticks"),
         date=both("date"),
-        # Days of suspension go in as another instrument's, so that they are no day's past.
+        # A suspended day is filed under a made-up instrument, so that no later day takes its usual
+        # volume from it.
         instrument=np.where(suspended.all(1) & (both("previous") < 0), -1 - instrument, instrument),
         time=both("time"),
     )

@@ -24,6 +24,10 @@ class Impact(Part):
     They are paid on top of the recorded prices, which never change. For a model of your own,
     subclass it and define `slippage`.
 
+        cost = half_spread + temporary fill / bar's volume + permanent dealt before / day's volume
+
+    A bar counts as at least a tenth of the day's mean bar.
+
     Attributes:
         half_spread: Paid on every share.
         temporary: Paid on a fill as large as the bar's volume, and in proportion on others.

@@ -124,7 +124,7 @@ def _rotation_in_space(robot: Robot, qpos: Array) -> Rotation:
     half = (qpos[-count:] - model.qpos0[-count:, None]) * constant(hinged / 2)
     cos, sin = fence((jnp.cos(half), jnp.sin(half)))
     turn = Quaternion(cos, Vector.fixed(robot.turn_axes[robot.first :] * hinged[:, None]) * sin)
-    # Each round doubles the number of hinges that a link's turn takes in.
+    # Compose each link's turn with those of its ancestors, twice as many in each round.
     above = np.where(hinged[robot.parent], robot.parent, -1)
     while (above >= 0).any():
         real, imaginary = mixed(above[:, None] == np.arange(count), turn)

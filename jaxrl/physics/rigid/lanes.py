@@ -136,7 +136,7 @@ def _is_zero(value: Any) -> bool:
 def _fenced(array: Array) -> Array:
     if jax.__version_info__ >= (0, 12):
         return jax.lax.optimization_barrier(array)
-    # Earlier versions drop the barrier before they fuse, but never repeat a division. They learn
-    # too late to remove it that this one is by 1, and soon enough for LLVM to do so.
+    # Earlier versions drop the barrier before they fuse, but they never duplicate a division. So
+    # divide by a 1 that the barrier hides from XLA. LLVM later sees it, and removes the division.
     array, ones = jax.lax.optimization_barrier((array, jnp.ones_like(array)))
     return array / ones

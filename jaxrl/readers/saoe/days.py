@@ -26,7 +26,8 @@ def market_of(rows: Rows, options: Options, report: Report, source: str) -> Mark
     check_running_totals(rows, report)
     codes, instrument = np.unique(rows["instrument"][rows.starts("date")], return_inverse=True)
     arrays = _laid_out(rows, timeline, options, report)
-    # Days of suspension go in as another instrument's, so that they are no day's past.
+    # A suspended day is filed under a made-up instrument, so that no later day takes its usual
+    # volume from it.
     traded = (arrays["price"] > 0).any(1)
     extra = arrays.pop("features") if options.extra_features else None
     if extra is not None:

@@ -18,7 +18,7 @@ LABEL = f"(?:{_TOTAL}|{statistics.LABEL})"
 _TICKER = r"[A-Z]{1,4}"
 _MOST_LABELS = 1000
 _FOOTER_ROWS = 20
-# Either shows that a sum in every column is no coincidence.
+# With this many rows or significant digits, a sum in every column is no coincidence.
 _ENOUGH_ROWS, _ENOUGH_DIGITS = 5, 5
 
 
@@ -134,7 +134,7 @@ def _adds_up(table: Table, position: int, kept: np.ndarray) -> bool:
     )
     if not sums or lacks_label:
         return bool(sums)
-    # After 1 and 2, or 0, 1 and 2, the next step is also the sum.
+    # A column that counts 1, 2, 3 only looks as if it ended in its total.
     if all(np.allclose(np.diff([*parts, parts.sum()], 2), 0) for parts in sums.values()):
         return False
     digits = sum(len(re.sub(r"\D", "", cells[index]).strip("0")) for index in sums)

@@ -18,7 +18,6 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxrl.algorithms.ascent import supervised
 from jaxrl.analysis.bridge.belief_model import BeliefModel, nats_per_card
 from jaxrl.core.checks import check_count, check_number
-from jaxrl.core.errors import InputError
 from jaxrl.envs.bridge import BeliefData
 from jaxrl.envs.bridge.observation import AUCTION_BITS
 from jaxrl.networks import BeliefNetwork
@@ -71,9 +70,7 @@ def load_belief_model(
 
     `network` is needed only if the run was started with a network of your own.
     """
-    run = Run(Path(folder))
-    if (command := run.config.get("command")) != WORKFLOW.command:
-        raise InputError(f"{run.path} is from jaxrl {command}, not from jaxrl {WORKFLOW.command}")
+    run = WORKFLOW.open(folder)
     config = WORKFLOW.config_of(run)
     network = WORKFLOW.recall(run, Given(network=network)).network
     return checkpoints.restore(run, _template(config, network).model, "model")[1]
@@ -91,11 +88,9 @@ class _Inputs(NamedTuple):
 
 class _Workflow(Workflow[BeliefConfig]):
     command = "bridge belief"
+    folder = "bridge-belief"
     files = (*recorded.FILES, *belief_report.FILES)
     config_type = BeliefConfig
-
-    def folder_name(self, config: BeliefConfig) -> str:
-        return "bridge-belief"
 
     def prepare(self, config: BeliefConfig, run: Run | None, given: Given) -> _Inputs:
         check_count("total_steps", config.total_steps, high=10**9)

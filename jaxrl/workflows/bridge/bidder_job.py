@@ -22,7 +22,7 @@ from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer, Validation
 from jaxrl.workflows.bridge import deal_files, recorded, stages
-from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
+from jaxrl.workflows.training import Job, PolicyConfig
 
 _TEST_DEALS = "test_deals.npz"
 _SCORE = "imps_against_pretrained"
@@ -117,13 +117,11 @@ class _Data(NamedTuple):
     stages: stages.Stages
 
 
-class _Workflow(PolicyWorkflow[BidderConfig]):
+class _Workflow(stages.StagedWorkflow[BidderConfig]):
     command = "bridge bidder"
+    folder = "bridge-bidder"
     files = (*recorded.FILES, *stages.FILES, deal_files.SNAPSHOT, _TEST_DEALS)
     config_type = BidderConfig
-
-    def folder_name(self, config: BidderConfig) -> str:
-        return "bridge-bidder"
 
     def make_env(self, config: BidderConfig, run: Run | None, given: Given) -> bridge.Bidding:
         """The game as a loaded policy sees it."""
@@ -135,8 +133,7 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
         network, keys = config.network.build(), jax.random.split(jax.random.key(config.seed), 4)
         boards, decisions, ppo = None, None, config.ppo
         if config.files:
-            reading = config.files, keys[0], config.test_fraction, True, config.encoding
-            boards = recorded.load(run) if run else recorded.read(*reading)
+            boards = self.recorded_boards(config, run, keys[0])
             decisions = imitation.Calls.of(boards.train), imitation.Calls.of(boards.test)
             ppo = stages.fine_tuned(ppo, config.fine_tuning)
         if run:
@@ -168,17 +165,12 @@ class _Workflow(PolicyWorkflow[BidderConfig]):
         return Job(trainer, data)
 
     def save_data(self, job: Job, run: Run) -> None:
-        if job.data.boards:
-            recorded.save(job.data.boards, run)
+        super().save_data(job, run)
         deal_files.save(job.data.played, run)
         deal_files.save(job.data.test, run, _TEST_DEALS)
 
     def load_policy(self, run: Run, given: Given) -> Policy:
         return bidders.for_the_table(super().load_policy(run, given))
-
-    def work(self, run: Run, config: BidderConfig, inputs: Job) -> dict[str, Any]:
-        inputs.data.stages.run = run
-        return super().work(run, config, inputs)
 
     def report(self, run: Run, config: BidderConfig, job: Job, state: Any) -> dict[str, Any]:
         summary = {"eval_boards": len(job.data.test)}

@@ -68,11 +68,9 @@ class _Inputs(NamedTuple):
 
 class _Workflow(Workflow[LeadConfig]):
     command = "bridge lead"
+    folder = "bridge-lead"
     files = (_DEALS, _FAMILIES, *lead_report.FILES)
     config_type = LeadConfig
-
-    def folder_name(self, config: LeadConfig) -> str:
-        return "bridge-lead"
 
     def prepare(self, config: LeadConfig, run: Run | None, given: Given) -> _Inputs:
         check_count("num_deals", config.num_deals, low=2, high=10**6)

@@ -55,11 +55,9 @@ def match(config: MatchConfig) -> Run:
 
 class _Workflow(Workflow[MatchConfig]):
     command = "bridge match"
+    folder = "bridge-match"
     files = (_TABLE, _PLOT)
     config_type = MatchConfig
-
-    def folder_name(self, config: MatchConfig) -> str:
-        return "bridge-match"
 
     def prepare(self, config: MatchConfig, run: Run | None, given: Given) -> Any:
         if run is not None:  # its settings may name code, which a folder must never run

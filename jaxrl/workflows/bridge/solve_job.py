@@ -50,11 +50,9 @@ def solve(config: SolveConfig) -> Run:
 
 class _Workflow(Workflow[SolveConfig]):
     command = "bridge solve"
+    folder = "bridge-solve"
     files = (deal_files.SNAPSHOT, deal_files.SOLVED, _TABLE)
     config_type = SolveConfig
-
-    def folder_name(self, config: SolveConfig) -> str:
-        return "bridge-solve"
 
     def prepare(self, config: SolveConfig, run: Run | None, given: Given) -> Deals:
         if run is not None:

@@ -21,7 +21,9 @@ from jaxrl.runs import Run, folder, snapshots
 from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.folder import Row
 from jaxrl.runs.trainer import own_steps
+from jaxrl.workflows.bridge import recorded
 from jaxrl.workflows.plots import abbreviate_counts, panels
+from jaxrl.workflows.training import Config, Job, PolicyWorkflow
 
 FILES = _IMITATION, _LEARNING = "imitation.npz", "learning.png"
 OPPONENTS = {
@@ -93,6 +95,23 @@ class Stages:
         with snapshots.read(self.run, _IMITATION) as saved:
             leaves = [saved[name] for name in named_leaves(policy.params)]
         return policy.replace(params=jax.tree.unflatten(jax.tree.structure(policy.params), leaves))
+
+
+class StagedWorkflow(PolicyWorkflow[Config]):
+    """Its job's data has the `stages`, and the recorded `boards` if there are any."""
+
+    def recorded_boards(self, config: Any, run: Run | None, key: PRNGKeyArray) -> recorded.Recorded:
+        if run:
+            return recorded.load(run)
+        return recorded.read(config.files, key, config.test_fraction, True, config.encoding)
+
+    def save_data(self, job: Job, run: Run) -> None:
+        if job.data.boards:
+            recorded.save(job.data.boards, run)
+
+    def work(self, run: Run, config: Config, inputs: Job) -> dict[str, Any]:
+        inputs.data.stages.run = run
+        return super().work(run, config, inputs)
 
 
 def check(config: Any, network: Any, fewest_steps: int) -> None:

@@ -20,7 +20,7 @@ from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
 from jaxrl.runs.trainer import Trainer, Validation
 from jaxrl.workflows.bridge import recorded, stages, train_report
-from jaxrl.workflows.training import Job, PolicyConfig, PolicyWorkflow
+from jaxrl.workflows.training import Job, PolicyConfig
 
 _MATCHES_IN_SELF_PLAY = 4
 _PPO = scalable(
@@ -108,13 +108,11 @@ class _Data(NamedTuple):
     stages: stages.Stages
 
 
-class _Workflow(PolicyWorkflow[TrainConfig]):
+class _Workflow(stages.StagedWorkflow[TrainConfig]):
     command = "bridge train"
+    folder = "bridge-train"
     files = (*recorded.FILES, *stages.FILES, *train_report.FILES)
     config_type = TrainConfig
-
-    def folder_name(self, config: TrainConfig) -> str:
-        return "bridge-train"
 
     def make_env(self, config: TrainConfig, run: Run | None, given: Given) -> Bridge:
         # IMPs flatten the huge penalties of early play, which would drown every other signal.
@@ -126,8 +124,7 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         ppo._validate(env, recurrent=False)
         boards, decisions = None, None
         if config.files:
-            reading = config.files, keys.split, config.test_fraction, True, config.encoding
-            boards = recorded.load(run) if run else recorded.read(*reading)
+            boards = self.recorded_boards(config, run, keys.split)
             decisions = imitation.Decisions.of(boards.train), imitation.Decisions.of(boards.test)
             ppo = stages.fine_tuned(ppo, config.fine_tuning)
         plan = stages.Stages.of(config, ppo, env, decisions, keys.imitation)
@@ -153,14 +150,6 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
             shown=("imitation_loss", train_report.MATCH_COLUMN),
         )
         return Job(trainer, _Data(boards, plan))
-
-    def save_data(self, job: Job, run: Run) -> None:
-        if job.data.boards:
-            recorded.save(job.data.boards, run)
-
-    def work(self, run: Run, config: TrainConfig, inputs: Job) -> dict[str, Any]:
-        inputs.data.stages.run = run
-        return super().work(run, config, inputs)
 
     def report(self, run: Run, config: TrainConfig, job: Job, state: Any) -> dict[str, Any]:
         env, key = self.make_env(config, run, Given()), _Keys.of(config).final

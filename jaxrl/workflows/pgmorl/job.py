@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from pathlib import Path
 from typing import Any, Literal
 
 import flax.linen as nn
@@ -10,7 +9,6 @@ import jax
 import tyro
 
 from jaxrl.algorithms.pgmorl import PGMORL, Front
-from jaxrl.core.errors import InputError
 from jaxrl.runs import Run, settings
 from jaxrl.runs.given import Given
 from jaxrl.workflows.any_env import EnvConfig, EnvWorkflow, short_name
@@ -56,9 +54,7 @@ def load_front(
 
     `network` and `env` are needed only if the run had one of your own.
     """
-    run = Run(Path(folder))
-    if (command := run.config.get("command")) != WORKFLOW.command:
-        raise InputError(f"{run.path} is from jaxrl {command}, which makes no front")
+    run = WORKFLOW.open(folder)
     return WORKFLOW.reopen(run, Given(env, None, network)).trainer.load_front(run)
 
 

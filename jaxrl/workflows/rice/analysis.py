@@ -74,9 +74,7 @@ def _env(config: AnalysisConfig, run: Run | None, training: Run | None, given: G
 def _training_run(config: AnalysisConfig, run: Run | None, given: Given) -> Run | None:
     if config.policy is None:
         return None
-    training = Run(run.path / _POLICY_FOLDER if run else config.policy)
-    if training.config.get("command") != job.WORKFLOW.command:
-        raise InputError(f"{training.path} is not a run of jaxrl {job.WORKFLOW.command}")
+    training = job.WORKFLOW.open(run.path / _POLICY_FOLDER if run else config.policy)
     free = {field.name for field in dataclasses.fields(ResumableConfig)}
     if given.env is not None and "env" in training.config["given"]:
         free.add("protocol")  # which the training run then checks

@@ -29,14 +29,12 @@ def analyze(config: AnalyzeConfig) -> Run:
 
 class _Workflow(Workflow[AnalyzeConfig]):
     command = "saoe analyze"
+    folder = "analysis"
     files = report.FILES
     config_type = AnalyzeConfig
 
     def settle(self, config: AnalyzeConfig, given: Given) -> tuple[AnalyzeConfig, Given]:
         return costs.settled(config), given
-
-    def folder_name(self, config: AnalyzeConfig) -> str:
-        return "analysis"
 
     def prepare(self, config: AnalyzeConfig, run: Run | None, given: Given) -> Any:
         market = data.read_market(config, config.seed)

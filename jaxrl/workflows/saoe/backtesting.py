@@ -106,12 +106,14 @@ class _Workflow(Workflow[BacktestConfig]):
 
 
 def _training_run(config: BacktestConfig) -> Run | None:
-    is_run = config.policy is not None and Path(config.policy).expanduser().is_dir()
-    return training.opened(config.policy) if is_run else None
+    if config.policy is None or not Path(config.policy).expanduser().is_dir():
+        return None
+    return training.WORKFLOW.open(config.policy)
 
 
 def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
-    study = training.WORKFLOW.reopen(run, given).data
+    job = training.WORKFLOW.reopen(run, given)
+    study = job.data
     saved, trained, (*learnt, _) = study.inputs, study.config, study.folds[-1]
     if config.ticks_per_step not in (None, saved.ticks_per_step):
         raise InputError(f"{run.path} was trained with {saved.ticks_per_step} ticks per step")
@@ -146,7 +148,7 @@ def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
     inputs = data.Inputs(market, {}, saved.ticks_per_step)
     parts = training.WORKFLOW.recall(run, given)
     _, env = training.make_envs(dataclasses.replace(trained, **own_costs), inputs, parts)
-    return _Job(env, training.for_any_day(training.WORKFLOW.load_policy(run, given), env), orders)
+    return _Job(env, training.for_any_day(training.WORKFLOW.policy_of(run, job), env), orders)
 
 
 WORKFLOW = _Workflow()

@@ -60,11 +60,9 @@ class _Found(NamedTuple):
 
 class _Workflow(Workflow[CalibrateConfig]):
     command = costs.CALIBRATE
+    folder = "costs"
     files = ("costs.csv", "impact.png")
     config_type = CalibrateConfig
-
-    def folder_name(self, config: CalibrateConfig) -> str:
-        return "costs"
 
     def prepare(self, config: CalibrateConfig, run: Run | None, given: Given) -> _Found:
         if config.impact and config.fills is None:

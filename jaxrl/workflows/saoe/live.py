@@ -99,13 +99,13 @@ class _Held:
 
 @functools.lru_cache(maxsize=8)
 def _desk(path: Any, _: int, network: _Held, parts: _Held) -> "_Desk":
-    return _Desk(training.opened(path), Given(parts.value, None, network.value))
+    return _Desk(training.WORKFLOW.open(path), Given(parts.value, None, network.value))
 
 
 class _Desk:
     def __init__(self, run: Run, given: Given) -> None:
         job = training.WORKFLOW.reopen(run, given)
-        self.policy = training.WORKFLOW.load_policy(run, given)
+        self.policy = training.WORKFLOW.policy_of(run, job)
         self.env, self.market = job.data.tested.replace(orders=None), job.data.tested.market
         self.timezone = training.WORKFLOW.config_of(run).timezone
         self.advice = run.summary.get("recommended", "policy")

@@ -154,12 +154,6 @@ def parts_of(given: Given) -> saoe.Parts:
     return given.env or saoe.Parts()
 
 
-def opened(folder: Any) -> Run:
-    if (run := Run(folder)).config.get("command") != WORKFLOW.command:
-        raise InputError(f"{run.path} is not a run of jaxrl {WORKFLOW.command}")
-    return run
-
-
 def for_any_day(strategy: Any, env: saoe.Saoe) -> Any:
     """No weight depends on the length of a day, though the shape of a full history does."""
     if not isinstance(strategy, Policy):
@@ -185,7 +179,7 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
 
     def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
         config, given = qlib_settings.settled(config, given)
-        # Only a run of an earlier release has neither, and it means the other choice of each.
+        # None is kept for runs of format 1, where it means "whole-episodes" and "mean".
         chosen: Any = {"budget": config.budget or "steps", "choose_by": config.choose_by or "bound"}
         if config.init_from and _is_file(config.init_from) and config.qlib_network == "none":
             network, params = qlib_policy.read_network(Path(config.init_from).expanduser())
@@ -221,7 +215,7 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         data.save_inputs(job.data.inputs, run, config.seed if config.data is None else None)
 
     def load_policy(self, run: Run, given: Given) -> Any:
-        return self._policy(run, self.reopen(run, given))
+        return self.policy_of(run, self.reopen(run, given))
 
     def work(self, run: Run, config: TrainConfig, inputs: Job) -> dict[str, Any]:
         market, orders, _ = inputs.data.inputs
@@ -232,7 +226,7 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
     def report(self, run: Run, config: TrainConfig, job: Job, state: Best) -> dict[str, Any]:
         return job.data.report(run, state)
 
-    def _policy(self, run: Run, job: Job) -> Any:
+    def policy_of(self, run: Run, job: Job) -> Any:
         if not isinstance(job.trainer, Several):
             return job.trainer.load_policy(run)
         best = checkpoints.restore(run, job.trainer.template)[1]
@@ -246,7 +240,7 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
             return super()._warm_start(config, trainer, given)
         is_own = {part: not x["built_in"] for part, x in source.config["given"].items()}
         job = self.reopen(source, Given(**{x: getattr(given, x) for x in is_own if is_own[x]}))
-        return WarmStart.of(source, self._policy(source, job), job.trainer.value_units(source))
+        return WarmStart.of(source, self.policy_of(source, job), job.trainer.value_units(source))
 
 
 def _is_file(path: Any) -> bool:

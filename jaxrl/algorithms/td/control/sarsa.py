@@ -81,7 +81,7 @@ class Sarsa(Control, kw_only=True):
         values = self._predictor(policy)._predict_at(learnt, indices)
         legal = jnp.ones(len(actions), bool) if choice.mask is None else choice.mask
         best = legal & (values == values.max(where=legal, initial=-jnp.inf))
-        # On either side of epsilon, the same number is still uniform.
+        # One uniform number decides whether to explore and, once rescaled, picks the action too.
         explores, epsilon = choice.noise < self.epsilon, self.epsilon
         share = jnp.where(explores, choice.noise, choice.noise - epsilon)
         share /= jnp.where(explores, epsilon, 1 - epsilon)
