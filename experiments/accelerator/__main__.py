@@ -77,9 +77,9 @@ def check_parity(tests: list[str], seconds: float) -> dict[str, Any]:
     """Run `tests` with the compiler's optimisations and the precision that users get."""
     if not tests:
         return {"passed": True, "summary": "not asked for"}
-    workers = min(len(tests), os.cpu_count() or 1) if len(tests) > 1 else 0
+    workers = min(8, os.cpu_count() or 1) if len(tests) > 1 else 0
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", f"-n{workers}", *tests]
-    command += ["-m", "not mjx", "-k", "not float64", "-p", "no:cacheprovider"]
+    command += ["-m", "not mjx", "-k", "not float64", "--dist=worksteal", "-p", "no:cacheprovider"]
     variables = os.environ | {"JAXRL_TEST_OPTIMIZED": "1"}
     try:
         done = subprocess.run(
