@@ -58,7 +58,9 @@ class _Generations:
 class FrontTrainer(Trainer):
     """Its `learner` is a `PGMORL`, and its result is a front."""
 
-    chunk_seconds = 10.0  # so that many iterations' policies are evaluated together
+    # A chunk's policies are evaluated as one batch, which costs as much for 1 iteration as for 16.
+    # That can take 10 s, so a shorter chunk would spend most of its time on it.
+    chunk_seconds = 60.0
 
     @functools.cached_property
     def template(self) -> PGMORLState:
