@@ -74,6 +74,11 @@ class PGMORL(struct.PyTreeNode):
         eval_discount: The discount per step in those returns.
         discrete_entropy: Added to a unit-free PPO's `entropy_coef` if the actions are discrete,
             since a policy that is sure of its choice cannot follow new weights.
+        restart_episodes: Begin each generation with fresh episodes, as published. Otherwise a
+            task's new policy takes over the episodes under way. That suits rollouts which are much
+            shorter than an episode, since each update then sees every stage of one.
+        mending_share: With "gaps", this last share of the generations only closes the front's
+            holes, and leaves its ends and its height alone.
 
     Examples:
         >>> import jax, jaxrl
@@ -115,6 +120,8 @@ class PGMORL(struct.PyTreeNode):
     eval_episodes: int = _static(16)
     eval_discount: float = 1.0
     discrete_entropy: float = 0.5
+    restart_episodes: bool = True
+    mending_share: float = 0.0
 
     def init(
         self,
@@ -215,7 +222,8 @@ class PGMORL(struct.PyTreeNode):
         ppo, evaluation = self.ppo.replace(shard=False), self._evaluation(env, state.key)
         if ppo._is_unit_free and not isinstance(env.action_space, Box):
             ppo = ppo.replace(entropy_coef=ppo.entropy_coef + self.discrete_entropy)
-        stretch = Stretch(ppo, evaluation, first, count, first == start > 0, state.scale, room)
+        restart = self.restart_episodes and first == start > 0
+        stretch = Stretch(ppo, evaluation, first, count, restart, state.scale, room)
         tasks, offspring = train_tasks(
             stretch, state.tasks, state.assignment.weights, self.ppo.shard
         )
@@ -269,7 +277,7 @@ class PGMORL(struct.PyTreeNode):
         for name in ("num_buffers", "max_archive_size"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), low=2)
-        for name in ("min_weight", "max_weight", "eval_discount"):
+        for name in ("min_weight", "max_weight", "eval_discount", "mending_share"):
             check_number(name, getattr(self, name), high=1)
         check_number("discrete_entropy", self.discrete_entropy)
         for name, low in ("sparsity_weight", 0), ("max_change", 1e-100), ("outlier_scale", 1e-100):

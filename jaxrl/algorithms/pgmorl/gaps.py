@@ -4,6 +4,10 @@ A front is a surface over the plane in which the objectives sum to zero, so a *p
 less its mean, and that mean is its *height*. Each task gets a target place, the member that is
 nearest to it and least behind the front, and weights that would hold the member on the front,
 turned toward the target. Noisy returns mislead this far less than they mislead fitted curves.
+
+That widens and raises the front, but seldom closes a hole where it curves inward, since the members
+at such a hole's edges lie behind their neighbours. *Mending* aims at holes alone, and starts from
+the nearest member that is not dominated, so that each generation carries an edge further.
 """
 
 import numpy as np
@@ -17,25 +21,29 @@ _SCATTER = 0.08  # of the targets around them
 _EVEN = 0.02  # what a place on the front counts for, beside the distance of one in a hole
 _SMOOTHING = 0.15  # over which the front's slope is fitted
 _PULL, _MOST_PULL, _JITTER = 6.0, 0.45, 0.06  # on the weights
+_MENDING_PULL = 15.0
 _PROBES, _MOST_LANDMARKS = 400, 200
 
 
 def aim(
-    front: Points, members: Points, count: int, random: np.random.Generator
+    front: Points, members: Points, count: int, random: np.random.Generator, mending: bool = False
 ) -> tuple[np.ndarray, Weights]:
     """Rows of `members` and weights, for `count` tasks. Points are measured from the origin."""
     # A front of one point has no width, so a fifth of its size stands in.
     width = max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5)
     front, members = front / width, members / width
     landmarks = _landmarks(front)
-    targets = _targets(front, landmarks, count, random)
+    targets = _targets(front, landmarks, count, random, mending)
     normals = np.array([_normal(landmarks, target) for target in targets])
 
     offsets = targets[:, None] - _place(members)
-    ahead = normals @ members.T / np.linalg.norm(normals, axis=1, keepdims=True)
-    chosen = (np.linalg.norm(offsets, axis=2) / 2 - ahead).argmin(1)
+    if mending:
+        behind = (front - members[:, None]).min(2).max(1)  # what it lacks to be on the front
+    else:
+        behind = -normals @ members.T / np.linalg.norm(normals, axis=1, keepdims=True)
+    chosen = (np.linalg.norm(offsets, axis=2) / 2 + behind).argmin(1)
 
-    pull = _PULL * offsets[np.arange(count), chosen]
+    pull = (_MENDING_PULL if mending else _PULL) * offsets[np.arange(count), chosen]
     pull /= np.maximum(np.linalg.norm(pull, axis=1, keepdims=True) / _MOST_PULL, 1)
     weights = normals + pull + _place(random.normal(0, _JITTER, pull.shape))
     return chosen, unit_sum(np.maximum(weights, 0.02))
@@ -55,13 +63,20 @@ def _landmarks(front: Points) -> Points:
     return front[rows]
 
 
-def _targets(front: Points, landmarks: Points, count: int, random: np.random.Generator) -> Points:
+def _targets(
+    front: Points, landmarks: Points, count: int, random: np.random.Generator, mending: bool
+) -> Points:
     probes = random.choice(landmarks, _PROBES)
     probes = _place(probes + random.normal(0, _SCATTER, probes.shape))
     probes = probes[probes[:, 0].argsort()]
     places = _place(front)
-    squares = (probes**2).sum(1) + ((places**2).sum(1) - 2 * probes @ places.T).min(1)
-    chances = np.cumsum(_EVEN + np.sqrt(np.maximum(squares, 0)))
+    outward = probes - places[((places**2).sum(1) - 2 * probes @ places.T).argmin(1)]
+    distances = np.linalg.norm(outward, axis=1)
+    enclosed = (outward @ places.T).max(1) > (outward * probes).sum(1)  # and not past an end
+    if mending and enclosed.any():
+        chances = np.cumsum(enclosed * distances**2)
+    else:
+        chances = np.cumsum(_EVEN + distances)
     # Stratified sampling, so that the tasks do not crowd into one gap.
     draws = (np.arange(count) + random.random(count)) / count
     return probes[np.searchsorted(chances, draws * chances[-1])]

@@ -55,7 +55,8 @@ def select_tasks(
     if settings.selection == "gaps":
         unit = 1 if scale is None else scale
         front, members = (archive - origin) / unit, (graph.returns[nodes] - origin) / unit
-        chosen, weights = gaps.aim(front, members, len(grid), random)
+        mending = progress > 1 - settings.mending_share
+        chosen, weights = gaps.aim(front, members, len(grid), random, mending)
         first = np.minimum(weights[:, :1], settings.max_weight)
         return Choice(chosen, np.column_stack([first, (1 - first) * unit_sum(weights[:, 1:])]))
     return _by_prediction(settings, graph, nodes, archive, origin, len(grid), random, scale)

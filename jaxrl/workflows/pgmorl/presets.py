@@ -93,11 +93,13 @@ _FAST = {
         _OURS,
         total_steps=12_000_000,
         warmup_iterations=500,
-        generation_iterations=40,
+        restart_episodes=False,
+        mending_share=0.3,
         min_weight=0.3,
         max_weight=0.9,
         weight_step=0.2,
         learning_rate=1.5e-3,
+        learning_rate_decay=0.95,
         entropy_coef=0.001,
     ),
     "mo-hopper3": _changed(
@@ -113,9 +115,11 @@ _FAST = {
     ),
     "mo-humanoid": _changed(
         _OURS,
-        total_steps=16_000_000,
-        warmup_iterations=982,
-        generation_iterations=32,
+        total_steps=28_000_000,
+        warmup_iterations=1638,
+        generation_iterations=16,
+        restart_episodes=False,
+        mending_share=0.25,
         min_weight=0.9,
         weight_step=1.0,  # one task: learning to run takes most of the budget
         eval_episodes=2,
@@ -144,9 +148,10 @@ _FAST = {
         _OURS,
         total_steps=15_000_000,
         warmup_iterations=1400,
-        generation_iterations=40,
-        min_weight=0.9,  # with much less, the warm-up only learns to stand
-        max_weight=0.96,  # with speed alone, the second return falls below the origin
+        restart_episodes=False,
+        mending_share=0.4,
+        min_weight=0.84,  # with much less, the warm-up only learns to stand
+        max_weight=0.9,  # with more, the front ends in a thin tail of wasteful gaits
         weight_step=0.06,
         num_minibatches=16,
         learning_rate=1.3e-3,

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from jaxrl.algorithms.pgmorl import gaps
 
@@ -24,7 +25,18 @@ def test_members_far_behind_the_front_are_passed_over():
     assert tasks(np.vstack([ARC / 2, ARC]))[0].min() >= len(ARC)
 
 
-def test_a_single_point_spreads_both_ways():
+@pytest.mark.parametrize("mending", [False, True])
+def test_a_single_point_spreads_both_ways(mending):
     point = np.array([[500.0, 500.0]])
-    weights = gaps.aim(point, point, 4, np.random.default_rng(0))[1]
+    weights = gaps.aim(point, point, 4, np.random.default_rng(0), mending)[1]
     assert weights[:, 0].min() < 0.3 and weights[:, 0].max() > 0.7
+
+
+def test_mending_starts_from_the_very_edges_of_a_hole_where_the_front_curves_inward():
+    x = np.r_[np.linspace(0, 400, 200), np.linspace(600, 1000, 200)]
+    dented = np.column_stack([x, 1000 - x]) - 0.8 * np.maximum(180 - abs(x - 500), 0)[:, None]
+    members, edges = np.vstack([dented, dented[[199, 200]] - 30]), [199, 200]
+    usual = gaps.aim(dented, members, 200, np.random.default_rng(0))[0]
+    chosen, weights = gaps.aim(dented, members, 200, np.random.default_rng(0), mending=True)
+    assert np.isin(usual, edges).mean() < 0.1 and np.isin(chosen, edges).mean() > 0.95
+    assert weights[chosen == 199, 0].mean() > 0.65 and weights[chosen == 200, 1].mean() > 0.65

@@ -108,6 +108,7 @@ def test_choosing_and_re_evaluating_policies(trained):
         ("lqg3", {"selection": "pfa"}, "two objectives only"),
         ("lqg2", {"selection": "ra", "warmup_iterations": 15}, "a multiple of"),
         ("lqg2", {"selection": "best"}, "selection must be one of"),
+        ("lqg2", {"mending_share": 1.5}, "mending_share"),
         ("lqg2", {"weight_step": 0.35}, "divides 1"),
         ("lqg3", {"weight_step": 0.001}, "weight_step makes a grid of over"),
         ("lqg2", {"origin": (0.0,)}, "origin needs 2 numbers"),
@@ -118,6 +119,15 @@ def test_choosing_and_re_evaluating_policies(trained):
 def test_bad_settings_are_refused(env, settings, message):
     with pytest.raises(ValueError, match=message):
         PGMORL(**settings).init(jax.random.key(0), jaxrl.make(env))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("restart", "steps"), [(True, 4), (False, 12)])
+def test_a_generation_restarts_the_episodes_or_takes_them_over(restart, steps):
+    short = PPO(total_steps=3 * 8, num_envs=2, num_steps=4, num_epochs=1, num_minibatches=1)
+    algorithm = PGMORL(short, "gaps", 2, 1, 1.0, eval_episodes=1, restart_episodes=restart)
+    state, _ = algorithm.train(jax.random.key(0), jaxrl.make("lqg2"), NETWORK)
+    np.testing.assert_array_equal(state.tasks.episodes.state.step_count, steps)
 
 
 @pytest.mark.slow
