@@ -1,6 +1,9 @@
+import math
+from unittest import mock
+
 import numpy as np
 
-from experiments.benchmarks import floors, rice_numpy
+from experiments.benchmarks import answers, floors, rice_numpy
 from experiments.benchmarks.timing import Work, median_ratio, race
 from jaxrl.envs import rice
 from tests.probes import DATA
@@ -29,3 +32,14 @@ def test_the_floor_is_the_slower_of_arithmetic_and_copying():
     assert needs.operations == 2 * 48 * 10
     assert floors.floor_rate(needs, matmul=9600, copy=1e6) == 10
     assert floors.floor_rate(needs, matmul=1e9, copy=200) == 2
+
+
+def test_an_answer_is_the_first_whole_row_that_is_good_enough(tmp_path):
+    (tmp_path / "metrics.csv").write_text("update,hypervolume\n1,\n2,5.8e6\n3,5.9e6\n4,9e9")
+    (tmp_path / "summary.json").write_text('{"hypervolume": 5.9e6}')
+    ended = mock.Mock(**{"poll.return_value": 0, "wait.return_value": 0})
+    answer = next(x for x in answers.ANSWERS["answers"] if x.stop)
+    seconds, quality = answers.watch(answer, ended, tmp_path)
+    assert (math.isfinite(seconds), quality) == (True, 5.8e6)
+    beyond = answer._replace(stop=lambda row: float(row["hypervolume"] or 0) > 6e6)
+    assert answers.watch(beyond, ended, tmp_path) == (math.inf, 5.9e6)

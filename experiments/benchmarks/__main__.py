@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from experiments.benchmarks import report
+from experiments.benchmarks import answers, report
 from experiments.benchmarks.measure import measure, survey
 
 SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge", "pgmorl", "physics")
@@ -14,22 +14,34 @@ SUBJECTS = ("rice", "cartpole", "saoe", "td", "bridge", "pgmorl", "physics")
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments.benchmarks")
-    parser.add_argument("subject", nargs="?", choices=SUBJECTS, help="by default, all")
+    parser.add_argument(
+        "subject", nargs="?", choices=[*answers.ANSWERS, *SUBJECTS], help="by default, all"
+    )
     parser.add_argument("--out", type=Path, default=Path("benchmarks.json"))
     parser.add_argument("--rounds", type=int, default=5, help="timings behind each median")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[21, 22, 23], help="of answers")
     options = parser.parse_args()
 
-    subjects = [options.subject] if options.subject else SUBJECTS
-    machine, cases = in_new_process(survey, subjects)
+    subjects = [options.subject] if options.subject else [*answers.ANSWERS, *SUBJECTS]
+    machine, cases = in_new_process(survey, [x for x in subjects if x in SUBJECTS])
     print(f"{machine['device']}, {machine['cores']} cores, JAX {machine['versions']['jax']}")
-    print(report.HEADER)
-    results = []
-    for subject, index, pinned in cases:
-        for row in sweep(subject, index, pinned, options.rounds, machine["platform"] == "cpu"):
-            print(report.line(row), flush=True)
-            results.append(row)
-            options.out.write_text(json.dumps({"machine": machine, "results": results}, indent=2))
-    report.chart(results, machine["device"], options.out.with_suffix(".png"))
+    found: dict[str, Any] = {"machine": machine, "answers": [], "results": []}
+
+    def keep(table: str, row: dict[str, Any], line: str) -> None:
+        print(line, flush=True)
+        found[table].append(row)
+        options.out.write_text(json.dumps(found, indent=2))
+
+    if asked := [answer for x in subjects for answer in answers.ANSWERS.get(x, ())]:
+        print(answers.HEADER)
+        for row in (answers.measure(answer, options.seeds) for answer in asked):
+            keep("answers", row, answers.line(row))
+    if cases:
+        print(report.HEADER)
+        for subject, index, pinned in cases:
+            for row in sweep(subject, index, pinned, options.rounds, machine["platform"] == "cpu"):
+                keep("results", row, report.line(row))
+        report.chart(found["results"], machine["device"], options.out.with_suffix(".png"))
 
 
 def sweep(

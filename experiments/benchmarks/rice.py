@@ -47,6 +47,12 @@ def episodes(num_envs: int, observe: bool, **options: Any) -> Work:
     return compiled(play, env, actions, steps=env.max_steps * num_envs, needs=needs)
 
 
+def compact(num_envs: int) -> Work:
+    """The work that JICE, the original's own JAX version, is raced on."""
+    world = load_calibration("20-regions")
+    return episodes(num_envs, observe=True, calibration=world, observation="compact")
+
+
 def by_regions(regions: int) -> Work:
     world = load_calibration()
     tiled = {
@@ -108,6 +114,7 @@ CASES = [
         NUMPY | {"copying them": copy_observations},
     ),
     Case("RICE step", 64, functools.partial(episodes, observe=False), NUMPY),
+    Case("RICE step and compact observation, 20 regions", 64, compact, {}),
     Case("RICE step and split observation", 27, by_regions, {}, unit="regions"),
     Case("RICE PPO, two cores", TrainConfig.ppo.num_envs, training, NUMPY, pinned=False),
     Case("RICE ensemble, two cores", 10_000, ensemble, NUMPY, False, max_rounds=3, unit="draws"),

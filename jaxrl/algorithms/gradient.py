@@ -33,7 +33,7 @@ from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.env import check_static
 from jaxrl.core.moments import reciprocal
 from jaxrl.core.players import View
-from jaxrl.core.pytree import jit
+from jaxrl.core.pytree import jit, jit_once
 from jaxrl.core.rollouts import Agent, Trajectory
 from jaxrl.networks import MLP
 
@@ -268,4 +268,4 @@ def _new_state(learner: GradientLearner, key: PRNGKeyArray, env: Env, trunk: nn.
     return GradientState(policy, adam(0.0).init(policy.params), episodes, jnp.zeros((), int), key)
 
 
-_init = jax.jit(_new_state, static_argnames="trunk")
+_init = jit_once(_new_state, "trunk")

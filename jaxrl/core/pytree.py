@@ -1,5 +1,6 @@
 """Small helpers for pytrees and `jit`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -32,6 +33,19 @@ class Polymorphic(struct.PyTreeNode):
 def jit(function: Function) -> Function:
     """`jax.jit` that keeps the signature, so that type checkers accept it on methods."""
     return cast(Function, jax.jit(function))
+
+
+def jit_once(function: Function, *static_argnames: str) -> Function:
+    """`jit` for a function that runs once, and so is compiled without optimisation if it can be."""
+    usual = jax.jit(function, static_argnames=static_argnames)
+    quick = jax.jit(usual, static_argnames=static_argnames, compiler_options=QUICK_TO_COMPILE)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        # Inside another program, which has options of its own, even a new array is a tracer.
+        return (usual if is_traced((arguments, jax.device_put(0))) else quick)(*arguments)
+
+    return cast(Function, call)
 
 
 def pad_rank(flag: Array, like: Array) -> Array:

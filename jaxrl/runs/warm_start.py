@@ -91,8 +91,8 @@ class WarmStart(NamedTuple):
 
 
 def _with(state: Any, **fields: Any) -> Any:
-    if "policy" in fields and hasattr(state, "with_policy"):
-        return state.with_policy(fields["policy"])
+    if "policy" in fields and hasattr(state, "_with_policy"):
+        return state._with_policy(fields["policy"])
     if dataclasses.is_dataclass(state) and not isinstance(state, type):
         return dataclasses.replace(state, **fields)
     return state._replace(**fields)

@@ -1,6 +1,5 @@
 """DQN's hyperparameters, and the functions that users call."""
 
-import functools
 from typing import Any
 
 import flax.linen as nn
@@ -29,7 +28,7 @@ from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.env import check_static
 from jaxrl.core.moments import UnitFreeMoments, reciprocal
 from jaxrl.core.players import Seating
-from jaxrl.core.pytree import jit
+from jaxrl.core.pytree import jit, jit_once
 from jaxrl.networks import MLP
 
 
@@ -47,7 +46,7 @@ class DQNState(struct.PyTreeNode):
     key: PRNGKeyArray
     optimizer: OptimizerFactory = struct.field(pytree_node=False)
 
-    def with_policy(self, policy: Policy) -> "DQNState":
+    def _with_policy(self, policy: Policy) -> "DQNState":
         """To start from a trained policy, which is then the target too."""
         return self.replace(policy=policy, target_params=policy.params)
 
@@ -233,8 +232,7 @@ class DQN(struct.PyTreeNode):
             check_number(name, getattr(self, name), high=1)
 
 
-@functools.partial(jax.jit, static_argnames=("trunk", "optimizer"))
-def _init(
+def _new_state(
     dqn: DQN, key: PRNGKeyArray, env: Env, trunk: nn.Module, optimizer: OptimizerFactory
 ) -> DQNState:
     keys = jax.random.split(key, 3)
@@ -254,3 +252,6 @@ def _init(
         key=keys[0],
         optimizer=optimizer,
     )
+
+
+_init = jit_once(_new_state, "trunk", "optimizer")

@@ -100,7 +100,7 @@ def archive_rows(settings: "PGMORL", state: PGMORLState) -> tuple[np.ndarray, Po
     if state.origin.size:
         rows = rows[(returns[rows] >= state.origin).all(1)]
     limit = settings._archive_limit(returns.shape[1])
-    rows = rows[least_crowded(returns[rows] / state.units, limit)]
+    rows = rows[least_crowded(returns[rows] / state._units, limit)]
     return rows, returns[rows]
 
 
@@ -137,7 +137,7 @@ def _origin_below(state: PGMORLState) -> np.ndarray:
 def _next_generation(settings: "PGMORL", state: PGMORLState, total: int) -> PGMORLState:
     graph, newcomers, last_nodes = _grow_graph(state)
     pool = join(state.population, newcomers)
-    offsets = (pool.returns - state.origin) / state.units
+    offsets = (pool.returns - state.origin) / state._units
     kept = survivors(offsets, settings.num_buffers, settings.buffer_size)
     population = take(pool, kept)
 

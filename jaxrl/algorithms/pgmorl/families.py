@@ -4,9 +4,8 @@ import itertools
 
 import jax
 import numpy as np
+import scipy  # whose parts load on first use, and so do not delay a command
 from jaxtyping import Float, Int
-from scipy.cluster import hierarchy
-from scipy.spatial import Delaunay
 
 from jaxrl.algorithms.pgmorl.pareto import Points
 from jaxrl.algorithms.policy import Policy
@@ -26,6 +25,7 @@ def find_families(policies: Policy) -> Int[np.ndarray, " policies"]:
         return np.zeros(1, int)
     matrices = [leaf for leaf in leaves if leaf.ndim > 2] or leaves
     distances = np.mean([1 - _cosines(leaf.reshape(len(leaf), -1)) for leaf in matrices], 0)
+    hierarchy = scipy.cluster.hierarchy
     tree = hierarchy.linkage(distances[np.triu_indices(len(distances), 1)].clip(0), "single")
     labels = hierarchy.fcluster(tree, 1 - _LEAST_COSINE, "distance") - 1
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
@@ -51,7 +51,9 @@ def _cells(places: Float[np.ndarray, "points dimensions"]) -> np.ndarray:
         return np.column_stack([order[:-1], order[1:]])
     if count <= dimensions + 1:
         return np.arange(count)[None]
-    return Delaunay(places, qhull_options="QJ").simplices  # QJ copes with points in one plane
+    return scipy.spatial.Delaunay(
+        places, qhull_options="QJ"
+    ).simplices  # QJ copes with points in one plane
 
 
 def _cosines(rows: np.ndarray) -> np.ndarray:

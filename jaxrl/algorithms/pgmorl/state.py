@@ -78,7 +78,7 @@ class PGMORLState(struct.PyTreeNode):
     scale: np.ndarray = struct.field(default_factory=lambda: np.zeros(0))
 
     @property
-    def units(self) -> np.ndarray:
+    def _units(self) -> np.ndarray:
         """What selection divides the returns by."""
         known = self.scale.size and self.scale.all()
         return self.scale if known else np.ones(self.offspring_returns.shape[-1])

@@ -29,7 +29,7 @@ from jaxrl.core.checks import check_choice, check_count, check_number
 from jaxrl.core.env import check_static
 from jaxrl.core.errors import InputError
 from jaxrl.core.moments import Moments, reciprocal
-from jaxrl.core.pytree import jit
+from jaxrl.core.pytree import jit, jit_once
 from jaxrl.networks import MLP
 
 
@@ -318,4 +318,4 @@ def _new_state(
     )
 
 
-_init = jax.jit(_new_state, static_argnames=("trunk", "optimizer"))
+_init = jit_once(_new_state, "trunk", "optimizer")

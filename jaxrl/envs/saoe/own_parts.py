@@ -34,7 +34,7 @@ class Parts(struct.PyTreeNode):
     action: Action | None = None
     observation: Observation | None = None
 
-    def options(self, usual: dict[str, Any]) -> dict[str, Any]:
+    def _options(self, usual: dict[str, Any]) -> dict[str, Any]:
         """The `usual` keywords of `jaxrl.make`, with these parts."""
         names = "reward", "impact", "action", "observation"
         options = usual | {x: getattr(self, x) for x in names if getattr(self, x) is not None}

@@ -38,14 +38,14 @@ def write_generation(run: Run, state: PGMORLState, start: int, with_predictions:
         "ep/objs.txt": state.archive.returns,
         "population/objs.txt": state.population.returns,
         "elites/elites.txt": tasks.returns,
-        "elites/weights.txt": unit_sum(tasks.weights / state.units),
+        "elites/weights.txt": unit_sum(tasks.weights / state._units),
         "elites/offsprings.txt": np.concatenate(state.offspring_returns[start:].swapaxes(0, 1)),
     }
     if with_predictions:
         tables["elites/predictions.txt"] = tasks.predicted
     for name, table in tables.items():
         _write(folder / name, _vectors(table))
-    weights = unit_length(graph.weights / state.units)
+    weights = unit_length(graph.weights / state._units)
     nodes = zip(_vectors(weights), _vectors(graph.returns), graph.parent, strict=True)
     lines = [";".join(map(str, node)) for node in nodes]
     members = state.population.node

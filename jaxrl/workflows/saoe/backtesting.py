@@ -82,7 +82,7 @@ class _Workflow(Workflow[BacktestConfig]):
         if config.policy is not None:
             trunk, params = qlib_policy.read_network(Path(config.policy).expanduser())
             options["action"] = saoe.Categorical(qlib_policy.num_actions(params) - 1, finish=True)
-        options = training.parts_of(given).options(options)
+        options = training.parts_of(given)._options(options)
         env: Any = envs.make("saoe", market=market, ticks_per_step=step, **options)
         if config.policy is None:
             return _Job(env, None, orders)

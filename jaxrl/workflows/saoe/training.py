@@ -142,7 +142,7 @@ def make_envs(config: TrainConfig, inputs: data.Inputs, given: Given) -> tuple[A
         market=inputs.market,
         ticks_per_step=inputs.ticks_per_step,
         orders=inputs.orders.get("train"),
-        **parts_of(given).options(options),
+        **parts_of(given)._options(options),
     )
     is_qlibs = type(env.reward) in map(type, _QLIB_REWARDS.values())
     return env, env.replace(reward=usual["reward"]) if is_qlibs else env

@@ -59,7 +59,7 @@ def test_sarsa_solves_nim():
     assert best == [1, 2, 1, 2]
     values = state.policy.weights[0, :, 1:6].max(0) + state.policy.weights[0, :, -1].max()
     np.testing.assert_array_equal(np.sign(values), [1, 1, -1, 1, 1])
-    warm = learner.init(KEY, probes.Nim()).with_policy(state.policy)
+    warm = learner.init(KEY, probes.Nim())._with_policy(state.policy)
     np.testing.assert_array_equal(warm.learnt.weights, state.learnt.weights)
 
 

@@ -61,7 +61,7 @@ class ControlState(struct.PyTreeNode):
     iteration: Int[Array, ""]
     key: PRNGKeyArray
 
-    def with_policy(self, policy: TilePolicy) -> "ControlState":
+    def _with_policy(self, policy: TilePolicy) -> "ControlState":
         """This state, acting and learning on from `policy`."""
         rows = policy.weights.reshape(len(policy.weights), -1)
         learnt = jax.vmap(lambda state, row: state._with_weights(row))(self.learnt, rows)
