@@ -115,8 +115,8 @@ _FAST = {
     ),
     "mo-humanoid": _changed(
         _OURS,
-        total_steps=22_000_000,
-        warmup_iterations=1278,
+        total_steps=40_000_000,
+        warmup_iterations=2295,
         generation_iterations=16,
         restart_episodes=False,
         mending_share=0.25,
