@@ -126,8 +126,8 @@ _FAST = {
         num_steps=192,
         num_epochs=6,
         num_minibatches=12,
-        learning_rate=5e-4,
-        entropy_coef=0.004,
+        learning_rate=3.5e-4,
+        entropy_coef=0.001,  # with 0.004 the noise grows without end, and the gait stalls
         learning_rate_decay=0.9,
         initial_deviation=0.5,
     ),
