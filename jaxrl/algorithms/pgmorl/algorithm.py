@@ -26,6 +26,7 @@ from jaxrl.core.simplex import Weights, grid_size, weight_grid
 _ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
 _MAX_GRID = 10_000
 _LONGEST_STRETCH = 16  # of iterations, each of which leaves a copy of every task's policy
+_POLISHING_STRIDE, _POLISHING_RATE = 8, 0.01  # iterations from one start, and share of the rate
 
 
 def _static(default: Any) -> Any:
@@ -79,6 +80,9 @@ class PGMORL(struct.PyTreeNode):
             shorter than an episode, since each update then sees every stage of one.
         mending_share: With "gaps", this last share of the generations only closes the front's
             holes, and leaves its ends and its height alone.
+        polishing_share: This last share of the iterations is one generation, in which the tasks
+            keep restarting from the front's own policies beside its widest gaps. They learn at a
+            hundredth of `ppo.learning_rate`. It never shortens the warm-up.
 
     Examples:
         >>> import jax, jaxrl
@@ -122,6 +126,7 @@ class PGMORL(struct.PyTreeNode):
     discrete_entropy: float = 0.5
     restart_episodes: bool = True
     mending_share: float = 0.0
+    polishing_share: float = 0.0
 
     def init(
         self,
@@ -182,8 +187,19 @@ class PGMORL(struct.PyTreeNode):
         later, length = iteration - self.warmup_iterations, self.generation_iterations
         if later < 0:
             return 0, 0, min(self.warmup_iterations, total)
+        if iteration >= (last := self._polishing_start(total)):
+            return 1 + math.ceil((last - self.warmup_iterations) / length), last, total
         start = iteration - later % length
-        return 1 + later // length, start, min(start + length, total)
+        return 1 + later // length, start, min(start + length, last)
+
+    def _polishing_start(self, total: int) -> int:
+        return min(max(round(total * (1 - self.polishing_share)), self.warmup_iterations), total)
+
+    def _stride(self, iteration: int, total: int) -> int:
+        """How many iterations a task runs before the archive takes in its offspring."""
+        if iteration < self._polishing_start(total):
+            return self.generation_iterations
+        return min(self.generation_iterations, _POLISHING_STRIDE)
 
     def _new_tasks(
         self, key: PRNGKeyArray, env: Env, network: nn.Module | None, optimizer: OptimizerFactory
@@ -215,13 +231,16 @@ class PGMORL(struct.PyTreeNode):
 
         It uses `state` up, and only the last of the new ones can be trained further.
         """
-        total, first, length = self.num_updates(env), state.iteration, self.generation_iterations
+        total, first = self.num_updates(env), state.iteration
         _, start, end = self._generation_of(first, total)
-        room = min(length, _LONGEST_STRETCH)
-        count = min(at_most, room, end - first, length - (first - start) % length)
+        room, stride = min(self.generation_iterations, _LONGEST_STRETCH), self._stride(first, total)
+        count = min(at_most, room, end - first, stride - (first - start) % stride)
         ppo, evaluation = self.ppo.replace(shard=False), self._evaluation(env, state.key)
         if ppo._is_unit_free and not isinstance(env.action_space, Box):
             ppo = ppo.replace(entropy_coef=ppo.entropy_coef + self.discrete_entropy)
+        if first >= self._polishing_start(total):
+            rate = _POLISHING_RATE * ppo.learning_rate
+            ppo = ppo.replace(learning_rate=rate, learning_rate_decay=0.0)
         restart = self.restart_episodes and first == start > 0
         stretch = Stretch(ppo, evaluation, first, count, restart, state.scale, room)
         tasks, offspring = train_tasks(
@@ -277,7 +296,8 @@ class PGMORL(struct.PyTreeNode):
         for name in ("num_buffers", "max_archive_size"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), low=2)
-        for name in ("min_weight", "max_weight", "eval_discount", "mending_share"):
+        shares = "min_weight", "max_weight", "eval_discount", "mending_share", "polishing_share"
+        for name in shares:
             check_number(name, getattr(self, name), high=1)
         check_number("discrete_entropy", self.discrete_entropy)
         for name, low in ("sparsity_weight", 0), ("max_change", 1e-100), ("outlier_scale", 1e-100):

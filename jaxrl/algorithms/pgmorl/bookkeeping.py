@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
+from jaxrl.algorithms.pgmorl import gaps
 from jaxrl.algorithms.pgmorl.buffers import survivors
 from jaxrl.algorithms.pgmorl.graph import Graph
 from jaxrl.algorithms.pgmorl.pareto import Points, front_indices, least_crowded, pareto_front
@@ -74,8 +75,9 @@ def record_iteration(
         recent=join(state.recent, for_users.without_optimizers()),
         offspring_returns=np.concatenate([state.offspring_returns, returns[None]]),
     )
-    is_node = (state.iteration - start) % settings.generation_iterations == 0
-    if is_node:
+    polishing_start = settings._polishing_start(total)
+    is_node = (state.iteration - start) % settings._stride(start, total) == 0
+    if is_node and start < polishing_start:
         state = state.replace(pending=join(state.pending, offspring))
     if state.scale.size and start == 0 and (is_node or state.iteration == end):
         state = state.replace(scale=_scale_of(state.offspring_returns, state.iteration == end))
@@ -85,7 +87,11 @@ def record_iteration(
         state = state.replace(
             archive=updated_archive(settings, state), recent=emptied(state.recent)
         )
-    return _next_generation(settings, state, total) if state.iteration == end else state
+    if state.iteration == end:
+        state = _next_generation(settings, state, polishing_start)
+    if (is_node or state.iteration == end) and polishing_start <= state.iteration < total:
+        state = _next_to_polish(state)
+    return state
 
 
 def updated_archive(settings: "PGMORL", state: PGMORLState) -> Pool:
@@ -144,10 +150,9 @@ def _next_generation(settings: "PGMORL", state: PGMORLState, total: int) -> PGMO
     warmup = settings.warmup_iterations
     ahead = state.iteration + settings.generation_iterations - warmup
     progress = np.clip(ahead / max(total - warmup, 1), 0, 1)
-    random = np.random.default_rng([*np.asarray(jax.random.key_data(state.key)), state.iteration])
     archive, scale = state.archive.returns, state.scale if state.scale.size else None
     members, weights, predicted = select_tasks(
-        settings, graph, population.node, archive, state.origin, progress, random, scale
+        settings, graph, population.node, archive, state.origin, progress, _random(state), scale
     )
     tasks, nodes, returns = state.tasks, last_nodes, state.offspring_returns[-1]
     if members is not None:
@@ -162,6 +167,24 @@ def _next_generation(settings: "PGMORL", state: PGMORLState, total: int) -> PGMO
         pending=emptied(state.pending),
         graph=graph,
     )
+
+
+def _next_to_polish(state: PGMORLState) -> PGMORLState:
+    """Tasks start from the archive. That has no optimisers, so each task keeps its own."""
+    if len(state.archive) < 2:
+        return state
+    front = (state.archive.returns - state.origin) / state._units
+    rows, weights = gaps.aim_across_steps(front, len(state.assignment.node), _random(state))
+    chosen = take(state.archive, rows)
+    policy, moments = chosen.learners.policy, chosen.learners.return_moments
+    return state.replace(
+        tasks=state.tasks.replace(policy=policy, return_moments=moments),
+        assignment=Assignment(chosen.node, chosen.returns, weights, np.full_like(weights, np.nan)),
+    )
+
+
+def _random(state: PGMORLState) -> np.random.Generator:
+    return np.random.default_rng([*np.asarray(jax.random.key_data(state.key)), state.iteration])
 
 
 def _grow_graph(state: PGMORLState) -> tuple[Graph, Pool, np.ndarray]:

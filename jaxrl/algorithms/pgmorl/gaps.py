@@ -8,12 +8,15 @@ turned toward the target. Noisy returns mislead this far less than they mislead 
 That widens and raises the front, but seldom closes a hole where it curves inward, since the members
 at such a hole's edges lie behind their neighbours. *Mending* aims at holes alone, and starts from
 the nearest member that is not dominated, so that each generation carries an edge further.
+
+What is left is a staircase, because an update moves a policy's returns by chance as much as by aim.
+*Polishing* starts from the front's own policies on either side of a step, and takes small updates.
 """
 
 import numpy as np
 
 from jaxrl.algorithms.pgmorl.pareto import Points
-from jaxrl.core.simplex import Weights, unit_sum
+from jaxrl.core.simplex import Weights, unit_length, unit_sum
 
 # Lengths are shares of the front's width.
 _SPACING = 0.04  # of the landmarks
@@ -21,7 +24,8 @@ _SCATTER = 0.08  # of the targets around them
 _EVEN = 0.02  # what a place on the front counts for, beside the distance of one in a hole
 _SMOOTHING = 0.15  # over which the front's slope is fitted
 _PULL, _MOST_PULL, _JITTER = 6.0, 0.45, 0.06  # on the weights
-_MENDING_PULL = 15.0
+_MENDING_PULL, _POLISHING_PULL = 15.0, 0.3
+_LEAST_WEIGHT = 0.02
 _PROBES, _MOST_LANDMARKS = 400, 200
 
 
@@ -29,9 +33,7 @@ def aim(
     front: Points, members: Points, count: int, random: np.random.Generator, mending: bool = False
 ) -> tuple[np.ndarray, Weights]:
     """Rows of `members` and weights, for `count` tasks. Points are measured from the origin."""
-    # A front of one point has no width, so a fifth of its size stands in.
-    width = max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5)
-    front, members = front / width, members / width
+    front, members = front / _width(front), members / _width(front)
     landmarks = _landmarks(front)
     targets = _targets(front, landmarks, count, random, mending)
     normals = np.array([_normal(landmarks, target) for target in targets])
@@ -46,7 +48,30 @@ def aim(
     pull = (_MENDING_PULL if mending else _PULL) * offsets[np.arange(count), chosen]
     pull /= np.maximum(np.linalg.norm(pull, axis=1, keepdims=True) / _MOST_PULL, 1)
     weights = normals + pull + _place(random.normal(0, _JITTER, pull.shape))
-    return chosen, unit_sum(np.maximum(weights, 0.02))
+    return chosen, unit_sum(np.maximum(weights, _LEAST_WEIGHT))
+
+
+def aim_across_steps(
+    front: Points, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, Weights]:
+    """Rows of `front`, which has two or more, and weights that lean toward a neighbour.
+
+    Neighbours in an objective are drawn by their squared distance, which is what sparsity adds up.
+    """
+    front = front / _width(front)
+    squares = np.diff(np.sort(front, 0), axis=0) ** 2
+    lower, objective = np.unravel_index(_drawn(squares.ravel(), count, random), squares.shape)
+    from_above = random.integers(2, size=count)
+    chosen = front.argsort(0)[lower + from_above, objective]
+    landmarks = _landmarks(front)
+    normals = np.array([_normal(landmarks, place) for place in _place(front[chosen])])
+    lean = unit_length(_place(np.eye(front.shape[1])))[objective] * (1 - 2 * from_above[:, None])
+    return chosen, unit_sum(np.maximum(normals + _POLISHING_PULL * lean, _LEAST_WEIGHT))
+
+
+def _width(front: Points) -> float:
+    # A front of one point has none, so a fifth of its size stands in.
+    return max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5)
 
 
 def _place(points: Points) -> Points:
@@ -73,13 +98,14 @@ def _targets(
     outward = probes - places[((places**2).sum(1) - 2 * probes @ places.T).argmin(1)]
     distances = np.linalg.norm(outward, axis=1)
     enclosed = (outward @ places.T).max(1) > (outward * probes).sum(1)  # and not past an end
-    if mending and enclosed.any():
-        chances = np.cumsum(enclosed * distances**2)
-    else:
-        chances = np.cumsum(_EVEN + distances)
-    # Stratified sampling, so that the tasks do not crowd into one gap.
-    draws = (np.arange(count) + random.random(count)) / count
-    return probes[np.searchsorted(chances, draws * chances[-1])]
+    chances = enclosed * distances**2 if mending and enclosed.any() else _EVEN + distances
+    return probes[_drawn(chances, count, random)]
+
+
+def _drawn(chances: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Indices by stratified sampling, so that the tasks do not crowd into one gap."""
+    totals, draws = np.cumsum(chances), (np.arange(count) + random.random(count)) / count
+    return np.searchsorted(totals, draws * totals[-1])
 
 
 def _normal(landmarks: Points, target: np.ndarray) -> np.ndarray:

@@ -145,3 +145,22 @@ def test_many_objectives_and_a_bounded_archive(size):
     offspring = np.concatenate(state.offspring_returns)
     np.testing.assert_array_equal(state.archive.returns.max(0), offspring.max(0))
     assert np.isfinite(state.assignment.predicted).all()
+
+
+@pytest.mark.parametrize("size", [2, 3])
+@pytest.mark.parametrize(("share", "start"), [(0.5, 11), (1.0, 4)])
+def test_polishing_restarts_from_the_archive_and_adds_no_nodes(share, start, size):
+    algorithm, starts = SHORT.replace(selection="gaps", polishing_share=share), []
+
+    def learn(returns, weights):
+        starts.append((returns, toward_sphere(returns, weights)))
+        return starts[-1][1]
+
+    state = run(algorithm, learn, size, 22, origin=(0,) * size)
+    for iteration in range(start, 22, 2):
+        front = pareto.pareto_front(np.concatenate([x for _, x in starts[:iteration]]))
+        assert (starts[iteration][0][:, None] == front).all(2).any(1).all()
+        assert not np.array_equal(starts[iteration][0], starts[iteration - 1][1])
+    assert len(state.graph) == len(state.tasks.key) * (1 + start // 2)
+    before, last = (algorithm._generation_of(x, 22) for x in (start - 1, start))
+    assert last == algorithm._generation_of(21, 22) == (before[0] + 1, before[2], 22)

@@ -40,3 +40,11 @@ def test_mending_starts_from_the_very_edges_of_a_hole_where_the_front_curves_inw
     chosen, weights = gaps.aim(dented, members, 200, np.random.default_rng(0), mending=True)
     assert np.isin(usual, edges).mean() < 0.1 and np.isin(chosen, edges).mean() > 0.95
     assert weights[chosen == 199, 0].mean() > 0.65 and weights[chosen == 200, 1].mean() > 0.65
+
+
+def test_polishing_starts_beside_the_widest_step_and_leans_across_it():
+    chosen, weights = gaps.aim_across_steps(ARC, 200, np.random.default_rng(0))
+    assert np.isin(chosen, [59, 60]).mean() > 0.95  # the hole is 97% of the squared gaps
+    for edge, inward in (59, 1), (60, 0):
+        assert (weights[chosen == edge, inward] > ARC[edge, inward] / ARC[edge].sum() + 0.1).all()
+        assert (chosen == edge).mean() > 0.35

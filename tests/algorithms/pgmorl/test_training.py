@@ -57,6 +57,20 @@ def test_it_finds_the_front_and_compiles_once(trained, traces):
         ALGORITHM.update(state, ENV)
 
 
+def test_polishing_fills_the_front_in_small_steps_however_it_is_called(traces):
+    algorithm = ALGORITHM.replace(polishing_share=0.5)
+    state, history = algorithm.train(jax.random.key(0), ENV, NETWORK)
+    assert [info.generation for info in history if info.generation_ended] == list(range(4))
+    assert history[-1].sparsity < history[29].sparsity / 2
+    changes = [info.approx_kl for info in history]
+    assert np.median(changes[30:]) < np.median(changes[:30]) / 100
+    stepwise = algorithm.init(jax.random.key(0), ENV, NETWORK)
+    for _ in history:
+        stepwise, _ = algorithm.update(stepwise, ENV)
+    np.testing.assert_array_equal(stepwise.offspring_returns, state.offspring_returns)
+    assert traces.call_count == 1
+
+
 def test_a_member_does_not_depend_on_the_rest_of_the_population():
     state = ALGORITHM.init(jax.random.key(0), ENV, NETWORK)
     other = ALGORITHM.init(jax.random.key(1), ENV, NETWORK)
@@ -109,6 +123,7 @@ def test_choosing_and_re_evaluating_policies(trained):
         ("lqg2", {"selection": "ra", "warmup_iterations": 15}, "a multiple of"),
         ("lqg2", {"selection": "best"}, "selection must be one of"),
         ("lqg2", {"mending_share": 1.5}, "mending_share"),
+        ("lqg2", {"polishing_share": -0.1}, "polishing_share"),
         ("lqg2", {"weight_step": 0.35}, "divides 1"),
         ("lqg3", {"weight_step": 0.001}, "weight_step makes a grid of over"),
         ("lqg2", {"origin": (0.0,)}, "origin needs 2 numbers"),
