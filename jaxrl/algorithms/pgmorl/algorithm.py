@@ -26,7 +26,7 @@ from jaxrl.core.simplex import Weights, grid_size, weight_grid
 _ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
 _MAX_GRID = 10_000
 _LONGEST_STRETCH = 16  # of iterations, each of which leaves a copy of every task's policy
-_POLISHING_STRIDE, _POLISHING_RATE = 8, 0.01  # iterations from one start, and share of the rate
+_POLISHING_STRIDE, _POLISHING_RATE = 8, 0.003  # iterations from one start, and share of the rate
 
 
 def _static(default: Any) -> Any:
@@ -81,8 +81,8 @@ class PGMORL(struct.PyTreeNode):
         mending_share: With "gaps", this last share of the generations only closes the front's
             holes, and leaves its ends and its height alone.
         polishing_share: This last share of the iterations is one generation, in which the tasks
-            keep restarting from the front's own policies beside its widest gaps. They learn at a
-            hundredth of `ppo.learning_rate`. It never shortens the warm-up.
+            keep restarting from the front's own policies beside its widest gaps. They learn at
+            0.3% of `ppo.learning_rate`. It never shortens the warm-up.
 
     Examples:
         >>> import jax, jaxrl
