@@ -71,7 +71,7 @@ def aim_across_steps(
 
 def _width(front: Points) -> float:
     # A front of one point has none, so a fifth of its size stands in.
-    return max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5)
+    return float(max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5))
 
 
 def _place(points: Points) -> Points:
