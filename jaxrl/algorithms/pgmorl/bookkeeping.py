@@ -88,7 +88,7 @@ def record_iteration(
             archive=updated_archive(settings, state), recent=emptied(state.recent)
         )
     if state.iteration == end:
-        state = _next_generation(settings, state, polishing_start)
+        state = _next_generation(settings, state, total)
     if (is_node or state.iteration == end) and polishing_start <= state.iteration < total:
         state = _next_to_polish(state)
     return state
@@ -149,7 +149,7 @@ def _next_generation(settings: "PGMORL", state: PGMORLState, total: int) -> PGMO
 
     warmup = settings.warmup_iterations
     ahead = state.iteration + settings.generation_iterations - warmup
-    progress = np.clip(ahead / max(total - warmup, 1), 0, 1)
+    progress = np.clip(ahead / max(settings._polishing_start(total) - warmup, 1), 0, 1)
     archive, scale = state.archive.returns, state.scale if state.scale.size else None
     members, weights, predicted = select_tasks(
         settings, graph, population.node, archive, state.origin, progress, _random(state), scale

@@ -33,7 +33,8 @@ def aim(
     front: Points, members: Points, count: int, random: np.random.Generator, mending: bool = False
 ) -> tuple[np.ndarray, Weights]:
     """Rows of `members` and weights, for `count` tasks. Points are measured from the origin."""
-    front, members = front / _width(front), members / _width(front)
+    width = _width(front)
+    front, members = front / width, members / width
     landmarks = _landmarks(front)
     targets = _targets(front, landmarks, count, random, mending)
     normals = np.array([_normal(landmarks, target) for target in targets])
