@@ -55,8 +55,8 @@ class PGMORL(struct.PyTreeNode):
         weight_step: Of the warm-up weights, one per task. None is 0.2 for two objectives, 0.25
             for three and 0.5 for more.
         min_weight: Where the warm-up weights start, and the least that random selection draws.
-        max_weight: Where they end, and the most that it draws or that "gaps" gives the first
-            objective.
+        max_weight: Where they end, and the most that it draws or that "gaps" and "volume" give the
+            first objective.
         origin: Returns below it are dropped, and hypervolume is measured from it. None takes the
             env's reference point or, if it has none, chooses one after the warm-up.
         num_buffers: Sectors of the population for two objectives, or grid values per axis for
@@ -78,8 +78,8 @@ class PGMORL(struct.PyTreeNode):
         restart_episodes: Begin each generation with fresh episodes, as published. Otherwise a
             task's new policy takes over the episodes under way. That suits rollouts which are much
             shorter than an episode, since each update then sees every stage of one.
-        mending_share: With "gaps", this last share of the generations only closes the front's
-            holes, and leaves its ends and its height alone.
+        mending_share: With "gaps" or "volume", this last share of the generations only closes the
+            front's holes, and leaves its ends and its height alone.
         polishing_share: This last share of the iterations is one generation, in which the tasks
             keep restarting from the front's own policies beside its widest gaps. They learn at
             0.3% of `ppo.learning_rate`. It never shortens the warm-up.
@@ -105,8 +105,8 @@ class PGMORL(struct.PyTreeNode):
         normalize_observations=True,
         initial_deviation=1.0,  # the warm-up must find every kind of behaviour on the front
     )
-    selection: Literal["prediction-guided", "moead", "random", "ra", "pfa", "gaps"] = _static(
-        METHODS[0]
+    selection: Literal["prediction-guided", "moead", "random", "ra", "pfa", "gaps", "volume"] = (
+        _static(METHODS[0])
     )
     warmup_iterations: int = _static(60)
     generation_iterations: int = _static(10)

@@ -5,7 +5,10 @@ less its mean, and that mean is its *height*. Each task gets a target place, the
 nearest to it and least behind the front, and weights that would hold the member on the front,
 turned toward the target. Noisy returns mislead this far less than they mislead fitted curves.
 
-That widens and raises the front, but seldom closes a hole where it curves inward, since the members
+Targets are spread evenly over the front, or else *by volume*: in proportion to the hypervolume that
+lies between each part of it and the origin, which is what pushing that part outward would add to.
+
+Both widen and raise the front, but seldom close a hole where it curves inward, since the members
 at such a hole's edges lie behind their neighbours. *Mending* aims at holes alone, and starts from
 the nearest member that is not dominated, so that each generation carries an edge further.
 
@@ -25,18 +28,24 @@ _EVEN = 0.02  # what a place on the front counts for, beside the distance of one
 _SMOOTHING = 0.15  # over which the front's slope is fitted
 _PULL, _MOST_PULL, _JITTER = 6.0, 0.45, 0.06  # on the weights
 _MENDING_PULL, _POLISHING_PULL = 15.0, 0.3
-_LEAST_WEIGHT = 0.02
-_PROBES, _MOST_LANDMARKS = 400, 200
+_LEAST_WEIGHT, _TINY = 0.02, 1e-9
+_PROBES, _MOST_LANDMARKS, _RAYS = 400, 200, 4000
 
 
 def aim(
-    front: Points, members: Points, count: int, random: np.random.Generator, mending: bool = False
+    front: Points,
+    members: Points,
+    count: int,
+    random: np.random.Generator,
+    mending: bool = False,
+    by_volume: bool = False,
 ) -> tuple[np.ndarray, Weights]:
     """Rows of `members` and weights, for `count` tasks. Points are measured from the origin."""
     width = _width(front)
     front, members = front / width, members / width
     landmarks = _landmarks(front)
-    targets = _targets(front, landmarks, count, random, mending)
+    shares = volume_shares(landmarks, random) if by_volume and not mending else None
+    targets = _targets(front, random.choice(landmarks, _PROBES, p=shares), count, random, mending)
     normals = np.array([_normal(landmarks, target) for target in targets])
 
     offsets = targets[:, None] - _place(members)
@@ -70,6 +79,18 @@ def aim_across_steps(
     return chosen, unit_sum(np.maximum(normals + _POLISHING_PULL * lean, _LEAST_WEIGHT))
 
 
+def volume_shares(front: Points, random: np.random.Generator) -> np.ndarray:
+    """Each point's share of the hypervolume, from random rays that start at the origin.
+
+    A ray belongs to the point whose box it leaves last, and the volume around it grows as its
+    length to the power of the number of objectives (Zhang and Golovin, 2020).
+    """
+    front = np.maximum(front, _TINY)
+    rays = unit_length(abs(random.normal(size=(_RAYS, 1, front.shape[1]))))
+    lengths = (front / front.max(0) / rays).min(2)
+    return unit_sum(np.bincount(lengths.argmax(1), lengths.max(1) ** front.shape[1], len(front)))
+
+
 def _width(front: Points) -> float:
     # A front of one point has none, so a fifth of its size stands in.
     return float(max(np.linalg.norm(np.ptp(_place(front), axis=0)), front.max() / 5))
@@ -90,9 +111,9 @@ def _landmarks(front: Points) -> Points:
 
 
 def _targets(
-    front: Points, landmarks: Points, count: int, random: np.random.Generator, mending: bool
+    front: Points, probes: Points, count: int, random: np.random.Generator, mending: bool
 ) -> Points:
-    probes = random.choice(landmarks, _PROBES)
+    """Places near the `probes`, and most of them where the front has no point."""
     probes = _place(probes + random.normal(0, _SCATTER, probes.shape))
     probes = probes[probes[:, 0].argsort()]
     places = _place(front)

@@ -14,7 +14,7 @@ from jaxrl.core.simplex import Weights, unit_sum
 if TYPE_CHECKING:
     from jaxrl.algorithms.pgmorl.algorithm import PGMORL
 
-METHODS = ("prediction-guided", "moead", "random", "ra", "pfa", "gaps")
+METHODS = ("prediction-guided", "moead", "random", "ra", "pfa", "gaps", "volume")
 
 
 class Choice(NamedTuple):
@@ -52,14 +52,30 @@ def select_tasks(
         return Choice((weights @ graph.returns[nodes].T).argmax(1), grid)
     if settings.selection == "random":
         return _at_random(settings, len(nodes), grid.shape, random)
-    if settings.selection == "gaps":
-        unit = 1 if scale is None else scale
-        front, members = (archive - origin) / unit, (graph.returns[nodes] - origin) / unit
-        mending = progress > 1 - settings.mending_share
-        chosen, weights = gaps.aim(front, members, len(grid), random, mending)
-        first = np.minimum(weights[:, :1], settings.max_weight)
-        return Choice(chosen, np.column_stack([first, (1 - first) * unit_sum(weights[:, 1:])]))
+    if settings.selection in ("gaps", "volume"):
+        front, members = archive - origin, graph.returns[nodes] - origin
+        return _along_the_front(settings, front, members, len(grid), progress, random, scale)
     return _by_prediction(settings, graph, nodes, archive, origin, len(grid), random, scale)
+
+
+def _along_the_front(
+    settings: "PGMORL",
+    front: Points,
+    members: Points,
+    count: int,
+    progress: float,
+    random: np.random.Generator,
+    scale: np.ndarray | None,
+) -> Choice:
+    by_volume, mending = settings.selection == "volume", progress > 1 - settings.mending_share
+    unit = scale = np.ones(front.shape[1]) if scale is None else scale
+    if by_volume:  # the warm-up's ranges can reach far below the origin, where there is no volume
+        unit = np.where(front.max(0) > 0, front.max(0), scale)
+    chosen, weights = gaps.aim(front / unit, members / unit, count, random, mending, by_volume)
+    if by_volume:
+        weights = unit_sum(weights * scale / unit)
+    first = np.minimum(weights[:, :1], settings.max_weight)
+    return Choice(chosen, np.column_stack([first, (1 - first) * unit_sum(weights[:, 1:])]))
 
 
 def _at_random(

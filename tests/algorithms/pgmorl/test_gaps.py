@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from jaxrl.algorithms.pgmorl import gaps
+from jaxrl.algorithms.pgmorl import PGMORL, gaps
+from jaxrl.algorithms.pgmorl.graph import Graph
+from jaxrl.algorithms.pgmorl.selection import select_tasks
+from jaxrl.core.simplex import unit_sum
 
 ANGLES = np.radians(np.r_[np.linspace(0, 30, 60), np.linspace(60, 90, 60)])
 ARC = 1000 * np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])  # with a hole in its middle
@@ -48,3 +51,36 @@ def test_polishing_starts_beside_the_widest_step_and_leans_across_it():
     for edge, inward in (59, 1), (60, 0):
         assert (weights[chosen == edge, inward] > ARC[edge, inward] / ARC[edge].sum() + 0.1).all()
         assert (chosen == edge).mean() > 0.35
+
+
+@pytest.mark.parametrize("units", [(1, 1), (1000, 0.01)])
+def test_volume_shares_are_those_of_the_cones_from_the_origin(units):
+    # The rays through (1, 2) and (3, 1) cut the staircase's area of 9 into 3, 3.5 and 2.5.
+    front = np.array([[1.0, 4], [3, 2], [4, 1]]) * units
+    shares = gaps.volume_shares(front, np.random.default_rng(0))
+    np.testing.assert_allclose(shares, np.array([3, 3.5, 2.5]) / 9, atol=0.025)
+
+
+def test_by_volume_few_targets_lie_in_a_thin_tail(monkeypatch):
+    tail = np.column_stack([np.linspace(1000, 2000, 100), np.linspace(20, 0, 100)])
+    front, in_tail = np.vstack([ARC[45:75], tail]), []
+
+    def normal(landmarks, target):
+        in_tail.append(target[0] * gaps._width(front) > 490)  # the place of the tail's first point
+        return np.full(2, 0.5)
+
+    monkeypatch.setattr(gaps, "_normal", normal)
+    for by_volume in False, True:
+        gaps.aim(front, front, 200, np.random.default_rng(0), by_volume=by_volume)
+    evenly, by_volume = np.reshape(in_tail, (2, 200)).mean(1)
+    assert evenly > 1 / 3 and by_volume < 0.1  # it has 3% of the area
+
+
+def test_by_volume_the_warm_ups_ranges_change_no_task():
+    settings, choices = PGMORL(selection="volume"), []
+    graph = Graph(np.ones_like(ARC), ARC, np.full(len(ARC), -1), None)
+    for scale in np.ones(2), np.array([1.0, 50]):
+        random, nodes = np.random.default_rng(0), np.arange(len(ARC))
+        members, weights, _ = select_tasks(settings, graph, nodes, ARC, (0, 0), 0, random, scale)
+        choices.append(np.column_stack([members, unit_sum(weights / scale)]))
+    np.testing.assert_allclose(*choices)
