@@ -123,7 +123,7 @@ _FAST = {
     ),
     "mo-humanoid": _changed(
         _OURS,
-        total_steps=55_000_000,
+        total_steps=60_000_000,
         warmup_iterations=1104,
         generation_iterations=32,
         restart_episodes=False,
@@ -137,7 +137,7 @@ _FAST = {
         num_minibatches=12,
         learning_rate=3.5e-4,
         entropy_coef=0.001,  # with 0.004 the noise grows without end, and the gait stalls
-        learning_rate_decay=0.9,
+        learning_rate_decay=0.982,
         initial_deviation=0.5,
     ),
     "mo-swimmer": _changed(
@@ -221,15 +221,26 @@ _QUICK = {
     "mo-humanoid": _changed(
         _ROBOT, total_steps=41_000, warmup_iterations=10, eval_episodes=2, origin=(0.0, -500.0)
     ),
-    "mo-swimmer": _changed(_FAST["mo-swimmer"], total_steps=1_500_000, warmup_iterations=100),
+    "mo-swimmer": _changed(
+        _FAST["mo-swimmer"],
+        total_steps=1_500_000,
+        warmup_iterations=100,
+        min_weight=0.55,  # tasks with less hardly swim, and those with 1 settle on a slow gait
+        weight_step=0.15,
+    ),
     "mo-walker2d": _changed(
         _SHORT,
         total_steps=2_400_000,
-        warmup_iterations=270,
+        warmup_iterations=350,
         generation_iterations=20,
-        min_weight=0.7,
+        restart_episodes=False,
+        min_weight=0.8,
         max_weight=0.9,
-        weight_step=0.2,
+        weight_step=0.1,
+        learning_rate=1.5e-3,
+        learning_rate_decay=0.8,
+        lam=0.95,
+        entropy_coef=0.005,
     ),
 }
 _QUICK |= {
