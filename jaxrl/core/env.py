@@ -1,7 +1,7 @@
 """The contract that every env keeps."""
 
 import dataclasses
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import jax.numpy as jnp
 from flax import struct
@@ -65,6 +65,9 @@ class Env(Polymorphic, Generic[StateT]):
         >>> print(jaxrl.evaluate(Count(), copy, jax.random.key(0), num_episodes=2))
         [4. 4.]
     """
+
+    # Whether a run waits longer for its compilation than for its updates, with the usual settings.
+    _trains_briefly: ClassVar[bool] = False
 
     @property
     def observation_space(self) -> PyTree[Space]:

@@ -13,8 +13,14 @@ from jaxtyping import Array
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# For `jax.jit` at the top level, of a program that takes far longer to compile than to run.
-QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}
+# Options for `jax.jit` at the top level. JAX 0.10 still has XLA's older code generator for CPUs,
+# which compiles a third sooner. Its code is about as fast for small envs and networks, but not for
+# an ant or a GRU.
+SOONER: dict[str, Any] = (
+    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+)
+# For a program that takes far longer to compile than to run.
+QUICK_TO_COMPILE = SOONER | {"xla_backend_optimization_level": 0}
 
 
 class Polymorphic(struct.PyTreeNode):

@@ -18,7 +18,7 @@ from jaxrl.analysis.rice.planning import (
     planning_env,
 )
 from jaxrl.core.lazy import lazy_names
-from jaxrl.core.pytree import jit, pad_rank
+from jaxrl.core.pytree import jit, jit_once, pad_rank
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.episodes import (
     Choices,
@@ -112,7 +112,7 @@ class Replies(Search):
         turns = jnp.where(self.simultaneous, 2 * regions, regions)
         return jax.lax.fori_loop(0, turns, turn, point) if point.moves else point
 
-    @jit
+    @jit_once
     def returns(self, choices: Choices) -> Array:
         return discounted_returns(self.env, follow(self.env, choices), self.discount_rate)
 

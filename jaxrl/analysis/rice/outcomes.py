@@ -12,7 +12,7 @@ from jaxrl.algorithms.ppo import Policy
 from jaxrl.analysis.rice.planning import constant_levels
 from jaxrl.core import rollout
 from jaxrl.core.players import Seating, View
-from jaxrl.core.pytree import QUICK_TO_COMPILE, jit
+from jaxrl.core.pytree import QUICK_TO_COMPILE, jit, jit_once
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice, RiceState, Scores
 from jaxrl.envs.rice.episodes import Choices, follow, period_states
@@ -114,7 +114,7 @@ def outcome_of(env: Rice, states: RiceState) -> Outcome:
     return _outcome(env, period_states(env, states))
 
 
-@jit
+@jit_once
 def outcome_of_choices(env: Rice, choices: Choices) -> Outcome:
     return _outcome(env, jax.tree.map(lambda leaf: leaf[:, None], follow(env, choices)))
 

@@ -58,6 +58,8 @@ class CartPole(Env[CartPoleState]):
     max_angle: float = math.radians(12)
     max_steps: int = struct.field(pytree_node=False, default=500)
 
+    _trains_briefly = True
+
     @property
     def observation_space(self) -> Box:
         return Box(shape=(4,))

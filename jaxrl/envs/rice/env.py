@@ -110,6 +110,8 @@ class Rice(Env[RiceState]):
     transfers: parts.TransferModel | None = None
     tariff_revenue: TariffRevenue | None = None
 
+    _trains_briefly = True
+
     @property
     def num_players(self) -> int:
         return self.calibration.num_regions

@@ -72,6 +72,8 @@ class Saoe(Env[SaoeState]):
     impact: Impact | None = None
     orders: Order | None = None
 
+    _trains_briefly = True
+
     @property
     def observation_space(self) -> Any:
         return self.observation.space(self)
