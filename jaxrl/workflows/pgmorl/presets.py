@@ -225,7 +225,7 @@ _QUICK = {
         _FAST["mo-swimmer"],
         total_steps=1_500_000,
         warmup_iterations=100,
-        min_weight=0.55,  # tasks with less hardly swim, and those with 1 settle on a slow gait
+        min_weight=0.55,  # so that several tasks may find the fast gait, and not only one
         weight_step=0.15,
     ),
     "mo-walker2d": _changed(
