@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
 
+from jaxrl.core.fusion import fence
 from jaxrl.envs.rice.calibration import PerRegion
 from jaxrl.envs.rice.numerics import clip
 from jaxrl.envs.rice.state import PerPair
@@ -39,10 +40,10 @@ def num_rates(regions: int, trade: bool) -> int:
 
 def decode_rates(action: Array, top_level: int, trade: bool) -> Rates | DomesticRates:
     regions = len(action)
-    savings, mitigation = (to_rate(action[:, entry], top_level) for entry in range(2))
+    savings, mitigation = (fence(to_rate(action[:, entry], top_level)) for entry in range(2))
     if not trade:
         return DomesticRates(savings, mitigation)
-    export_limit = to_rate(action[:, 2], top_level)
+    export_limit = fence(to_rate(action[:, 2], top_level))
     tariffs = to_rate(action[:, 3 : 3 + regions], top_level)
     import_bids = to_rate(action[:, 3 + regions : num_rates(regions, trade)], top_level)
     return Rates(savings, mitigation, export_limit, tariffs, import_bids)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxrl.core.fusion import sum_rows
 from jaxrl.envs.rice.negotiation import stage
 from jaxrl.envs.rice.state import RiceState
 
@@ -50,8 +51,8 @@ def compact(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
         state.savings,
         state.mitigation,
         state.imports.sum(1) / output,
-        state.imports.sum(0) / output,
-        state.tariffs.mean(0),
+        sum_rows(state.imports) / output,
+        sum_rows(state.tariffs) / env.num_players,
     ]
     if env.negotiation:
         world += [stage(env, state) == number for number in range(1, env.steps_per_period)]

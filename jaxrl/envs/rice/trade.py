@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike
 
+from jaxrl.core.fusion import fence
 from jaxrl.envs.rice.actions import Rates
 from jaxrl.envs.rice.calibration import PerRegion
 from jaxrl.envs.rice.numerics import clip, root, shrinkage
@@ -27,7 +28,7 @@ def credit(balance: PerRegion, initial_capital: PerRegion, multiplier: ArrayLike
 
 def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
     """Cut bids down to each importer's means, and then to each exporter's limit."""
-    bids = rates.import_bids * (1 - np.eye(len(output)))
+    bids = jnp.where(np.eye(len(output), dtype=bool), 0, rates.import_bids)
     budget = output * credit / jnp.maximum(bids.sum(1), 1)
     demand = jnp.matmul(budget, bids, precision="highest")
 
@@ -40,7 +41,7 @@ def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
     capped = demand > cap
     left_at_cap = jnp.where(limit_binds_first, output * kept, 0)
     return Trade(
-        imports=budget[:, None] * bids * shrinkage(demand, cap),
+        imports=fence(budget[:, None] * bids * shrinkage(demand, cap)),
         exports=jnp.where(capped, cap, demand),
         domestic_consumption=jnp.where(capped, left_at_cap, output * uninvested - demand),
     )
@@ -49,5 +50,6 @@ def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
 def consumption(trade: Trade, tariffs: PerPair, home_preference: ArrayLike) -> PerRegion:
     """The Armington aggregate of home and foreign goods, with exponent 1/2."""
     foreign_preference = (1 - home_preference) / max(len(tariffs) - 1, 1)
-    foreign = root(trade.imports * (1 - tariffs)).sum(1)
+    delivered = trade.imports.ravel() * (1 - tariffs.ravel())  # short rows would not vectorise
+    foreign = root(delivered).reshape(tariffs.shape).sum(1)
     return (home_preference * root(trade.domestic_consumption) + foreign_preference * foreign) ** 2

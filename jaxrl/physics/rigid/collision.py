@@ -13,8 +13,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxrl.core.extras import require
+from jaxrl.core.fusion import fence
 from jaxrl.physics.rigid.kinematics import Pose, locate
-from jaxrl.physics.rigid.lanes import Vector, constant, fence, mix
+from jaxrl.physics.rigid.lanes import Vector, constant, mix
 from jaxrl.physics.rigid.robot import Robot, Softness
 from jaxrl.physics.rigid.support import refuse_if
 

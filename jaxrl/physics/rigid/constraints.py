@@ -13,10 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from jaxrl.core.fusion import fence
 from jaxrl.core.pytree import Tree
 from jaxrl.physics.rigid.collision import Contacts
 from jaxrl.physics.rigid.kinematics import Pose, Spatial
-from jaxrl.physics.rigid.lanes import Vector, constant, contract, fence, indexed, mix, total
+from jaxrl.physics.rigid.lanes import Vector, constant, contract, indexed, mix, total
 from jaxrl.physics.rigid.robot import Robot, Softness
 
 _MOST_ROWS = 8  # whose sum is written out

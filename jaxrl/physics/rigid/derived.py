@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxrl.core.fusion import fence
 from jaxrl.physics.rigid import collision, constraints, dynamics
 from jaxrl.physics.rigid.kinematics import Spatial, locate, pose_of, velocities
-from jaxrl.physics.rigid.lanes import Vector, constant, fence, mixed, total
+from jaxrl.physics.rigid.lanes import Vector, constant, mixed, total
 from jaxrl.physics.rigid.stepping import Evaluation, Stepper
 
 IN_SPACE = "xpos", "xipos", "cinert", "cvel", "cfrc_ext"

@@ -6,10 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxrl.core.fusion import fence
 from jaxrl.physics.fields import Scales
 from jaxrl.physics.rigid.fluid import fluid_forces
 from jaxrl.physics.rigid.kinematics import Pose, Spatial, locate, rotate, velocities
-from jaxrl.physics.rigid.lanes import Vector, constant, fence, indexed, mix, mixed, times, total
+from jaxrl.physics.rigid.lanes import Vector, constant, indexed, mix, mixed, times, total
 from jaxrl.physics.rigid.robot import Robot
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from jaxrl.core.fusion import fence
 from jaxrl.physics.rigid.kinematics import Pose, Spatial, locate
-from jaxrl.physics.rigid.lanes import Vector, constant, fence, mixed
+from jaxrl.physics.rigid.lanes import Vector, constant, mixed
 from jaxrl.physics.rigid.robot import Robot
 
 

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxrl.physics.rigid.lanes import Vector, constant, fence, mix, mixed, times, total
+from jaxrl.core.fusion import fence
+from jaxrl.physics.rigid.lanes import Vector, constant, mix, mixed, times, total
 from jaxrl.physics.rigid.robot import Robot
 
 Rotation = tuple[Vector, ...]  # the images of the axes

@@ -14,9 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxrl.core.fusion import MOST_UNROLLED, fence
 from jaxrl.core.pytree import Tree
-
-_MOST_UNROLLED = 32
 
 
 def constant(values: Any) -> Any:
@@ -26,18 +25,13 @@ def constant(values: Any) -> Any:
     return float(values.flat[0]) if (values == values.flat[0]).all() else values[..., None]
 
 
-def fence(tree: Tree) -> Tree:
-    """The same numbers, worked out once. XLA would otherwise repeat the work for each reader."""
-    return jax.tree.map(lambda x: _fenced(x) if isinstance(x, jax.Array) else x, tree)
-
-
 def times(a: Any, b: Any) -> Any:
     return 0.0 if _is_zero(a) or _is_zero(b) else a * b
 
 
 def total(terms: Iterable[Any]) -> Any:
     """The sum, also over the first axis of an array. Written out, it fuses with what it feeds."""
-    if isinstance(terms, jax.Array) and len(terms) > _MOST_UNROLLED:
+    if isinstance(terms, jax.Array) and len(terms) > MOST_UNROLLED:
         return terms.sum(0)
     kept = [term for term in terms if not _is_zero(term)]
     return functools.reduce(operator.add, kept) if kept else 0.0
@@ -45,7 +39,7 @@ def total(terms: Iterable[Any]) -> Any:
 
 def contract(a: Array, b: Array) -> Array:
     """The sum of `a[k] * b[k]`, as far as the shorter goes."""
-    if min(len(a), len(b)) > _MOST_UNROLLED and a.ndim == b.ndim:
+    if min(len(a), len(b)) > MOST_UNROLLED and a.ndim == b.ndim:
         return (a[: len(b)] * b[: len(a)]).sum(0)
     return total(map(operator.mul, a, b))
 
@@ -58,7 +52,7 @@ def mix(matrix: np.ndarray, rows: Any) -> Any:
     if not matrix.any():
         return 0.0
     used = np.flatnonzero(matrix.any(0))
-    if len(used) > _MOST_UNROLLED:
+    if len(used) > MOST_UNROLLED:
         return jnp.dot(matrix, rows, precision="highest")
     return total([matrix[:, k, None] * rows[k] for k in used])
 
@@ -131,12 +125,3 @@ def indexed(tree: Tree, index: Any) -> Tree:
 
 def _is_zero(value: Any) -> bool:
     return isinstance(value, float) and value == 0
-
-
-def _fenced(array: Array) -> Array:
-    if jax.__version_info__ >= (0, 12):
-        return jax.lax.optimization_barrier(array)
-    # Earlier versions drop the barrier before they fuse, but they never duplicate a division. So
-    # divide by a 1 that the barrier hides from XLA. LLVM later sees it, and removes the division.
-    array, ones = jax.lax.optimization_barrier((array, jnp.ones_like(array)))
-    return array / ones

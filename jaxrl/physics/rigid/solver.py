@@ -14,7 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxrl.physics.rigid.lanes import contract, fence, total
+from jaxrl.core.fusion import fence
+from jaxrl.physics.rigid.lanes import contract, total
 
 MOST_ITERATIONS = 40
 _FULL_STEPS = 5  # these can go round in a cycle, so later ones search along the line

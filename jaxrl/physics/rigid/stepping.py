@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
+from jaxrl.core.fusion import fence
 from jaxrl.physics.fields import Scales
 from jaxrl.physics.rigid import collision, constraints, dynamics, solver
 from jaxrl.physics.rigid.kinematics import Quaternion, pose_of
-from jaxrl.physics.rigid.lanes import Vector, contract, fence
+from jaxrl.physics.rigid.lanes import Vector, contract
 from jaxrl.physics.rigid.robot import Robot
 
 # "packed" loops over the contacts that touch, which suits a CPU. "whole" takes all at once, and
