@@ -104,6 +104,7 @@ def _has_account(env: Saoe) -> bool:
 
 
 def _in_turn(env: Saoe, agent: Agent, orders: Order, key: PRNGKeyArray) -> Backtest:
+    """Work the orders one after another in time, each with what is left in its account."""
     market = env.market
     exchange: Any = env.execution
 
@@ -118,7 +119,9 @@ def _in_turn(env: Saoe, agent: Agent, orders: Order, key: PRNGKeyArray) -> Backt
         return accounts.at[owner].add(jnp.stack(change)), result
 
     turns = jnp.lexsort((orders.start_tick, market.date[orders.day]))
-    opening = jnp.tile(jnp.array([exchange.cash, exchange.holdings], float), (market.num_days, 1))
+    # A traced market has no names, and one that has lost days may have more names than days.
+    count = max(len(market.instrument_names), market.num_days)
+    opening = jnp.tile(jnp.array([exchange.cash, exchange.holdings], float), (count, 1))
     _, results = jax.lax.scan(one, opening, (orders[turns], jax.random.split(key, len(turns))))
     return jax.tree.map(lambda leaf: leaf[jnp.argsort(turns)], results)
 

@@ -128,7 +128,8 @@ def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
         market = with_history(market, saved.market)
     if data.given_flags(config, "data", "orders", "window", "window_bars", "order_size"):
         orders = data.read_orders(config, market, config.seed)
-        applying = "window", "order_size", *(data.READING if config.data else ())
+        reading = (*data.READING, "feature_data") if config.data else ()
+        applying = "window", "window_bars", "order_size", *reading
         had, has = (data.given_flags(settings, *applying) for settings in (trained, config))
         if flags := ", ".join(flag for flag in had if flag not in has):
             warnings.warn(f"{run.path} had {flags}; repeat any that apply here", stacklevel=2)

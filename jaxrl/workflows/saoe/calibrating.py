@@ -77,7 +77,9 @@ class _Workflow(Workflow[CalibrateConfig]):
         elif market.bid is not None and market.ask is not None:
             day, tick = np.nonzero(~np.asarray(market.suspended))
             bid, ask = (np.asarray(side)[day, tick] for side in (market.bid, market.ask))
-            spreads["quotes"] = spread.quoted(bid, ask, np.asarray(market.date)[day])
+            quoted = spread.quoted(bid, ask, np.asarray(market.date)[day])
+            if not np.isnan(quoted.mean):  # the columns may hold only zeros or blanks
+                spreads["quotes"] = quoted
         fills = read_fills(config, market)
         fits = [] if fills is None else impact.fit_impact(env, fills)
         return _Found(env, spreads, fills, sorted(fits, key=lambda fit: fit.model != config.impact))

@@ -98,19 +98,23 @@ Config = TypeVar("Config", bound=CostConfig)
 
 
 def settled(config: Config, fallback: CostConfig = USUAL) -> Config:
-    """`config` with every cost given, so that a run folder records what was used."""
+    """`config` with every cost given, so that a run folder records what was used.
+
+    A cost comes from the first of these that has it: `config`, its calibration, `fallback` and
+    `USUAL`. Raises `InputError` for one that was changed but would have no effect.
+    """
     check_choice("execution", config.execution, (None, "simple", "exchange"))
     check_choice("impact", config.impact, (None, *MODELS))
     inherited = _given(USUAL) | _given(fallback)
     result = dataclasses.replace(config, **inherited | _calibrated(config.costs) | _given(config))
-    for name in _EXCHANGE:
-        if result.execution == "simple" and getattr(result, name) != inherited[name]:
-            raise InputError(f"--{name.replace('_', '-')} needs --execution exchange")
-    if result.impact != "transient" and config.transient_impact not in (
-        None,
-        inherited["transient_impact"],
+    for names, needed, is_met in (
+        (_EXCHANGE, "--execution exchange", result.execution == "exchange"),
+        (("holdings",), "--cash", result.cash),
+        (("transient_impact", "half_life"), "--impact transient", result.impact == "transient"),
     ):
-        raise InputError("--transient-impact needs --impact transient")
+        for name in names:
+            if not is_met and getattr(config, name) not in (None, inherited[name]):
+                raise InputError(f"--{name.replace('_', '-')} needs {needed}")
     return result
 
 

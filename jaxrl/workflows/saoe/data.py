@@ -1,7 +1,6 @@
 """The bars and orders of a command: from the user's files, or as a run folder keeps them."""
 
 import dataclasses
-import functools
 import json
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -131,21 +130,23 @@ def given_flags(config: BarsConfig, *names: str) -> list[str]:
     usual = DataConfig()
     if config.volume_unit == 1:  # as every run of the first release has it
         usual = DataConfig(volume_unit=1)
-    given = [name for name in names if getattr(config, name) != getattr(usual, name)]
+    given = [name for name in names if getattr(config, name, None) != getattr(usual, name)]
     return [f"--{name.replace('_', '-')}" for name in given]
 
 
 def read_market(config: BarsConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
     """The user's bars or, with none, `fallback` or a synthetic market."""
     options = {name: getattr(config, name) for name in READING}
+    folder = getattr(config, "feature_data", None)
     if config.data is None:
-        if flags := given_flags(config, *READING):
+        if flags := given_flags(config, *READING, "feature_data"):
             raise InputError(f"{flags[0]} needs --data")
         return synthetic(seed) if fallback is None else fallback
-    if (folder := getattr(config, "feature_data", None)) is None:
+    if folder is None:
         return saoe.load_bars(config.data, **options)
-    read: Any = functools.partial(saoe.load_bars, **options)
-    return with_features_of(read(config.data, features=None), read(folder, factor=1.0))
+    bars = saoe.load_bars(config.data, **options | {"features": None, "extra_features": None})
+    # Nothing is traded in the features' own bars, so they need no warning of a missing factor.
+    return with_features_of(bars, saoe.load_bars(folder, **options | {"factor": 1.0}))
 
 
 def synthetic(seed: int, **options: Any) -> saoe.Market:

@@ -61,6 +61,10 @@ def test_the_comparison_pairs_orders_and_leaves_out_missing_prices():
     [
         ("train --data absent.csv", "absent.csv: No such file"),
         ("train --session 09:30 16:00", "--session needs --data"),
+        (f"backtest --feature-data {QLIB / 'handler'}", "--feature-data needs --data"),
+        ("backtest --cash 1e6", "--cash needs --execution exchange"),
+        ("backtest --execution exchange --holdings 100", "--holdings needs --cash"),
+        ("backtest --half-life 5", "--half-life needs --impact transient"),
         ("backtest --open-cost 0.1", "--open-cost needs --execution exchange"),
         (f"train --data {QLIB / 'handler'}", "leaves none for training"),
         (f"backtest --data {QLIB / 'bin'} --first-date 2025-01-01", "no order lies between"),
