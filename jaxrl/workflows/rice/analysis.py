@@ -42,8 +42,7 @@ Config = TypeVar("Config", bound=AnalysisConfig)
 
 
 class Analysis(model.ModelWorkflow[Config]):
-    def folder_name(self, config: Config) -> str:
-        return self.command
+    """A command that keeps its own copy of the calibration and of any policy's run."""
 
     def prepare(self, config: Config, run: Run | None, given: Given) -> Subject:
         training = _training_run(config, run, given)
@@ -77,7 +76,7 @@ def _training_run(config: AnalysisConfig, run: Run | None, given: Given) -> Run 
     training = job.WORKFLOW.open(run.path / _POLICY_FOLDER if run else config.policy)
     free = {field.name for field in dataclasses.fields(ResumableConfig)}
     if given.env is not None and "env" in training.config["given"]:
-        free.add("protocol")  # which the training run then checks
+        free.add("protocol")  # loading the policy checks that it is the run's own
     for field in dataclasses.fields(model.ModelConfig):
         if field.name not in free and getattr(config, field.name) != field.default:
             raise InputError(f"--policy brings its own model, so do not set {field.name} too")

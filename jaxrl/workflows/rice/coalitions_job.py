@@ -57,16 +57,14 @@ def coalitions(config: CoalitionsConfig, *, protocol: Protocol | None = None) ->
 class _Inputs(NamedTuple):
     env: Rice
     judged: stability.Members
-    solved: stability.Members
+    solved: stability.Members  # those judged, and then the neighbours that their verdicts need
 
 
 class _Workflow(model.ModelWorkflow[CoalitionsConfig]):
     command = "rice coalitions"
+    folder = "rice_coalitions"
     files = (model.CALIBRATION_FILE, *coalitions_report.FILES)
     config_type = CoalitionsConfig
-
-    def folder_name(self, config: CoalitionsConfig) -> str:
-        return self.command
 
     def prepare(self, config: CoalitionsConfig, run: Run | None, given: Given) -> _Inputs:
         check_count("draws", config.draws, low=0, high=100_000)
@@ -77,8 +75,7 @@ class _Workflow(model.ModelWorkflow[CoalitionsConfig]):
         if env.num_players < 2:
             raise InputError("a coalition needs a calibration of at least two regions")
         if config.draws:
-            worlds.spreads_of(config)
-            worlds.warn_of_zeros(config, env)
+            worlds.check(config, env)
         named = [_members(text, env.calibration.region_names) for text in config.coalitions]
         judged = solver.to_judge(env, np.array(named) if named else None)
         solved = stability.with_neighbors(judged)
@@ -98,7 +95,7 @@ class _Workflow(model.ModelWorkflow[CoalitionsConfig]):
         def advance(found: solver.Equilibria, rows: Sequence[Row]) -> Chunk:
             number = len(rows)
             world = worlds.worlds_of(config, env).draw(number - 1)[1] if number else env
-            # With one type for all worlds' numbers, they share a compilation.
+            # Strong types let the calibrated world and the drawn ones share a compilation.
             new = solver.equilibria(
                 strongly_typed(world), solved, config.weights, rate, config.steps
             )
@@ -107,10 +104,10 @@ class _Workflow(model.ModelWorkflow[CoalitionsConfig]):
             found = jax.tree.map(lambda old, x: old.at[number].set(x), found, new)
             return Chunk(found, {"world": number, "residual": float(np.max(new.residual))}, True)
 
-        each, whole = jnp.zeros((count, *solved.shape)), jnp.zeros((count, len(solved)))
+        by_region, by_coalition = jnp.zeros((count, *solved.shape)), jnp.zeros((count, len(solved)))
         found = run_chunks(
             run,
-            solver.Equilibria(each, each, each, whole, whole),
+            solver.Equilibria(by_region, by_region, by_region, by_coalition, by_coalition),
             advance,
             count,
             checkpoint_seconds=config.checkpoint_seconds,

@@ -16,7 +16,8 @@ from jaxrl.workflows.plots import as_text, panels
 
 FILES = ("coalitions.csv", "returns.csv", "coalitions.png")
 _KINDS = {"": "without transfers", "_with_transfers": "with transfers"}
-_VERDICTS = [f"{name}{kind}" for kind in _KINDS for name in ("internal", "external", "stable")]
+_WAYS = {"internal": "internally", "external": "externally", "stable": "both ways"}
+_VERDICTS = [f"{name}{kind}" for kind in _KINDS for name in _WAYS]
 _SHOWN = 8
 _LARGE_RESIDUAL = 1e-4
 
@@ -76,12 +77,11 @@ def write(
 
 def _print(title: str, table: pd.DataFrame, best: pd.DataFrame, draws: int) -> None:
     counts = {
-        label: {name: table[name + kind].sum() for name in ("internal", "external", "stable")}
+        label: {way: table[name + kind].sum() for name, way in _WAYS.items()}
         for kind, label in _KINDS.items()
     }
     print(f"{title}\nOf {len(table)} coalitions, these many are stable in the calibrated world:")
-    headings = ["internally", "externally", "both ways"]
-    print(pd.DataFrame(counts).T.set_axis(headings, axis=1).to_string())
+    print(pd.DataFrame(counts).T.to_string())
     shown = {"return": best["mean_return"].map("{:.3f}".format)}
     shown["rise °C"] = best["temperature_rise"].map("{:.2f}".format)
     for kind, label in _KINDS.items():

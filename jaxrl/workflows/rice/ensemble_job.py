@@ -73,20 +73,20 @@ def build(config: EnsembleConfig, subject: Subject) -> tuple[uncertainty.Ensembl
 
 class _Workflow(Analysis[EnsembleConfig]):
     command = "rice ensemble"
+    folder = "rice_ensemble"
     files = (*INPUT_FILES, _DRAWS_FILE, *ensemble_report.FILES)
     config_type = EnsembleConfig
 
     def prepare(self, config: EnsembleConfig, run: Run | None, given: Given) -> Subject:
         check_count("draws", config.draws, low=100, high=10_000_000)
         check_count("chunk_size", config.chunk_size, low=10, high=100_000)
-        worlds.spreads_of(config)
         for name in ("savings", "mitigation"):
             if (rate := getattr(config, name)) is not None:
                 check_number(name, rate, high=1)
                 if config.policy is not None:
                     raise InputError(f"--policy chooses its own {name}; give one or the other")
         subject = super().prepare(config, run, given)
-        worlds.warn_of_zeros(config, subject.env)
+        worlds.check(config, subject.env)
         names = [move.name for move in subject.env.protocol.moves]
         for name, value in config.moves.items():
             if config.policy is not None or not names:

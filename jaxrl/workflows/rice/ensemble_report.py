@@ -6,6 +6,7 @@ import pandas as pd
 
 from jaxrl.analysis import tally
 from jaxrl.analysis.rice.uncertainty import COURSES, TOTALS, Ensemble
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import panels
 from jaxrl.workflows.rice import frames, report
@@ -28,14 +29,14 @@ def write(run: Run, ensemble: Ensemble, sums: tally.Tally, policy: str) -> dict[
     index = _outputs(ensemble)
     table = pd.DataFrame(tally.quantiles(sums, list(_LEVELS.values())), index, list(_LEVELS))
     table.insert(0, "mean", tally.means(sums))
-    table.to_csv(run.path / "quantiles.csv")
+    write_csv(table.reset_index(), run.path / "quantiles.csv")
 
     shares, correlations = tally.sensitivities(sums)
     effects = {
         name: pd.DataFrame({"variance_share": share, "correlation": correlation}, index)
         for name, share, correlation in zip(ensemble.names, shares, correlations, strict=True)
     }
-    pd.concat(effects, names=["parameter"]).to_csv(run.path / "sensitivities.csv")
+    write_csv(pd.concat(effects, names=["parameter"]).reset_index(), run.path / "sensitivities.csv")
 
     totals = table.iloc[: len(TOTALS)].set_axis(TOTALS)
     total_shares = pd.DataFrame(shares[:, : len(TOTALS)].T, TOTALS, ensemble.names)
@@ -53,7 +54,7 @@ def write(run: Run, ensemble: Ensemble, sums: tally.Tally, policy: str) -> dict[
 
 
 def _outputs(ensemble: Ensemble) -> pd.MultiIndex:
-    """A total is dated by the end of the episode."""
+    """The variable, year and unit of each tallied output. A total has the episode's last year."""
     years = frames.years(ensemble.env)
     dated = [(name, years[-1]) for name in TOTALS]
     for name in COURSES:

@@ -85,9 +85,10 @@ Config = TypeVar("Config", bound=ModelConfig)
 
 
 class ModelWorkflow(Workflow[Config]):
-    """A command on such a model. A protocol of the user's own takes the place of a given env.
+    """A command on a variant of RICE-N. It keeps a protocol of the user's own in `Given.env`.
 
-    Only the user's word imports one: its name in a run folder is never followed.
+    Such a protocol is imported only when the user names it. The name that a run folder records is
+    never imported, so opening a run runs no code from it.
     """
 
     def settle(self, config: Config, given: Given) -> tuple[Config, Given]:

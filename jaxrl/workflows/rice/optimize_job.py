@@ -22,8 +22,10 @@ from jaxrl.workflows.rice import model, optimize_report
 from jaxrl.workflows.rice.analysis import INPUT_FILES, Analysis, AnalysisConfig, Subject
 
 Ascents = dict[str, ascent.Ascent]
+# metrics.csv gives each search as its place in this list.
 _SEARCHES = "planner_no_trade", "planner", "nash", "nash_replies", "policy_replies"
-_OBEYS = "obeys_protocol"  # a run that does not record this was solved without its protocol
+# Older runs lack this entry of config.json. They ignored the protocol, and still do on resume.
+_OBEYS = "obeys_protocol"
 _NO_DISCOUNT = unchosen(0.0)
 
 
@@ -62,6 +64,7 @@ def optimize(
 
 class _Workflow(Analysis[OptimizeConfig]):
     command = "rice optimize"
+    folder = "rice_optimize"
     files = (*INPUT_FILES, *optimize_report.FILES)
     config_type = OptimizeConfig
 

@@ -15,7 +15,7 @@ from jaxrl.envs.rice.calibration import PARAMETERS
 from jaxrl.workflows.workflow import RunConfig
 
 _MAX_SPREAD = 2.0
-_MAX_CLIMATE_SPREAD = 0.5  # below a tenth of their sensitivity, the temperature models oscillate
+_MAX_CLIMATE_SPREAD = 0.5  # with more, a low draw can make the temperature models oscillate
 # A factor on the calendar, or on a matrix that must conserve what it moves, has no meaning.
 _FIXED = {"start_year", "num_periods", "period_years", "heat_transfer", "carbon_transfer"}
 
@@ -38,12 +38,12 @@ class WorldsConfig(RunConfig):
 
 
 def worlds_of(config: WorldsConfig, env: Rice) -> uncertainty.Worlds:
-    spreads = spreads_of(config)
+    spreads = _spreads(config)
     sizes = jnp.array(list(spreads.values()), float)
     return uncertainty.Worlds(env, tuple(spreads), sizes, jax.random.key(config.seed))
 
 
-def spreads_of(config: WorldsConfig) -> dict[str, float]:
+def _spreads(config: WorldsConfig) -> dict[str, float]:
     """The spreads above 0, by the name of their parameter."""
     for name in config.other_spreads:
         check_choice("each name in other_spreads", name, sorted(PARAMETERS.keys() - _FIXED))
@@ -57,7 +57,9 @@ def spreads_of(config: WorldsConfig) -> dict[str, float]:
     return {name: spread for name, spread in spreads.items() if spread}
 
 
-def warn_of_zeros(config: WorldsConfig, env: Rice) -> None:
+def check(config: WorldsConfig, env: Rice) -> None:
+    """Raise `InputError` for a bad spread, and warn of one that can have no effect."""
+    _spreads(config)
     for name in config.other_spreads:
         if not np.any(getattr(env.calibration, name)):
             warnings.warn(f"{name} is 0, so a factor on it changes nothing", stacklevel=3)
