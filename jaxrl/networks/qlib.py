@@ -35,7 +35,8 @@ class QlibRecurrent(nn.Module):
     output: int = 32
     num_layers: int = 1
 
-    # A sequence must be one episode, and the position is divided by the target here.
+    # Each sequence must be one whole episode. Observations must stay raw, because the network reads
+    # counts from them and divides the position by the target.
     required_settings: ClassVar = {"num_steps": None, "normalize_observations": False}
 
     @nn.nowrap
@@ -100,7 +101,8 @@ class QlibRecurrent(nn.Module):
         ]
         weights = self._linear(f"{name}_embedding", rows.shape[-1], self.hidden), layers
         cell = functools.partial(_stacked_cell, self.cell)
-        # Every episode begins with the same row, of padding or of the whole order: read it once.
+        # The first row is the same in every episode: zeros for the market, and all of the order
+        # still held for the private RNN. So it is read once, for the whole batch.
         opening = jnp.zeros_like(rows[:1, 0]).at[0, 0].set(name == "private")
         begun = cell(weights, jnp.zeros_like(carry[:1]), opening)
         carry, start = jnp.where(start[:, None] > 0, carry, begun), jnp.maximum(start, 1)

@@ -11,7 +11,8 @@ from jaxtyping import Array, Float, Int, PyTree
 # (parameters, carry [batch, width], inputs with leaves [batch, features]) to the next carry.
 Cell = Callable[[Any, Array, Any], Array]
 
-# On a CPU this many sequences stay in cache, and still fill the matrix kernels.
+# Each turn of the loop gives the cell a batch of rows, and a place in that batch is called a lane.
+# On a CPU this many lanes stay in cache, and still fill the matrix kernels.
 _CPU_LANES = 64
 
 
@@ -68,7 +69,7 @@ class _Timetable(NamedTuple):
         return cls(jnp.maximum(-(-ends[-1] // lanes), lengths.max()), start, lengths, ends)
 
     def place(self, counts: Array) -> Array:
-        """Where each sequence's carry after `counts` rows is kept. They too lie end to end."""
+        """Where each sequence's carry after `counts` rows is kept, in one table for all."""
         return self.ends - self.lengths + jnp.arange(len(self.ends)) + counts - self.start
 
     def work(self, turn: Array, lanes: int) -> _Work:
@@ -88,7 +89,11 @@ def _take(table: Array, *index: Array) -> Array:
 
 
 def _loop(turns: Array, plan: Callable[[Array], Any], step: Callable[..., Any], state: Any) -> Any:
-    """Each turn is planned in the one before, or XLA would plan it for every number it gathers."""
+    """Apply `step(state, plan(turn))` for each turn.
+
+    A plan is made one turn ahead and carried. Otherwise XLA would fuse it into the gathers that
+    read it, and compute it again for every number gathered.
+    """
 
     def body(done: Array, both: Any) -> Any:
         return step(*both), plan(done + 1)

@@ -64,6 +64,7 @@ def _step(cell: nn.Module, memory: Any, inputs: tuple[Array, Array, Array]) -> t
     def of_player_to_move(leaf: Array) -> Array:
         return jnp.where(pad_rank(active, leaf), leaf, 0).sum(1, keepdims=True)
 
+    # A turn-based game has one seat for all players, which takes the memory of the one who moves.
     turn_based = features.shape[1] < active.shape[1]
     seated = jax.tree.map(of_player_to_move, memory) if turn_based else memory
     seated, output = cell(seated, features)
