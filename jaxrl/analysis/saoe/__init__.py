@@ -1,1 +1,1 @@
-"""What trading costs, estimated from bars, quotes and fills."""
+"""The costs of trading, from bars, quotes and fills, and the schedules that a policy must beat."""

@@ -18,7 +18,7 @@ _NEUTRAL_URGENCY = 2.0
 
 
 class _OneOf(saoe.Schedule):
-    """The number is a leaf, so that all baselines share one compiled backtest."""
+    """Follows `schedules[number]`. That is traced, so all baselines share one compiled backtest."""
 
     schedules: tuple[saoe.Schedule, ...]
     number: int
@@ -28,7 +28,7 @@ class _OneOf(saoe.Schedule):
 
 
 def baselines(env: saoe.Saoe) -> dict[str, saoe.Schedule]:
-    """By name. A synthetic market adds the rule that finds the signal planted in it."""
+    """The standard schedules by name. A synthetic market adds the rule that finds its signal."""
     urgency = None if getattr(env.reward, "risk_aversion", 0) else _NEUTRAL_URGENCY
     name = "Almgren-Chriss" + (f" (urgency {urgency:g})" if urgency else "")
     schedules = {
@@ -42,8 +42,12 @@ def baselines(env: saoe.Saoe) -> dict[str, saoe.Schedule]:
     return {name: _OneOf(every, number) for number, name in enumerate(schedules)}
 
 
+def backtest_baselines(env: saoe.Saoe, orders: saoe.Order) -> dict[str, saoe.Backtest]:
+    return {name: backtest_in_batches(env, each, orders) for name, each in baselines(env).items()}
+
+
 class Yardstick(NamedTuple):
-    """Some orders, with what each baseline makes of them, `[orders]`."""
+    """Some orders and each baseline's rewards on them, `[orders]`, to measure a policy against."""
 
     env: saoe.Saoe
     orders: saoe.Order
@@ -51,7 +55,7 @@ class Yardstick(NamedTuple):
 
     @classmethod
     def of(cls, env: saoe.Saoe, orders: saoe.Order) -> "Yardstick":
-        played = {name: backtest_in_batches(env, x, orders) for name, x in baselines(env).items()}
+        played = backtest_baselines(env, orders)
         return cls(env, orders, {name: np.asarray(x.total_reward) for name, x in played.items()})
 
     @property
@@ -66,6 +70,6 @@ class Yardstick(NamedTuple):
         return float(reward.mean()), estimate_mean(lead, dates_of(self.orders, self.env.market))
 
 
-def assured(lead: Estimate) -> float:
-    """The lower end of its interval or, on a single date, the lead itself."""
+def lower_bound(lead: Estimate) -> float:
+    """The lower end of the lead's interval. A single date gives none, and then it is the mean."""
     return lead.mean if math.isnan(lead.low) else lead.low

@@ -48,7 +48,10 @@ def fit_impact(env: Saoe, fills: Fills) -> list[Fit]:
 
 
 class _Problem:
-    """A row for each bar in which an order dealt."""
+    """The regression, with a row for each bar in which an order dealt.
+
+    Each row is scaled by the root of its weight, so that plain least squares is the weighted fit.
+    """
 
     def __init__(self, env: Saoe, fills: Fills) -> None:
         self.env = env
@@ -71,7 +74,7 @@ class _Problem:
             names, columns = [*names, "transient"], [*columns, self._transient(log_half_life)]
         values = scipy.optimize.nnls(np.column_stack(columns), self.paid)[0]
         misfit = self.paid - values @ columns
-        if model == "transient":
+        if model == "transient":  # the half-life's interval needs the fit's slope along it
             slope = self._transient(log_half_life + 0.05) - self._transient(log_half_life - 0.05)
             columns.append(values[-1] * slope / 0.1)
         margins = self._margins(np.column_stack(columns), misfit)
@@ -87,13 +90,8 @@ class _Problem:
         error, count = float(np.sqrt(np.mean(misfit**2))), len(misfit)
         # Below float32's rounding of a price, a smaller misfit says nothing.
         criterion = 2 * count * math.log(max(error, 1e-3)) + len(columns) * math.log(count)
-        return Fit(
-            model,
-            settings,
-            error,
-            criterion,
-            np.stack([self.paid, self.paid - misfit]) / self.roots,
-        )
+        costs = np.stack([self.paid, self.paid - misfit]) / self.roots
+        return Fit(model, settings, error, criterion, costs)
 
     def _scaled(self, slippage: Any) -> np.ndarray:
         return self.roots * BASIS_POINTS * np.asarray(slippage, float)[self.dealt] / self.value

@@ -54,7 +54,8 @@ def backtest_in_batches(env: Saoe, strategy: Any, orders: Order) -> Backtest:
     env, agent = playable(env, strategy)
     orders = jax.device_get(orders)
     count = len(orders.day)
-    # Batches of a few sizes compile seldom. The last wraps round, and its surplus is cut.
+    # Each batch size needs a compilation, so only a few are used. The last batch is filled up with
+    # repeated orders, whose results are dropped. Orders that share an account stay in one batch.
     size = count if _has_account(env) else next((x for x in _BATCHES if x >= count), _BATCHES[-1])
     indices = np.arange(count + -count % size).reshape(-1, size) % count
     parts = [jax.device_get(_backtest(env, agent, orders[i], _or_fixed(None))) for i in indices]
@@ -73,13 +74,14 @@ def playable(env: Saoe, strategy: Any, key: PRNGKeyArray | None = None) -> tuple
 
 
 def work(env: Saoe, agent: Agent, orders: Order, key: PRNGKeyArray) -> Backtest:
-    """For `orders` that are `completed`."""
+    """Play a batch to its end, with no checks. The `orders` must come from `completed`."""
     played = rollout(env, agent, key, state=jax.vmap(env.start)(orders))
     last = played.final_state
     return Backtest(last, jax.vmap(env.metrics)(last), played.state.reward.sum(0))
 
 
 def warn_of_no_past(market: Market, orders: Order) -> None:
+    """Warn of orders on days with no usual volume, which the volume schedules need."""
     days = np.ravel(orders.day).astype(int)
     is_known = np.asarray(market.suspended).all(1) | np.asarray(market.usual_volume).any(1)
     if (lacking := ~np.take(is_known, days)).any():

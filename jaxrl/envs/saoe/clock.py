@@ -57,9 +57,7 @@ def ticks_between(market: Market, day: np.ndarray, start: Any, end: Any) -> tupl
             np.where(end > time.min() + DAY, end - DAY, end),
         )
     exists = np.arange(market.max_ticks) < np.asarray(market.num_ticks)[day, None]
-    first, last = (
-        np.sum(exists & (time[day] < np.c_[bound].reshape(-1, 1)), 1) for bound in (start, end)
-    )
+    first, last = (np.sum(exists & (time[day] < np.reshape(x, (-1, 1))), 1) for x in (start, end))
     return first, last
 
 
@@ -69,3 +67,8 @@ def bar_seconds(market: Market) -> int | None:
         return None
     gaps = np.diff(np.asarray(market.time)[int(np.argmax(np.asarray(market.num_ticks)))])
     return int(np.bincount(np.maximum(gaps, 0)).argmax())
+
+
+def bar_length(market: Market) -> int:
+    """`bar_seconds`, or a minute where the market does not tell."""
+    return bar_seconds(market) or 60

@@ -31,8 +31,8 @@ class Saoe(Env[SaoeState]):
     the default parts it is paid for dealing at better prices than the window's mean, the TWAP. In
     basis points, with a sign of 1 for a sell and -1 for a buy, and sums over the step's bars:
 
-        advantage = sign 10,000 (price / TWAP - 1)
-        reward = Σ fill (advantage - costs) / amount
+        advantage = sign * 10,000 * (price / TWAP - 1)
+        reward = Σ fill * (advantage - costs) / amount
 
     - Observation, action and reward: as the parts below define them. An ask is clipped to
       `[0, position]`, and NaN asks for nothing.
@@ -113,7 +113,7 @@ class Saoe(Env[SaoeState]):
         """A record for each of the day's bars, `[ticks]`."""
         return by_tick(self, state)
 
-    # What follows is for the parts, users' own among them.
+    # The methods below serve the parts, including any that a user writes.
 
     def num_steps(self, order: Order) -> Int[Array, ""]:
         """The number of steps in the order's window."""
@@ -236,15 +236,13 @@ class Saoe(Env[SaoeState]):
             check_number("vol_threshold", self.vol_threshold)
         if self.orders is not None:
             check_orders(self.orders, self.market, batch=True)
-        examples = {
-            "action": Categorical,
-            "observation": Compact,
-            "reward": NetAdvantage,
-            "execution": Simple,
-            "impact": Impact,
-        }
-        kinds = Action, Observation, Reward, Execution, Impact | None
-        for (name, example), kind in zip(examples.items(), kinds, strict=True):
+        for name, kind, example in (
+            ("action", Action, Categorical),
+            ("observation", Observation, Compact),
+            ("reward", Reward, NetAdvantage),
+            ("execution", Execution, Simple),
+            ("impact", Impact | None, Impact),
+        ):
             part = getattr(self, name)
             if not isinstance(part, kind):
                 raise InputError(

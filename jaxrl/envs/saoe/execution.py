@@ -86,7 +86,7 @@ class Exchange(Execution):
             whole = jnp.floor(ratio(shares + slack, lot)) * lot
             return jnp.where((lot > 0) & (shares > 0), whole, shares)
 
-        def work(carry: Any, bar: Any) -> tuple[Any, Any]:
+        def deal_bar(carry: Any, bar: Any) -> tuple[Any, Any]:
             (left, cash), (slot, bar, cap, running_cap) = carry, bar
             ask = slice_of(asked, left, slot, slots, lot)
             ask = jnp.where(bar.tradable & (ask > _NEGLIGIBLE), ask, 0)
@@ -107,7 +107,7 @@ class Exchange(Execution):
 
         by_bar = jnp.cumsum(bars.inside), bars, cap, self._running_cap(env, order, bars)
         cash = None if self.cash is None else self.cash + cash_flow(env, state)
-        (left, _), (asks, allowed, fills) = jax.lax.scan(work, (asked, cash), by_bar)
+        (left, _), (asks, allowed, fills) = jax.lax.scan(deal_bar, (asked, cash), by_bar)
         fees = self._fee(fills * bars.price, self._fee_rate(order, allowed, bars.volume))
         return Step(asked, asks.sum(), state.position - asked + left, fills, fees)
 
@@ -140,8 +140,10 @@ class Exchange(Execution):
     def validate(self, env: "Saoe") -> None:
         for name in ("open_cost", "close_cost"):
             check_number(name, getattr(self, name), high=1)
-        for name in ("min_cost", "impact_cost", "holdings", *["cash"] * (self.cash is not None)):
+        for name in ("min_cost", "impact_cost", "holdings"):
             check_number(name, getattr(self, name), high=1e18)
+        if self.cash is not None:
+            check_number("cash", self.cash, high=1e18)
         for name in ("trade_unit", "limit_threshold", "cumulative_threshold"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), low=1e-12)
@@ -160,7 +162,8 @@ def cash_flow(env: "Saoe", state: SaoeState) -> Float[Array, ""]:
 def slice_of(total: Array, left: Array, slot: Array, slots: Array, lot: Array) -> Array:
     """What slot number `slot`, from 1, asks to keep `total` on an even pace, in whole lots."""
     behind = total * slot / slots - (total - left)
-    # Half a lot is common. It must go to the even number on every device, whatever the rounding.
+    # Being exactly half a lot behind is common. Such a tie must round to the even number of lots on
+    # every device, so it is recognised despite floating-point error.
     halves = jnp.round(ratio(2 * behind, lot))
     is_tie = abs(halves * lot / 2 - behind) <= 2 * jnp.finfo(behind.dtype).eps * total
     lots = jnp.round(jnp.where(is_tie, halves / 2, ratio(behind, lot)))

@@ -25,9 +25,10 @@ _PERCENT = BASIS_POINTS / 100
 class CostAndRisk(Saoe):
     """`Saoe` with two objectives, the cost and the risk of Almgren and Chriss (2000).
 
-    In per cent of the order and its square, with the sum over the step's bars:
+    The first is `Saoe`'s reward, in per cent of the order. The second is minus the variance of what
+    is still held, in squared per cent, summed over the step's bars:
 
-        reward = [the part `reward`, in basis points / 100, -Σ (volatility share still held)²]
+        reward = [reward in basis points / 100, -Σ (volatility * share still held)²]
 
     Attributes:
         origin: The `reference_point`, if any.

@@ -73,6 +73,7 @@ def _counterparts(market: Market, earlier: Market) -> np.ndarray:
 
 
 def _rows_before(market: Market, earlier: Market) -> np.ndarray:
+    """The rows of `earlier` with each instrument's last traded days before `market` begins."""
     counterparts, rows = _counterparts(market, earlier), [np.zeros(0, int)]
     traded, dates = ~np.asarray(earlier.suspended).all(1), np.asarray(earlier.date)
     for number in np.unique(market.instrument):

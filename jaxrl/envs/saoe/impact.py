@@ -22,9 +22,9 @@ class Impact(Part):
     """Almgren and Chriss's linear costs, in basis points of the bar's price.
 
     They are paid on top of the recorded prices, which never change. For a model of your own,
-    subclass it and define `slippage`.
+    subclass it and define `slippage`. Each share of a fill pays:
 
-        cost = half_spread + temporary fill / bar's volume + permanent dealt before / day's volume
+        half_spread + temporary * fill / bar's volume + permanent * dealt before / day's volume
 
     A bar counts as at least a tenth of the day's mean bar.
 

@@ -102,7 +102,10 @@ def _summarize(
     position: Array,
     priced: bool = False,
 ) -> Metrics:
-    """`total` sums an array by tick into records. `priced` gives prices even with no fill."""
+    """`total` sums an array `[ticks]` into the records: one for each bar or step, or one in all.
+
+    With `priced`, a record has its bar's price and advantage even if nothing was dealt there.
+    """
     order, fills = state.order, over_the_day(env, state, state.history.fills)
     bars = env.bars(order, order.start_tick, state.cur_tick)
     fees = total(over_the_day(env, state, state.history.fees))

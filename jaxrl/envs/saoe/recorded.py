@@ -32,6 +32,8 @@ class Fills(struct.PyTreeNode):
 
 
 class _Dealt(Execution):
+    """Deals the recorded shares, whatever is asked."""
+
     shares: Array
     fees: Array
 
@@ -43,6 +45,8 @@ class _Dealt(Execution):
 
 
 class _Paid(Impact):
+    """Charges the recorded slippage."""
+
     paid: Any = None
 
     def slippage(self, env: Saoe, state: SaoeState, bars: Bars, *_: Any) -> Array:
@@ -59,11 +63,11 @@ def replay(env: Saoe, fills: Fills, strategy: Any = None) -> Backtest:
 
 @jax.jit
 def _replay(env: Saoe, agent: Agent, fills: Fills) -> Backtest:
-    def one(its: Any) -> Backtest:
+    def one(row: Any) -> Backtest:
         as_dealt = env.replace(
-            execution=_Dealt(its.shares, its.fees), impact=_Paid(paid=its.slippage)
+            execution=_Dealt(row.shares, row.fees), impact=_Paid(paid=row.slippage)
         )
-        result = work(as_dealt, agent, jax.tree.map(lambda x: x[None], its.orders), key)
+        result = work(as_dealt, agent, jax.tree.map(lambda x: x[None], row.orders), key)
         return jax.tree.map(lambda leaf: leaf[0], result)
 
     key = jax.random.key(0)
@@ -72,6 +76,6 @@ def _replay(env: Saoe, agent: Agent, fills: Fills) -> Backtest:
 
 @jax.jit
 def fills_of(env: Saoe, states: SaoeState) -> Fills:
-    """Those of a batch of simulated orders, with the slippage of `env`."""
+    """The fills of a batch of simulated orders, with the slippage that `env` would charge."""
     bars = jax.vmap(env.tick_metrics)(states)
     return Fills(states.order, bars.deal_amount, bars.trade_cost, bars.slippage)

@@ -102,7 +102,10 @@ def joined(*batches: Tree) -> Tree:
 
 
 def stacked(batches: Sequence[Order]) -> Order:
-    """Leaves `[batches, orders]`. A batch is repeated, so its orders are about equally likely."""
+    """Batches of any sizes as leaves `[batches, orders]`, each repeated to fill its row.
+
+    A row holds eight repeats or more, so a last, partial one hardly favours its orders in a draw.
+    """
     sizes = {len(batch.day) for batch in batches}
     size = max(sizes) * (1 if len(sizes) == 1 else 8)
     return jax.tree.map(lambda *parts: np.stack([np.resize(x, size) for x in parts]), *batches)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from jaxrl import envs
+from jaxrl.analysis.saoe.baselines import backtest_baselines
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.backtests import warn_of_no_past
@@ -49,7 +50,7 @@ class _Workflow(Workflow[AnalyzeConfig]):
         result = jax.device_get(replay(env, fills))
         report.describe(env.market, {"filled": result.state.order})
         warn_of_no_past(env.market, fills.orders)
-        played = {"your fills": result} | report.standard(env, result.state.order)
+        played = {"your fills": result} | backtest_baselines(env, result.state.order)
         return report.write(run, config, env, played, "Your orders")
 
 

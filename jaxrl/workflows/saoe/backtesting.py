@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxrl import envs
 from jaxrl.algorithms.ppo import Policy
+from jaxrl.analysis.saoe.baselines import backtest_baselines
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe import features
@@ -61,7 +62,7 @@ class _Workflow(Workflow[BacktestConfig]):
 
     def settle(self, config: BacktestConfig, given: Given) -> tuple[BacktestConfig, Given]:
         config, with_qlibs = qlib_settings.settled(config, given)
-        if trained := _training_run(config):  # which has its own action and observation
+        if trained := _training_run(config):  # its action and observation prevail over qlib's
             return costs.settled(config, training.WORKFLOW.config_of(trained)), given
         return costs.settled(config), with_qlibs
 
@@ -74,14 +75,12 @@ class _Workflow(Workflow[BacktestConfig]):
         if trained := _training_run(config):
             return _of_run(config, trained, given)
         market = data.read_market(config, config.seed)
-        orders, step = (
-            data.read_orders(config, market, config.seed),
-            data.step_length(config, market),
-        )
+        orders = data.read_orders(config, market, config.seed)
+        step = data.step_length(config, market)
         options = costs.env_options(config, market) | {"observation": saoe.FullHistory()}
         if config.policy is not None:
-            trunk, params = qlib_policy.read_network(Path(config.policy).expanduser())
-            options["action"] = saoe.Categorical(qlib_policy.num_actions(params) - 1, finish=True)
+            trunk, params = qlib_policy.read_network(config.policy)
+            options["action"] = qlib_policy.action_of(params)
         options = training.parts_of(given)._options(options)
         env: Any = envs.make("saoe", market=market, ticks_per_step=step, **options)
         if config.policy is None:
@@ -102,7 +101,7 @@ class _Workflow(Workflow[BacktestConfig]):
         report.describe(env.market, {"backtest": orders})
         warn_of_no_past(env.market, orders)
         played = {} if policy is None else {report.POLICY: backtest_in_batches(env, policy, orders)}
-        return report.write(run, config, env, played | report.standard(env, orders), "Backtest")
+        return report.write(run, config, env, played | backtest_baselines(env, orders), "Backtest")
 
 
 def _training_run(config: BacktestConfig) -> Run | None:
@@ -112,9 +111,9 @@ def _training_run(config: BacktestConfig) -> Run | None:
 
 
 def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
+    """The backtest of a training run's policy, on that run's bars unless `config` gives others."""
     job = training.WORKFLOW.reopen(run, given)
-    study = job.data
-    saved, trained, (*learnt, _) = study.inputs, study.config, study.folds[-1]
+    saved, trained, fold = job.data.inputs, job.data.config, job.data.folds[-1]
     if config.ticks_per_step not in (None, saved.ticks_per_step):
         raise InputError(f"{run.path} was trained with {saved.ticks_per_step} ticks per step")
     market = data.read_market(config, config.seed, fallback=saved.market)
@@ -137,8 +136,9 @@ def _of_run(config: BacktestConfig, run: Run, given: Given) -> _Job:
         orders = joined(*(saved.orders[part] for part in ("test", "train", "validation")))
         orders = between_dates(orders, market, config.first_date, config.last_date)
     else:
-        orders = study.folds[-1].test
-    overlap = np.intersect1d(dates_of(joined(*learnt), saved.market), dates_of(orders, market))
+        orders = fold.test
+    seen = dates_of(joined(fold.train, fold.validation), saved.market)
+    overlap = np.intersect1d(seen, dates_of(orders, market))
     if len(overlap) and market.synthetic == saved.market.synthetic:
         warnings.warn(
             f"the policy was trained or chosen on {len(overlap):,} of these dates, which flatters "

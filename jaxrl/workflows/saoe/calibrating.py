@@ -12,10 +12,9 @@ from jaxrl.analysis.estimates import Estimate
 from jaxrl.analysis.saoe import impact, spread
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.clock import bar_length
 from jaxrl.envs.saoe.recorded import Fills
 from jaxrl.readers.saoe.trades import load_quotes
-from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
 from jaxrl.runs.given import Given
 from jaxrl.workflows.saoe import costs, data, plots, report
@@ -53,9 +52,9 @@ def calibrate(config: CalibrateConfig) -> Run:
 
 class _Found(NamedTuple):
     env: saoe.Saoe
-    spreads: dict[str, Estimate]  # by source, the surest last
+    spreads: dict[str, Estimate]  # by source, the most reliable last
     fills: Fills | None
-    fits: list[impact.Fit]
+    fits: list[impact.Fit]  # the one to keep first
 
 
 class _Workflow(Workflow[CalibrateConfig]):
@@ -71,8 +70,7 @@ class _Workflow(Workflow[CalibrateConfig]):
         env: Any = envs.make("saoe", market=market, ticks_per_step=market.max_ticks)
         spreads = {"bars": spread.implied(market)}
         if config.quotes is not None:
-            options = {name: getattr(config, f"quote_{name}") for name in data.FILE_OPTIONS}
-            quotes = load_quotes(config.quotes, market, timezone=config.timezone, **options)
+            quotes = load_quotes(config.quotes, market, **data.file_options(config, "quote"))
             spreads["quotes"] = spread.quoted(*quotes)
         elif market.bid is not None and market.ask is not None:
             day, tick = np.nonzero(~np.asarray(market.suspended))
@@ -87,14 +85,14 @@ class _Workflow(Workflow[CalibrateConfig]):
     def work(self, run: Run, config: CalibrateConfig, inputs: _Found) -> dict[str, Any]:
         env, spreads, fills, fits = inputs
         report.describe(env.market, {} if fills is None else {"filled": fills.orders})
-        minutes = (bar_seconds(env.market) or 60) / 60
+        minutes = bar_length(env.market) / 60
         rows: list[Any] = [(source, "half_spread", *x, np.nan) for source, x in spreads.items()]
         for fit in fits:
             for name, estimate in fit.settings.items():
                 values = np.multiply(estimate, minutes if name == "half_life" else 1)
                 rows.append((f"fills, {fit.model}", costs.FLAGS[name], *values, fit.error))
         table = pd.DataFrame(rows, columns=["source", "setting", "value", "low", "high", "misfit"])
-        write_csv(table.assign(**report.label(env.market)), run.path / "costs.csv")
+        report.save(table, env.market, run.path / "costs.csv")
         print("In basis points, or minutes for a half-life, with 95% intervals clustered by date:")
         print(table.to_string(index=False, na_rep="", float_format="{:.4g}".format))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from jaxrl.core.checks import check_choice
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.clock import bar_length
 from jaxrl.envs.saoe.impact import MODELS
 from jaxrl.runs import Run
 
@@ -119,22 +119,19 @@ def settled(config: Config, fallback: CostConfig = USUAL) -> Config:
 
 
 def env_options(config: CostConfig, market: saoe.Market) -> dict[str, Any]:
-    """The keywords of `jaxrl.make`."""
+    """The costs as keywords of `jaxrl.make`."""
     costs = _given(USUAL) | _given(config)  # an older run lacks the newer settings
-    costs["half_life"] *= 60 / (bar_seconds(market) or 60)
+    costs["half_life"] *= 60 / bar_length(market)  # from minutes to bars
     model = MODELS[costs["impact"]]
     exchange: Any = {name: costs[name] or (None if name in _LIMITS else 0.0) for name in _EXCHANGE}
+    impact = {name: costs[flag] for name, flag in FLAGS.items() if hasattr(model, name)}
+    reward = {name: costs[name] for name in ("unfilled_penalty", "risk_aversion", "benchmark")}
+    is_exchange = costs["execution"] == "exchange"
     return {
         "vol_threshold": costs["vol_threshold"] or None,
-        "impact": model(
-            **{name: costs[flag] for name, flag in FLAGS.items() if hasattr(model, name)}
-        ),
-        "reward": saoe.NetAdvantage(
-            *(costs[x] for x in ("unfilled_penalty", "risk_aversion", "benchmark"))
-        ),
-        "execution": saoe.Exchange(**exchange)
-        if costs["execution"] == "exchange"
-        else saoe.Simple(),
+        "impact": model(**impact),
+        "reward": saoe.NetAdvantage(**reward),
+        "execution": saoe.Exchange(**exchange) if is_exchange else saoe.Simple(),
     }
 
 

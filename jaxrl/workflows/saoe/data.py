@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.clock import bar_length
 from jaxrl.envs.saoe.market import with_features_of
 from jaxrl.envs.saoe.orders import within_bars
 from jaxrl.envs.saoe.splits import between_dates
@@ -19,7 +19,9 @@ from jaxrl.runs.descriptions import checksum
 
 FILE = "inputs.npz"
 _STEP_SECONDS = 1800
+# Every table has these. Those of the orders, fills and quotes have a prefix, as in order_sheet.
 FILE_OPTIONS = ("date_format", "encoding", "decimal", "header_line", "sheet")
+# The keywords of `load_bars`.
 READING = (
     *("timezone", "source_timezone", "stamp", "session", "missing", "columns", "features"),
     *("volume_unit", "price_unit", "factor", "instruments", "extra_features", *FILE_OPTIONS),
@@ -128,15 +130,21 @@ class Inputs(NamedTuple):
 def given_flags(config: BarsConfig, *names: str) -> list[str]:
     """The flags of those settings among `names` that are not at their defaults."""
     usual = DataConfig()
-    if config.volume_unit == 1:  # as every run of the first release has it
+    if config.volume_unit == 1:  # the default that runs of format 1 recorded
         usual = DataConfig(volume_unit=1)
     given = [name for name in names if getattr(config, name, None) != getattr(usual, name)]
     return [f"--{name.replace('_', '-')}" for name in given]
 
 
+def file_options(config: BarsConfig, prefix: str) -> dict[str, Any]:
+    """The keywords with which to read the table whose settings begin with `prefix`."""
+    own = {name: getattr(config, f"{prefix}_{name}") for name in FILE_OPTIONS}
+    return own | {"timezone": config.timezone}
+
+
 def read_market(config: BarsConfig, seed: int, fallback: saoe.Market | None = None) -> saoe.Market:
     """The user's bars or, with none, `fallback` or a synthetic market."""
-    options = {name: getattr(config, name) for name in READING}
+    options: Any = {name: getattr(config, name) for name in READING}
     folder = getattr(config, "feature_data", None)
     if config.data is None:
         if flags := given_flags(config, *READING, "feature_data"):
@@ -157,9 +165,9 @@ def read_orders(config: DataConfig, market: saoe.Market, seed: int) -> saoe.Orde
     if config.orders is None:
         orders = saoe.generate_orders(market, seed, size=config.order_size, window=config.window)
     else:
-        options = {name: getattr(config, f"order_{name}") for name in (*FILE_OPTIONS, "unmatched")}
+        options = file_options(config, "order")
         orders = saoe.load_orders(
-            config.orders, market, window=config.window, timezone=config.timezone, **options
+            config.orders, market, window=config.window, unmatched=config.order_unmatched, **options
         )
     orders = within_bars(orders, *config.window_bars) if config.window_bars else orders
     return between_dates(orders, market, config.first_date, config.last_date)
@@ -178,11 +186,11 @@ def read_periods(config: DataConfig, market: saoe.Market, seed: int) -> list[sao
 def step_length(config: BarsConfig, market: saoe.Market) -> int:
     if config.ticks_per_step is not None:
         return config.ticks_per_step
-    return max(1, round(_STEP_SECONDS / (bar_seconds(market) or 60)))
+    return max(1, round(_STEP_SECONDS / bar_length(market)))
 
 
 def save_inputs(inputs: Inputs, run: Run, seed: int | None = None) -> None:
-    """Copy them into `run`. With the `seed` of a synthetic market, a checksum stands in for it."""
+    """Copy `inputs` into `run`. Of a synthetic market, only its `seed` and a checksum are kept."""
     arrays: dict[str, Any] = {}
     facts: dict[str, Any] = {"ticks_per_step": inputs.ticks_per_step}
     parts: dict[str, Any] = {"market": inputs.market} if seed is None else {}
@@ -206,7 +214,7 @@ def load_inputs(run: Run) -> Inputs:
             parts.setdefault(part, {})[name] = jax.device_put(saved[key])
         ticks_per_step = facts.pop("ticks_per_step")
         if "seed" in facts:
-            market = read_market(DataConfig(), facts["seed"])
+            market = synthetic(facts["seed"])
         else:
             names: Any = {k: tuple(x) if isinstance(x, list) else x for k, x in facts.items()}
             market = saoe.Market(**parts.pop("market"), **names)

@@ -36,7 +36,7 @@ class FillsConfig(data.BarsConfig):
 def read_fills(config: FillsConfig, market: saoe.Market) -> Fills | None:
     if config.fills is None:
         return None
-    options = {name: getattr(config, f"fill_{name}") for name in (*data.FILE_OPTIONS, "unmatched")}
+    options = data.file_options(config, "fill")
     return load_fills(
-        config.fills, market, window=config.window, timezone=config.timezone, **options
+        config.fills, market, window=config.window, unmatched=config.fill_unmatched, **options
     )

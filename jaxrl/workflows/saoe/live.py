@@ -14,7 +14,7 @@ import pandas as pd
 from jaxrl.core.checks import check_choice, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.clock import bar_seconds, parse_span
+from jaxrl.envs.saoe.clock import bar_length, parse_span
 from jaxrl.envs.saoe.history import with_history
 from jaxrl.envs.saoe.market import format_date
 from jaxrl.envs.saoe.recorded import Fills, replay
@@ -30,7 +30,13 @@ _STALE_DAYS = 30
 
 @dataclasses.dataclass(frozen=True)
 class LiveOrder:
-    """`amount` is in shares, and `window` has two times of day; by default, the whole day."""
+    """An order for `next_quantity`.
+
+    Attributes:
+        amount: In shares.
+        instrument: One of the run's. It may be left out if the run has only one.
+        window: The times of day from and until which to trade. By default, the whole day.
+    """
 
     date: Any
     side: Literal["buy", "sell"]
@@ -77,32 +83,35 @@ def next_quantity(
     if not folder.finished:
         raise InputError(f"{folder.path} is not a finished run of jaxrl saoe train")
     saved_at = (folder.path / "summary.json").stat().st_mtime_ns
-    desk = _desk(folder.path.absolute(), saved_at, _Held(network), _Held(parts))
+    desk = _desk(folder.path.absolute(), saved_at, _ById(network), _ById(parts))
     if schedule is None and desk.advice != "policy":
         warnings.warn(f"{folder.path} recommends {desk.advice}, not its policy", stacklevel=2)
         desk.advice = "policy"  # once is enough
     return desk.decide(order, bars, fills, now, desk.policy if schedule is None else schedule)
 
 
-class _Held:
-    """Makes a key of an object that may hold arrays."""
+class _ById:
+    """A cache key for an object that cannot be hashed, because it may hold arrays."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
     def __hash__(self) -> int:
-        return 0
+        return id(self.value)
 
     def __eq__(self, other: Any) -> bool:
         return self.value is other.value
 
 
 @functools.lru_cache(maxsize=8)
-def _desk(path: Any, _: int, network: _Held, parts: _Held) -> "_Desk":
+def _desk(path: Any, saved_at: int, network: _ById, parts: _ById) -> "_Desk":
+    """`saved_at` is only part of the key, so that a new run in the same folder is loaded afresh."""
     return _Desk(training.WORKFLOW.open(path), Given(parts.value, None, network.value))
 
 
 class _Desk:
+    """A loaded run, with the work that later calls can reuse."""
+
     def __init__(self, run: Run, given: Given) -> None:
         job = training.WORKFLOW.reopen(run, given)
         self.policy = training.WORKFLOW.policy_of(run, job)
@@ -110,6 +119,7 @@ class _Desk:
         self.timezone = training.WORKFLOW.config_of(run).timezone
         self.advice = run.summary.get("recommended", "policy")
         self.past = functools.cache(self._past)
+        # By instrument: the earlier days that were last given, and what `_morning` made of them.
         self.mornings: dict[Any, tuple[bytes, saoe.Market]] = {}
 
     def decide(self, order: LiveOrder, bars: Any, fills: Any, now: Any, strategy: Any) -> Decision:
@@ -133,12 +143,11 @@ class _Desk:
             raise InputError(f"the window {order.window} has no bar, or begins after a fill")
         if shares[0, closed + 1 :].any():
             raise InputError("a fill is later than the bars reach; give those bars, or now=")
-        one = saoe.Order(*np.array([[0, order.amount, order.side == "buy", start, end]]).T)
+        direction = saoe.BUY if order.side == "buy" else saoe.SELL
+        batch = saoe.Order(np.zeros(1, int), float(order.amount), direction, start, end)
+        so_far = Fills(batch, shares, fees=0 * shares, slippage=0 * shares)
         env = self.env.replace(market=market)
-        strategy = training.for_any_day(strategy, env)
-        asked = replay(
-            env, Fills(one, shares, 0 * shares, 0 * shares), strategy
-        ).state.history.asked
+        asked = replay(env, so_far, training.for_any_day(strategy, env)).state.history.asked
 
         width = env.ticks_per_step
         step = np.clip(closed, start, end - 1) // width
@@ -158,11 +167,14 @@ class _Desk:
         rows = np.flatnonzero(market.instrument == names.index(instrument))
         past = jax.tree.map(lambda leaf: leaf[rows], market)
         past = past.replace(instrument=0 * past.instrument, instrument_names=(instrument,))
-        return past, Clock(past, bar_seconds(market) or 60, self.timezone)
+        return past, Clock(past, bar_length(market), self.timezone)
 
 
 def _morning(clock: Clock, days: np.ndarray, values: np.ndarray, past: saoe.Market) -> saoe.Market:
-    """The last day alone, with what earlier ones tell of it, and stand-ins for its own bars."""
+    """The last of `days` before it opens, with the usual volume and volatility of earlier ones.
+
+    Its bars are flat stand-ins, which `Clock.with_bars` replaces at each call.
+    """
     values = values.copy()
     values[-1], values[-1, :, 0] = 0, past.price[-1, 0]
     market = jax.device_get(with_history(clock.market(days, values), past))

@@ -19,13 +19,17 @@ from jaxrl.workflows.plots import abbreviate_counts, panels
 _EXAMPLES, _BINS = 4, 15
 
 
+def titled(title: str, market: saoe.Market) -> str:
+    return f"{title} on synthetic data" if market.synthetic else title
+
+
 def learning(
     run: Run, market: saoe.Market, chosen_updates: pd.Series, yardsticks: Sequence[Yardstick]
 ) -> None:
-    """With several policies, each line is their mean."""
+    """The rewards in training and in validation. With several policies, each line is their mean."""
     rows = pd.DataFrame(run.metrics).set_index("update")
     validated, chosen = rows.dropna(subset="validation_return"), rows.loc[chosen_updates]
-    title = "Learning" + (" on synthetic data" if market.synthetic else "")
+    title = titled("Learning", market)
     with panels(run.path / "learning.png", title, 1, 2) as (training, validation):
         training.plot(rows["env_steps"], rows["episode_return"], "0.4")
         training.set(xlabel="env steps", ylabel="reward in training, with sampled actions")
@@ -49,17 +53,13 @@ def comparison(
     names = list(table["strategy"])
     with panels(path, f"{title}: {net}, in bp", 1, 3) as (means, leads, spread):
         for number, row in enumerate(table.to_dict("records")):
-            for axes, name in [(means, "net"), (leads, "lead")][: 1 + bool(number)]:
+            color, nets = f"C{number}", orders[row["strategy"]]["reward"]
+            # The first strategy has no lead over itself.
+            for axes, name in [(means, "net"), (leads, "lead")] if number else [(means, "net")]:
                 margin = np.nan_to_num(row[f"{name}_high"] - row[name])
-                axes.errorbar(
-                    row[name], number, xerr=margin, fmt="o", capsize=4, color=f"C{number}"
-                )
-            low, *middle, high = orders[row["strategy"]]["reward"].quantile(
-                [0.05, 0.25, 0.75, 0.95]
-            )
-            spread.hlines(
-                [number] * 2, (low, middle[0]), (high, middle[1]), f"C{number}", lw=(1.5, 8)
-            )
+                axes.errorbar(row[name], number, xerr=margin, fmt="o", capsize=4, color=color)
+            lows, highs = nets.quantile([0.05, 0.25]), nets.quantile([0.95, 0.75])
+            spread.hlines([number] * 2, lows, highs, color, lw=(1.5, 8))
         leads.axvline(0, color="0.4", linewidth=1)
         means.set_xlabel("mean net, with 95% interval")
         leads.set_xlabel(f"paired lead of {names[0]}, with 95% interval")
@@ -72,13 +72,12 @@ def comparison(
 def impact(path: Path, market: saoe.Market, fills: Fills, fits: Sequence[Fit]) -> None:
     """What fills paid and what each model gives, by their size and by how much came before."""
     shares, volume = np.asarray(fills.shares), np.asarray(market.volume)[fills.orders.day]
+    before, day_volume = shares.cumsum(1) - shares, volume.sum(1, keepdims=True)
     across = {
         "fill, % of its bar's volume": 100 * shares / np.maximum(volume, shares + 1e-9),
-        "dealt before, % of the day's volume": 100
-        * (shares.cumsum(1) - shares)
-        / (volume.sum(1, keepdims=True) + 1e-9),
+        "dealt before, % of the day's volume": 100 * before / (day_volume + 1e-9),
     }
-    title = "Cost against the bar's price" + (" on synthetic data" if market.synthetic else "")
+    title = titled("Cost against the bar's price", market)
     costs = pd.DataFrame({"paid": fits[0].costs[0]} | {fit.model: fit.costs[1] for fit in fits})
     with panels(path, title, 1, 2) as grid:
         for axes, (name, values) in zip(grid, across.items(), strict=True):
@@ -92,7 +91,8 @@ def impact(path: Path, market: saoe.Market, fills: Fills, fits: Sequence[Fit]) -
 
 def schedules(path: Path, title: str, env: saoe.Saoe, played: Mapping[str, saoe.Backtest]) -> None:
     """A few orders, spread over the batch: what each strategy had dealt, over the day's price."""
-    market, orders = env.market, next(iter(played.values())).state.order
+    first = next(iter(played))
+    market, orders = env.market, played[first].state.order
     examples = np.unique(np.linspace(0, len(orders.day) - 1, _EXAMPLES).astype(int))
     shape = (2, 2) if len(examples) == _EXAMPLES else (len(examples), 1)
     with panels(path, title, *shape) as grid:
@@ -102,12 +102,7 @@ def schedules(path: Path, title: str, env: saoe.Saoe, played: Mapping[str, saoe.
             for name, result in played.items():
                 state = jax.tree.map(lambda leaf, index=index: leaf[index], result.state)
                 dealt = np.asarray(env.tick_metrics(state).ffr)[ticks].cumsum()
-                axes.plot(
-                    ticks,
-                    100 * dealt,
-                    label=name,
-                    linewidth=2.4 if name == next(iter(played)) else 1.1,
-                )
+                axes.plot(ticks, 100 * dealt, label=name, linewidth=2.4 if name == first else 1.1)
             prices = axes.twinx()
             prices.plot(
                 ticks, np.asarray(market.price)[order.day, ticks], "0.55", lw=0.8, label="price"

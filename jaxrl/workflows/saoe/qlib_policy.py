@@ -34,11 +34,12 @@ def load_qlib_policy(path: str | os.PathLike[str], env: saoe.Saoe) -> Policy:
     Nothing in the file is run. The network's kind and sizes follow from its weights. `env` needs
     `observation=saoe.FullHistory()`, and the features and number of actions it was trained with.
     """
-    network, params = read_network(Path(path).expanduser())
+    network, params = read_network(path)
     return policy_for(env, network, params, str(path))
 
 
 def policy_for(env: saoe.Saoe, network: QlibRecurrent, params: Any, source: str) -> Policy:
+    """The greedy policy with `params`. Raises `InputError` if they do not fit `env`."""
     features, actions = len(params["trunk"]["market_embedding"]["kernel"]), num_actions(params)
     if env.market.features.shape[-1] != features or env.action_space != Discrete(actions):
         raise InputError(
@@ -56,9 +57,15 @@ def num_actions(params: Any) -> int:
     return len(params["action"]["bias"])
 
 
-def read_network(path: Path) -> tuple[QlibRecurrent, Any]:
-    """The trunk, and the parameters of it and of its heads."""
-    tensors = read_tensors(path)
+def action_of(params: Any) -> saoe.Categorical:
+    """qlib's action, with as many choices as these weights have."""
+    return saoe.Categorical(num_actions(params) - 1, finish=True)
+
+
+def read_network(path: str | os.PathLike[str]) -> tuple[QlibRecurrent, Any]:
+    """The network in a `.pth` file, and its parameters with those of the action and value heads."""
+    tensors = read_tensors(Path(path).expanduser())
+    # qlib's DQN keeps its network under "model", and has no critic.
     actor = "model" if "model.layer_out.0.weight" in tensors else "actor"
 
     def linear(pattern: str) -> dict[str, np.ndarray]:

@@ -21,10 +21,11 @@ def applied(config: Any, path: Path) -> Any:
 
 
 def settled(config: Any, given: Given) -> tuple[Any, Given]:
-    """With the parts and the network of `config.qlib_config`, which have no flags."""
+    """`given` gains the parts and the network of `config.qlib_config`, since no flag sets those."""
     if config.qlib_config is None:
         return config, given
-    if config.data is None:  # the command line has applied the file already, under its own flags
+    # The command line has applied the file already, and so has data. A call from Python has not.
+    if config.data is None:
         out = {} if config.out is None else {"out": config.out}
         config = dataclasses.replace(applied(config, config.qlib_config), **out)
     found = _read(config, config.qlib_config)

@@ -1,14 +1,14 @@
 """The report of every command: each strategy on the same orders, as files and on screen."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxrl.analysis.saoe.baselines import RULE, baselines
+from jaxrl.analysis.saoe.baselines import RULE
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.backtests import backtest_in_batches
 from jaxrl.envs.saoe.market import format_date
 from jaxrl.envs.saoe.splits import dates_of
 from jaxrl.readers.tables.files import write_csv
@@ -40,13 +40,8 @@ def span(market: saoe.Market, orders: saoe.Order) -> str:
     return f"{format_date(int(dates.min()))} to {format_date(int(dates.max()))}"
 
 
-def label(market: saoe.Market) -> dict[str, str]:
-    """The column that marks every table from a synthetic market."""
-    return {"data": "synthetic"} if market.synthetic else {}
-
-
-def standard(env: saoe.Saoe, orders: saoe.Order) -> dict[str, saoe.Backtest]:
-    return {name: backtest_in_batches(env, each, orders) for name, each in baselines(env).items()}
+def save(table: pd.DataFrame, market: saoe.Market, path: Path) -> None:
+    write_csv(results.marked(table, market), path)
 
 
 def write(
@@ -57,22 +52,23 @@ def write(
     title: str,
     **columns: Any,
 ) -> dict[str, Any]:
-    """Write `FILES`, print the comparison, and return the summary's entries."""
+    """Write `FILES`, print the comparison, and return the summary's entries.
+
+    The first strategy in `played` is compared with the others. `columns` are added to orders.csv.
+    """
     tables = {name: results.result_table(env, x).assign(**columns) for name, x in played.items()}
     comparison, breakdown = results.comparison_table(tables), results.breakdown_table(tables)
     rows = [table.assign(strategy=name, order=table.index) for name, table in tables.items()]
-    for name, table in (
-        ("orders", pd.concat(rows)),
-        ("comparison", comparison),
-        ("breakdown", breakdown),
-    ):
-        write_csv(table.assign(**label(env.market)), run.path / f"{name}.csv")
-    for name, result in played.items() if getattr(config, "export_fills", False) else ():
+    save(pd.concat(rows), env.market, run.path / "orders.csv")
+    save(comparison, env.market, run.path / "comparison.csv")
+    save(breakdown, env.market, run.path / "breakdown.csv")
+    if getattr(config, "export_fills", False):
         (run.path / "fills").mkdir(exist_ok=True)
-        file = run.path / "fills" / f"{name.split(' (')[0].lower().replace(' ', '-')}.csv"
-        write_csv(results.fills_table(env, result).assign(**label(env.market)), file)
+        for name, result in played.items():
+            file = f"{name.split(' (')[0].lower().replace(' ', '-')}.csv"
+            save(results.fills_table(env, result), env.market, run.path / "fills" / file)
 
-    title += " on synthetic data" if env.market.synthetic else ""
+    title = plots.titled(title, env.market)
     net = "your own reward"
     if isinstance(env.reward, saoe.NetAdvantage):
         net = f"the advantage over the {_PRICES[env.reward.benchmark]} price"
@@ -81,10 +77,11 @@ def write(
     _print_notes(env, comparison, net)
     plots.comparison(run.path / "comparison.png", title, net, comparison, tables)
     plots.schedules(run.path / "schedules.png", title, env, played)
+    strategies = results.marked(comparison, env.market).set_index("strategy")
     return {
         "synthetic": env.market.synthetic,
         **({"mean_return": comparison["net"].iloc[0]} if POLICY in played else {}),
-        "strategies": comparison.assign(**label(env.market)).set_index("strategy").to_dict("index"),
+        "strategies": strategies.to_dict("index"),
     }
 
 
@@ -119,11 +116,11 @@ def _print_breakdown(breakdown: pd.DataFrame, comparison: pd.DataFrame) -> None:
     shown = breakdown[
         breakdown.groupby(["by", "strategy"])["group"].transform("size").between(2, _GROUPS_PRINTED)
     ]
-    own, its = (shown[shown["strategy"] == each] for each in (name, rival))
-    columns = {"orders": list(own["orders"]), "net": _intervals(own, "net")}
+    own, rivals = (shown[shown["strategy"] == each] for each in (name, rival))
     if len(own):
         print(f"By group, for {name}:")
-        columns[f"lead over {rival}"] = _intervals(its, "lead")
+        columns = {"orders": list(own["orders"]), "net": _intervals(own, "net")}
+        columns[f"lead over {rival}"] = _intervals(rivals, "lead")
         print(pd.DataFrame(columns, list(own["group"])).to_string())
 
 

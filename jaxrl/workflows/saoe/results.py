@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.clock import DAY, bar_seconds, format_clock
+from jaxrl.envs.saoe.clock import DAY, bar_length, format_clock
 from jaxrl.envs.saoe.market import format_date
 from jaxrl.envs.saoe.recorded import fills_of
 
@@ -28,7 +28,6 @@ def result_table(env: saoe.Saoe, result: saoe.Backtest) -> pd.DataFrame:
     tick = np.arange(market.max_ticks)
     window = (tick >= order.start_tick[:, None]) & (tick < order.end_tick[:, None])
     priced = (window & ~np.asarray(market.suspended)[order.day]).sum(1)
-
     volume = np.sum(np.asarray(market.volume)[order.day], 1, where=window)
 
     def signed(values: Any) -> Any:
@@ -61,7 +60,12 @@ def result_table(env: saoe.Saoe, result: saoe.Backtest) -> pd.DataFrame:
         "value": order.amount * state.twap_price,
         "size": order.amount / np.where(volume > 0, volume, np.nan),
     }
-    return pd.DataFrame(columns | ({"data": "synthetic"} if market.synthetic else {}))
+    return marked(pd.DataFrame(columns), market)
+
+
+def marked(table: pd.DataFrame, market: saoe.Market) -> pd.DataFrame:
+    """`table`, with a column that says so if it comes from a synthetic market."""
+    return table.assign(data="synthetic") if market.synthetic else table
 
 
 def fills_table(env: saoe.Saoe, result: saoe.Backtest) -> pd.DataFrame:
@@ -74,14 +78,13 @@ def fills_table(env: saoe.Saoe, result: saoe.Backtest) -> pd.DataFrame:
     order, shares = fills.orders[row], fills.shares[row, tick].astype(float)
     clocks: Any = market.time
     days = np.array(list(map(format_date, market.date.tolist())), "M8[s]")[order.day]
-    ends = clocks[order.day, order.end_tick - 1] + (bar_seconds(market) or 60)
+    ends = clocks[order.day, order.end_tick - 1] + bar_length(market)
     price = market.price[order.day, tick]
 
     def as_clock(seconds: np.ndarray) -> Any:
         distinct, places = np.unique(seconds, return_inverse=True)
-        return np.array(["24:00" if x == DAY else format_clock(x) for x in distinct.tolist()])[
-            places
-        ]
+        texts = ["24:00" if x == DAY else format_clock(x) for x in distinct.tolist()]
+        return np.array(texts)[places]
 
     columns = {
         "order": row,
@@ -120,9 +123,8 @@ def comparison_table(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
             row |= dict(zip((measure, f"{measure}_low", f"{measure}_high"), estimate, strict=True))
         worst = net.quantile(_TAIL, interpolation="lower")
         row |= {"orders": len(table), "dates": dates.max() + 1, "deviation": net.std()}
-        rows.append(
-            row | {"lead_deviation": lead.std(), "worst_5": worst, "tail": net[net <= worst].mean()}
-        )
+        row |= {"lead_deviation": lead.std(), "worst_5": worst, "tail": net[net <= worst].mean()}
+        rows.append(row)
     return pd.DataFrame(rows)
 
 

@@ -125,7 +125,7 @@ def train(
 
 
 def make_envs(config: TrainConfig, inputs: data.Inputs, given: Given) -> tuple[Any, Any]:
-    """The env for training, and the one for tests, which has the net for qlib's rewards."""
+    """The env for training, and the one for tests. There `NetAdvantage` replaces qlib's rewards."""
     check_choice("action", config.action, _ACTIONS)
     check_choice("reward", config.reward, ("net", *_QLIB_REWARDS))
     action = _ACTIONS[config.action]
@@ -155,7 +155,10 @@ def parts_of(given: Given) -> saoe.Parts:
 
 
 def for_any_day(strategy: Any, env: saoe.Saoe) -> Any:
-    """No weight depends on the length of a day, though the shape of a full history does."""
+    """`strategy`, made to accept the days of `env`, which may not be as long as those it knows.
+
+    A full history's shape depends on that length, but none of a policy's weights does.
+    """
     if not isinstance(strategy, Policy):
         return strategy
     return strategy.replace(observation_spaces=tuple(jax.tree.leaves(env.observation_space)))
@@ -182,12 +185,10 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         # None is kept for runs of format 1, where it means "whole-episodes" and "mean".
         chosen: Any = {"budget": config.budget or "steps", "choose_by": config.choose_by or "bound"}
         if config.init_from and _is_file(config.init_from) and config.qlib_network == "none":
-            network, params = qlib_policy.read_network(Path(config.init_from).expanduser())
-            action = saoe.Categorical(qlib_policy.num_actions(params) - 1, finish=True)
+            network, params = qlib_policy.read_network(config.init_from)
             chosen |= {"qlib_network": network.cell, "action": "categorical"}
-            given = given._replace(
-                env=parts_of(given).replace(action=parts_of(given).action or action)
-            )
+            action = parts_of(given).action or qlib_policy.action_of(params)
+            given = given._replace(env=parts_of(given).replace(action=action))
         return costs.settled(dataclasses.replace(config, **chosen)), given
 
     def recall(self, run: Run, given: Given, parts: tuple[str, ...] = givens.PARTS) -> Given:
@@ -227,10 +228,11 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         return job.data.report(run, state)
 
     def policy_of(self, run: Run, job: Job) -> Any:
+        """The run's policy: of several, the one that `Study.chosen` picks."""
         if not isinstance(job.trainer, Several):
             return job.trainer.load_policy(run)
         best = checkpoints.restore(run, job.trainer.template)[1]
-        return jax.device_put(job.data.each(best.policy)[job.data.chosen(best)])
+        return jax.device_put(job.data.unstacked(best.policy)[job.data.chosen(best)])
 
     def _warm_start(self, config: TrainConfig, trainer: Trainer, given: Given) -> WarmStart:
         source = Run(config.init_from)  # type: ignore[arg-type]
@@ -252,13 +254,10 @@ def _check(config: TrainConfig) -> None:
     check_choice("choose_by", config.choose_by, (None, "bound", "mean"))
     check_choice("budget", config.budget, (None, "steps", "whole-episodes"))
     learner = getattr(config, config.learner)
-    for owner, name in (
-        (learner, "total_steps"),
-        (learner, "num_envs"),
-        (config, "folds"),
-        (config, "seeds"),
-    ):
-        check_count(name, getattr(owner, name))
+    check_count("total_steps", learner.total_steps)
+    check_count("num_envs", learner.num_envs)
+    check_count("folds", config.folds)
+    check_count("seeds", config.seeds)
     check_count("folds times seeds", config.folds * config.seeds, high=_MOST_POLICIES)
     if config.folds * config.seeds > 1 and getattr(learner, "shard", False):
         raise InputError("--shard divides one policy's envs, so it takes one fold and one seed")
@@ -272,7 +271,8 @@ def _trainer(config: TrainConfig, env: saoe.Saoe, study: validation.Study) -> Tr
     network = QlibRecurrent(config.qlib_network) if is_qlib else config.network.build()
     last, scores = learner.num_updates(env), study.member_scores
     updates = [*range(last, 0, -max(1, last // _VALIDATIONS))]
-    if config.choose_by == "bound":  # with nothing to learn, the policy nearest its schedule wins
+    if config.choose_by == "bound":
+        # The first update's policy is almost its schedule, and should win if nothing can be learnt.
         updates = sorted({1, *updates})
     blanks = dict.fromkeys([validation.RETURN, study.score, *scores], math.nan)
     options: Any = {
@@ -280,7 +280,7 @@ def _trainer(config: TrainConfig, env: saoe.Saoe, study: validation.Study) -> Tr
         "labels": blanks | {"synthetic": int(env.market.synthetic)},
         "shown": ("episode_return", validation.RETURN),
     }
-    if not scores:
+    if len(study.members) == 1:
         return Trainer(env, learner, network, jax.random.key(config.seed), **options)
     folds, seeds = np.array(study.members).T
     orders = stacked([study.folds[fold].train for fold in folds])

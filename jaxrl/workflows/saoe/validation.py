@@ -8,11 +8,16 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxrl.analysis.saoe.baselines import RULE, Yardstick, assured, baselines
+from jaxrl.analysis.saoe.baselines import (
+    RULE,
+    Yardstick,
+    backtest_baselines,
+    baselines,
+    lower_bound,
+)
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.backtests import backtest_in_batches
 from jaxrl.envs.saoe.splits import Fold, joined
-from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.runs.trainer import Best
@@ -21,11 +26,16 @@ from jaxrl.workflows.saoe.report import POLICY
 
 RETURN, BOUND = "validation_return", "validation_lead_low"
 FILES = ("learning.png", "folds.csv")
+_PRINTED = ["fold", "seed", "tested", "validation_lead", "recommended", "test_lead_over_vwap"]
 
 
 @dataclasses.dataclass
 class Study:
-    """A policy for each fold and seed, which are its *members*, in that order."""
+    """The folds and seeds of a run, which trains a policy for each pair of them.
+
+    Attributes:
+        tested: The env in which policies are validated and tested.
+    """
 
     config: Any
     inputs: data.Inputs
@@ -34,15 +44,18 @@ class Study:
 
     @property
     def members(self) -> list[tuple[int, int]]:
+        """The fold and seed of each policy, in the order in which they are stacked."""
         seeds = range(self.config.seed, self.config.seed + self.config.seeds)
         return [(fold, seed) for fold in range(len(self.folds)) for seed in seeds]
 
     @property
     def score(self) -> str:
+        """The metric by which a snapshot is chosen."""
         return BOUND if self.config.choose_by == "bound" else RETURN
 
     @property
     def member_scores(self) -> list[str]:
+        """The metrics that hold each member's own score, if there are several."""
         names = [f"score_fold_{fold + 1}_seed_{seed}" for fold, seed in self.members]
         return names if len(names) > 1 else []
 
@@ -50,16 +63,18 @@ class Study:
     def yardsticks(self) -> list[Yardstick]:
         return [Yardstick.of(self.tested, fold.validation) for fold in self.folds]
 
-    def each(self, tree: Any) -> list[Any]:
+    def unstacked(self, tree: Any) -> list[Any]:
+        """Each member's part of `tree`, which has a leading axis only if there are several."""
         if len(self.members) == 1:
             return [tree]
         tree = jax.device_get(tree)
         return [jax.tree.map(lambda x, n=n: x[n], tree) for n in range(len(self.members))]
 
     def measure(self, policies: Any, _: int) -> Row:
-        pairs = zip(self.members, self.each(policies), strict=True)
-        returns, leads = zip(*(self.yardsticks[x[0]].measure(y) for x, y in pairs), strict=True)
-        scores = list(map(assured, leads)) if self.score == BOUND else returns
+        pairs = zip(self.members, self.unstacked(policies), strict=True)
+        measured = [self.yardsticks[fold].measure(policy) for (fold, _), policy in pairs]
+        returns, leads = zip(*measured, strict=True)
+        scores = list(map(lower_bound, leads)) if self.score == BOUND else returns
         means = {RETURN: float(np.mean(returns)), self.score: float(np.mean(scores))}
         return means | dict(zip(self.member_scores, scores, strict=False))
 
@@ -69,7 +84,8 @@ class Study:
         return len(self.members) - seeds + int(np.argmax(np.ravel(best.score)[-seeds:]))
 
     def report(self, run: Run, best: Best) -> dict[str, Any]:
-        env, policies, chosen = self.tested, self.each(best.policy), self.chosen(best)
+        env, policies, chosen = self.tested, self.unstacked(best.policy), self.chosen(best)
+        standard = [backtest_baselines(env, fold.test) for fold in self.folds]
         rows, tests, followed = [], [], []
         for (fold, seed), policy, update in zip(
             self.members, policies, np.ravel(best.update), strict=True
@@ -77,11 +93,10 @@ class Study:
             yardstick, orders = self.yardsticks[fold], self.folds[fold].test
             reward, lead = yardstick.measure(policy)
             advice = POLICY if lead.low > 0 else yardstick.best
-            tests.append(
-                {POLICY: backtest_in_batches(env, policy, orders)} | report.standard(env, orders)
-            )
-            followed.append(tests[-1][advice])
-            ahead = tests[-1][POLICY].total_reward - tests[-1]["VWAP"].total_reward
+            test = {POLICY: backtest_in_batches(env, policy, orders)} | standard[fold]
+            tests.append(test)
+            followed.append(test[advice])
+            ahead = test[POLICY].total_reward - test["VWAP"].total_reward
             rows.append(
                 {"fold": fold + 1, "seed": seed, "tested": report.span(env.market, orders)}
                 | {"chosen_update": int(update), RETURN: reward, "best_schedule": yardstick.best}
@@ -89,21 +104,13 @@ class Study:
                 | {"recommended": advice, "test_lead_over_vwap": float(ahead.mean())}
             )
         table, row = pd.DataFrame(rows), rows[chosen]
-        write_csv(table.assign(**report.label(env.market)), run.path / "folds.csv")
+        report.save(table, env.market, run.path / "folds.csv")
         plots.learning(run, env.market, table["chosen_update"], self.yardsticks)
 
         played, columns = {name: joined(*(x[name] for x in tests)) for name in tests[0]}, {}
         title = "Test orders"
         if len(rows) > 1:
-            shown = [
-                "fold",
-                "seed",
-                "tested",
-                "validation_lead",
-                "recommended",
-                "test_lead_over_vwap",
-            ]
-            print(table[shown].to_string(index=False, float_format="{:+z.2f}".format))
+            print(table[_PRINTED].to_string(index=False, float_format="{:+z.2f}".format))
             sizes = [len(each.total_reward) for each in followed]
             columns = {name: table[name].repeat(sizes).to_numpy() for name in ("fold", "seed")}
             played, title = played | {"recommendation": joined(*followed)}, "All folds and seeds"
