@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
-from jaxrl.core.rollouts import Agent, rollout
+from jaxrl.core.rollouts import is_playable, rollout
 from jaxrl.drawing.scene import scene_of
 from jaxrl.envs.locomotion.env import Locomotion, LocomotionState
 
@@ -82,7 +82,7 @@ def check_robot(env: Any) -> None:
 
 def _poses(env: Locomotion, motion: Any, seed: int) -> np.ndarray:
     """`[time, nq]`, up to the end of the first episode."""
-    if motion is None or isinstance(motion, Agent) or callable(motion):
+    if motion is None or is_playable(motion):
         reset_key, key = jax.random.split(jax.random.key(seed))
         state = jax.vmap(env.reset)(reset_key[None])
         states = rollout(env, motion, key, state=state).state
@@ -101,6 +101,6 @@ def _poses(env: Locomotion, motion: Any, seed: int) -> np.ndarray:
         )
     if is_state and motion.done.any():
         qpos = qpos[: np.argmax(motion.done) + 1]
-    if not (sound := (abs(qpos) < 1e9).all(1)).all():
-        raise InputError(f"the pose at step {np.argmin(sound)} is NaN or out of all bounds")
+    if not (usable := (abs(qpos) < 1e9).all(1)).all():
+        raise InputError(f"the pose at step {np.argmin(usable)} is NaN or out of all bounds")
     return qpos

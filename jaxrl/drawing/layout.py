@@ -48,7 +48,7 @@ def _window(scenes: dict[str, Scene], steps: np.ndarray, pixels: int, narrowest:
 
 
 def _frame(scene: Scene, step: int, dt: float, window: Window) -> Image.Image:
-    """With the time and the distance from the start. A robot whose episode is over stays, pale."""
+    """A picture with the time and the distance from the start. It is pale after the episode."""
     shown = min(step, len(scene.focus) - 1)
     image = render(scene, shown, window)
     if shown < step:

@@ -38,7 +38,7 @@ def _to_pixels(points: np.ndarray, scene: Scene, window: Window) -> np.ndarray:
 
 
 def _floor(scene: Scene, step: int, window: Window) -> Image.Image:
-    """Tiles of 1 m. From the side they are numbered; otherwise they bear the path so far."""
+    """Tiles of 1 m. A side view numbers them, and the others show the robot's path so far."""
     image = Image.new("RGB", window[:2], _SKY if scene.view == SIDE else _TILES[0])
     pen, focus = ImageDraw.Draw(image), scene.focus[step]
 
@@ -47,7 +47,7 @@ def _floor(scene: Scene, step: int, window: Window) -> Image.Image:
 
     across = window.width / window.pixels_per_meter
     along = window.height / window.pixels_per_meter / math.sin(math.radians(scene.view.elevation))
-    # Past this, which takes a robot flung far into the air, tiles are too small to see.
+    # Only a robot flung far into the air needs over 30 m of floor, whose tiles are then too small.
     reach = min(30, across if scene.view == SIDE else math.hypot(across / 2, along))
     xs, ys = (range(math.floor(at - reach), math.ceil(at + reach)) for at in focus[:2])
     square = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])

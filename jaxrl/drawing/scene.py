@@ -34,7 +34,7 @@ class Scene(NamedTuple):
 
     Attributes:
         focus: The point on the floor under the centre of mass, which the camera follows.
-        ends: Those of each capsule's axis, from `focus`.
+        ends: The two ends of each capsule's axis, measured from `focus`.
     """
 
     view: View
@@ -53,13 +53,15 @@ def scene_of(model: Any, qpos: Float[np.ndarray, "time nq"]) -> Scene:
     half_lengths = model.geom_size[geoms, 1] * capsule
     floor = model.geom_pos[model.geom_type == kinds.mjGEOM_PLANE.value, 2].sum()
     data, focus, ends = mujoco.MjData(model), [], []
-    for data.qpos in qpos:
+    for pose in qpos:
+        data.qpos = pose
         mujoco.mj_kinematics(model, data)
         x, y, _ = np.average(data.xipos, axis=0, weights=model.body_mass)
         centers = data.geom_xpos[geoms] - [x, y, floor]
         arms = data.geom_xmat[geoms, 2::3] * half_lengths[:, None]
         focus.append([x, y, 0])
         ends.append(np.stack([centers - arms, centers + arms], axis=1))
+    # A free robot has no sliding joints. A planar one that slides vertically is seen side on.
     slides = model.jnt_axis[model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE.value]
     view = OBLIQUE if not len(slides) else SIDE if slides[:, 2].any() else TOP
     # The walker's legs pass through each other, so the left one is drawn a little behind.
@@ -69,7 +71,7 @@ def scene_of(model: Any, qpos: Float[np.ndarray, "time nq"]) -> Scene:
 
 
 class Window(NamedTuple):
-    """What a picture shows: `top` m above the focus, and as much to its left as to its right."""
+    """A picture's size in pixels. It is centred on the focus, and reaches `top` m above it."""
 
     width: int
     height: int

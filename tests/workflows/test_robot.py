@@ -79,18 +79,21 @@ def test_a_policy_its_states_and_their_poses_give_one_picture(tmp_path):
     def policy(observation, mask, key):
         return np.array([-1.0, 0.0, 0.0])
 
+    class Acting:
+        act = staticmethod(policy)
+
     states = [env.reset(jax.random.key(0))]
     for _ in range(60):
         states.append(env.step(states[-1], policy(None, None, None)))
     states = jax.tree.map(lambda *leaves: np.stack(leaves), *states)
     fall = np.argmax(states.done)
     assert 5 < fall < 50
-    motions = policy, states, states.data["qpos"][: fall + 1], states.data["qpos"]
+    motions = Acting(), policy, states, states.data["qpos"][: fall + 1], states.data["qpos"]
     pictures = []
     for motion in motions:
         draw(env, motion, tmp_path / "strip.png", frames=3)
         pictures.append((tmp_path / "strip.png").read_bytes())
-    assert pictures[0] == pictures[1] == pictures[2] != pictures[3]
+    assert pictures[0] == pictures[1] == pictures[2] == pictures[3] != pictures[4]
 
 
 def test_robots_drawn_together_get_a_row_each_and_one_that_has_ended_pales(tmp_path):

@@ -62,8 +62,8 @@ class Locomotion(Env[LocomotionState]):
     gear_scale: ArrayLike = struct.field(default=1.0, kw_only=True)
     friction_scale: ArrayLike = struct.field(default=1.0, kw_only=True)
 
-    _robot: ClassVar[str]
-    _substeps: ClassVar[int]
+    _robot: ClassVar[str]  # the name of Gymnasium's model file
+    _substeps: ClassVar[int]  # steps of the physics in one of the env
     _observation_size: ClassVar[int]
     _derived: ClassVar[tuple[str, ...]] = ()  # the fields needed beside the pose and velocities
     _objective_names: ClassVar[tuple[str, ...]] = ("speed", "energy saved")
@@ -133,7 +133,7 @@ class Locomotion(Env[LocomotionState]):
     def _near_rest(
         self, key: PRNGKeyArray, scale: float, normal_velocities: bool = False
     ) -> LocomotionState:
-        """A start with noise in `qpos` and `qvel`: uniform within ±`scale`, unless normal."""
+        """A start with noise of size `scale` in `qpos` and `qvel`, which is uniform by default."""
         data = fields_at_rest(self.model, self._derived)
         uniform = functools.partial(jax.random.uniform, minval=-1)
         draws: dict[str, Any] = {
@@ -142,7 +142,7 @@ class Locomotion(Env[LocomotionState]):
         }
         for (name, draw), its_key in zip(draws.items(), jax.random.split(key), strict=True):
             data[name] += scale * draw(its_key, data[name].shape)
-        # Contact forces stay zero until the first step.
+        # Zero substeps update the derived fields. Contact forces stay zero until the first step.
         if stale := [name for name in self._derived if name != "cfrc_ext"]:
             given = {name: data[name] for name in (*CARRIED, *stale)}
             placed = self._advance(given, jnp.zeros(self.model.nu), 0, wanted=True)
@@ -164,7 +164,7 @@ class Locomotion(Env[LocomotionState]):
         scales = Scales(self.mass_scale, self.gear_scale, self.friction_scale)
         if self._back_end == "jax":
             return rigid.advance(self.model, data, control, substeps, wanted, scales)
-        # A traced scale cannot be refused, and must not be ignored.
+        # The other back ends cannot scale. `_validate` cannot see a traced scale, so it gives NaN.
         scaled = jnp.hstack(scales) != 1
         control = jnp.where(scaled.any(), jnp.nan, control)
         return BACK_ENDS[self._back_end](self.model, data, control, substeps, wanted)

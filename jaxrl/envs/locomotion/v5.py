@@ -54,6 +54,7 @@ class _Task(Locomotion):
 
     @property
     def _hidden(self) -> int:
+        """How many leading entries of `qpos` the observation leaves out."""
         return self._floor_axes * self.exclude_current_positions_from_observation
 
     def _reset(self, key: PRNGKeyArray) -> LocomotionState:
@@ -263,7 +264,7 @@ class _SpeedAndEnergy(_Task):
 
 
 class _TwoGains(_Task):
-    """Energy is a third objective or, without `cost_objective`, a cost in each of the two."""
+    """Two objectives from `_gains`. Energy is a third if `cost_objective`, or a cost in both."""
 
     cost_objective: bool = struct.field(False, default=True)
 
