@@ -12,7 +12,7 @@ from jaxrl.algorithms.pgmorl.selection import METHODS
 from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.workflows.pgmorl import preset
 
-EXACT = 28631.01
+EXACT = 28631.01  # the hypervolume of lqg2's exact front
 SEEDS = range(5)
 SETTINGS = preset("lqg2")
 

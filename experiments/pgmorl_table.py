@@ -49,6 +49,7 @@ def fronts(env: str) -> dict[Path, np.ndarray]:
 def row(env: str) -> str:
     runs = []
     for file, points in fronts(env).items():
+        # The first line is the header that `keep` wrote.
         steps, seconds = (float(word) for word in file.read_text().split()[1:5:3])
         volume = hypervolume(points, np.zeros(points.shape[1]))
         runs.append((volume, sparsity(points), len(points), steps / 1e6, seconds / 60))

@@ -12,7 +12,7 @@ from jaxrl.algorithms import pgmorl
 from jaxrl.envs import registry
 from jaxrl.envs.classic import DeepSeaTreasure
 from jaxrl.runs import on_metrics
-from jaxrl.workflows.pgmorl import TrainConfig, job, preset, train
+from jaxrl.workflows.pgmorl import InterpolateConfig, TrainConfig, interpolate, job, preset, train
 from jaxrl.workflows.training import NetworkConfig
 
 
@@ -121,3 +121,8 @@ def test_a_run_writes_the_originals_files_and_resumes_exactly(tmp_path, monkeypa
 
     flags = (run.path / "args.txt").read_text()
     assert parsed(monkeypatch, flags) == dataclasses.replace(config, out=None)
+
+
+def test_interpolate_refuses_a_seed_that_would_wrap_round(tmp_path):
+    with pytest.raises(jaxrl.InputError, match="seed must be a whole number from 0"):
+        interpolate(InterpolateConfig(run=tmp_path, seed=2**32))

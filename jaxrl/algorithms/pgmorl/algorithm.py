@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -13,7 +13,7 @@ from jaxtyping import PRNGKeyArray
 from jaxrl.algorithms.learner import OptimizerFactory, adam
 from jaxrl.algorithms.pgmorl import bookkeeping, pareto
 from jaxrl.algorithms.pgmorl.front import Front
-from jaxrl.algorithms.pgmorl.selection import METHODS
+from jaxrl.algorithms.pgmorl.selection import METHODS, Method
 from jaxrl.algorithms.pgmorl.state import PGMORLInfo, PGMORLState, join, take
 from jaxrl.algorithms.pgmorl.tasks import Evaluation, Offspring, Stretch, in_groups, train_tasks
 from jaxrl.algorithms.ppo import PPO, PPOState
@@ -25,8 +25,9 @@ from jaxrl.core.simplex import Weights, grid_size, weight_grid
 # By the number of objectives. The cost of an exact hypervolume grows steeply with both.
 _ARCHIVE_LIMITS = {2: 1000, 3: 1000, 4: 500, 5: 200, 6: 100, 7: 60, 8: 40}
 _MAX_GRID = 10_000
-_LONGEST_STRETCH = 16  # of iterations, each of which leaves a copy of every task's policy
-_POLISHING_STRIDE, _POLISHING_RATE = 8, 0.003  # iterations from one start, and share of the rate
+_LONGEST_STRETCH = 16  # iterations in one compiled call; each keeps a copy of every task's policy
+_POLISHING_STRIDE = 8  # iterations, after which polishing restarts the tasks from the front
+_POLISHING_RATE = 0.003  # as a share of the learning rate
 
 
 def _static(default: Any) -> Any:
@@ -36,10 +37,13 @@ def _static(default: Any) -> Any:
 class PGMORL(struct.PyTreeNode):
     """Prediction-guided multi-objective RL (Xu et al., 2020), which trains a front of policies.
 
-    A *task* is a policy that PPO trains for one weighting of the objectives. After a warm-up with a
-    grid of weights, each generation fits a curve for every kept policy and objective, from the
-    objective's weight w to the change of its return. It then picks tasks one by one, each time the
-    one whose predicted returns most improve the front:
+    A *task* is a policy that PPO trains for one weighting of the objectives, and each update of it
+    gives an *offspring*. The *archive* keeps the offspring that no other dominates. The
+    *population* keeps those from which later tasks may start, which are its *members*.
+
+    After a warm-up with a grid of weights, each generation fits a curve for every member and
+    objective, from the objective's weight w to the change of its return. It then picks tasks one by
+    one, each time the one whose predicted returns most improve the front:
 
         change(w) = amplitude tanh(slope (w - center) / 2) + level
         quality = hypervolume - sparsity_weight sparsity
@@ -78,8 +82,8 @@ class PGMORL(struct.PyTreeNode):
         restart_episodes: Begin each generation with fresh episodes, as published. Otherwise a
             task's new policy takes over the episodes under way. That suits rollouts which are much
             shorter than an episode, since each update then sees every stage of one.
-        mending_share: With "gaps" or "volume", this last share of the generations only closes the
-            front's holes, and leaves its ends and its height alone.
+        mending_share: With "gaps" or "volume", this last share of the generations aims only at the
+            front's holes, and does not try to widen the front or push it outward.
         polishing_share: This last share of the iterations is one generation, in which the tasks
             keep restarting from the front's own policies beside its widest gaps. They learn at
             0.3% of `ppo.learning_rate`. It never shortens the warm-up.
@@ -105,9 +109,7 @@ class PGMORL(struct.PyTreeNode):
         normalize_observations=True,
         initial_deviation=1.0,  # the warm-up must find every kind of behaviour on the front
     )
-    selection: Literal["prediction-guided", "moead", "random", "ra", "pfa", "gaps", "volume"] = (
-        _static(METHODS[0])
-    )
+    selection: Method = _static("prediction-guided")
     warmup_iterations: int = _static(60)
     generation_iterations: int = _static(10)
     weight_step: float | None = _static(None)
@@ -227,9 +229,10 @@ class PGMORL(struct.PyTreeNode):
     def _iterations(
         self, state: PGMORLState, env: Env, at_most: int
     ) -> Iterator[tuple[PGMORLState, PGMORLInfo]]:
-        """Iterations from one compiled call, which ends where the graph gets its next nodes.
+        """The state and the record after each iteration of one compiled call.
 
-        It uses `state` up, and only the last of the new ones can be trained further.
+        The call stops early where the archive is next due to take in offspring. It may overwrite
+        `state.tasks`, and only the last state that it yields can be trained further.
         """
         total, first = self.num_updates(env), state.iteration
         _, start, end = self._generation_of(first, total)
@@ -261,7 +264,8 @@ class PGMORL(struct.PyTreeNode):
         misses = np.linalg.norm(returns - state.assignment.predicted, axis=1)
         state = bookkeeping.record_iteration(self, state, tasks, returns, total, weights)
         front = bookkeeping.archive_rows(self, state)[1]
-        whole = state.iteration == start + self.generation_iterations
+        # A prediction is for the end of a generation of full length.
+        is_predicted = state.iteration == start + self.generation_iterations
         return state, PGMORLInfo(
             generation=generation,
             generation_ended=state.iteration == end,
@@ -270,7 +274,7 @@ class PGMORL(struct.PyTreeNode):
             sparsity=pareto.sparsity(front),
             front_size=len(front),
             population_size=len(state.population),
-            prediction_error=_finite_mean(misses) if whole else math.nan,
+            prediction_error=_finite_mean(misses) if is_predicted else math.nan,
             diverged=int(np.isnan(returns).any(1).sum()),
             value_loss=_finite_mean(new.info.value_loss),
             entropy=_finite_mean(new.info.entropy),
@@ -325,6 +329,7 @@ class PGMORL(struct.PyTreeNode):
         for name, count in steps.items():
             if grid_size(size, (count or 1) - 1) > _MAX_GRID:
                 raise InputError(f"this {name} makes a grid of over {_MAX_GRID:,} weights")
+        # Building the grids refuses a step that does not fit them.
         self.warmup_weights(size)
         if size > 2:
             weight_grid(size, self._grid_step(size) / 2)

@@ -63,33 +63,36 @@ def record_iteration(
 ) -> PGMORLState:
     """Take in the `tasks` after one more of `total` iterations, with their evaluated `returns`.
 
-    `weights` are those that trained them in the env's units, if the assignment's are in others.
+    If the assignment's weights are for scaled returns, `weights` gives them for raw ones, which is
+    how the archive reports them.
     """
     offspring = Pool(
         learners_of(tasks), returns, state.assignment.weights, np.full(len(returns), -1)
     )
     _, start, end = settings._generation_of(state.iteration, total)
-    for_users = offspring if weights is None else offspring.replace(weights=weights)
+    reported = offspring if weights is None else offspring.replace(weights=weights)
     state = state.replace(
         tasks=tasks,
-        recent=join(state.recent, for_users.without_optimizers()),
+        recent=join(state.recent, reported.without_optimizers()),
         offspring_returns=np.concatenate([state.offspring_returns, returns[None]]),
     )
     polishing_start = settings._polishing_start(total)
+    ended = state.iteration == end
+    # Only the last offspring of each stride becomes a node of the graph.
     is_node = (state.iteration - start) % settings._stride(start, total) == 0
     if is_node and start < polishing_start:
         state = state.replace(pending=join(state.pending, offspring))
-    if state.scale.size and start == 0 and (is_node or state.iteration == end):
-        state = state.replace(scale=_scale_of(state.offspring_returns, state.iteration == end))
-    if state.iteration == end and not state.origin.size:
+    if state.scale.size and start == 0 and (is_node or ended):
+        state = state.replace(scale=_scale_of(state.offspring_returns, final=ended))
+    if ended and not state.origin.size:
         state = state.replace(origin=_origin_below(state))
-    if is_node or state.iteration == end:
+    if is_node or ended:
         state = state.replace(
             archive=updated_archive(settings, state), recent=emptied(state.recent)
         )
-    if state.iteration == end:
+    if ended:
         state = _next_generation(settings, state, total)
-    if (is_node or state.iteration == end) and polishing_start <= state.iteration < total:
+    if (is_node or ended) and polishing_start <= state.iteration < total:
         state = _next_to_polish(state)
     return state
 
@@ -117,17 +120,20 @@ def _reached(offspring_returns: np.ndarray) -> Points:
     return np.concatenate([front, last[np.isfinite(last).all(1)]])
 
 
-def _scale_of(offspring_returns: np.ndarray, for_good: bool) -> np.ndarray:
-    """Each objective's range on the front, or where that is none, among all offspring."""
+def _scale_of(offspring_returns: np.ndarray, final: bool) -> np.ndarray:
+    """Each objective's range on the front or, failing that, among all offspring.
+
+    One that has never varied gets 0 for now. In the `final` scale it gets its magnitude, or else 1.
+    """
     scale = np.zeros(offspring_returns.shape[-1])
     everyone = np.concatenate(offspring_returns)
     everyone = everyone[np.isfinite(everyone).all(1)]
     if len(everyone):
         for guess in np.ptp(_reached(offspring_returns), axis=0), np.ptp(everyone, axis=0):
             scale = np.where(scale > 0, scale, guess)
-    if for_good:
+    if final:
         scale = np.where(scale > 0, scale, abs(everyone).max(0, initial=0))
-    return np.where(scale > 0, scale, float(for_good))
+    return np.where(scale > 0, scale, float(final))
 
 
 def _origin_below(state: PGMORLState) -> np.ndarray:

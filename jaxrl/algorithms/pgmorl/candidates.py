@@ -18,6 +18,7 @@ def candidates(
 
 
 def _fanned(graph: Graph, nodes: np.ndarray, count: int) -> tuple[np.ndarray, Weights]:
+    """For two objectives: evenly spaced angles around each member's own weights."""
     first, second = graph.weights[nodes].T
     angles = (np.arctan2(second, first)[:, None] + _MAX_TURN * np.linspace(-1, 1, count)).ravel()
     weights = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -29,6 +30,7 @@ def _fanned(graph: Graph, nodes: np.ndarray, count: int) -> tuple[np.ndarray, We
 def _drawn(
     graph: Graph, nodes: np.ndarray, count: int, grid: Weights, random: np.random.Generator
 ) -> tuple[np.ndarray, Weights]:
+    """For more: each member's own weights, and then nearby ones from `grid` in a random order."""
     own = unit_sum(graph.weights[nodes])
     near = graph.weights[nodes] @ unit_length(grid).T > np.cos(_MAX_TURN) + 1e-12
     members, places = np.nonzero(near)

@@ -1,5 +1,6 @@
 """Policies between the points of a front (Xu et al., 2020, section 3.4)."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from jaxtyping import Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from jaxrl.algorithms.pgmorl import families, pareto
-from jaxrl.algorithms.pgmorl.front import Front
+from jaxrl.algorithms.pgmorl.front import Front, evaluator
 from jaxrl.algorithms.pgmorl.state import join, take
 from jaxrl.algorithms.policy import Policy
 from jaxrl.core import Env
@@ -19,7 +20,7 @@ from jaxrl.core.errors import InputError
 
 MAX_BLENDS = 100_000
 _SEARCHED_PAIRS, _SEARCHED_SHARES, _SEARCH_ROUNDS = 8, 16, 3
-_BLENDS_AT_ONCE = _SEARCHED_PAIRS * _SEARCHED_SHARES  # one size for all play, so one compilation
+_BLENDS_AT_ONCE = _SEARCHED_PAIRS * _SEARCHED_SHARES  # every batch has this size, to compile once
 
 
 class Blends(NamedTuple):
@@ -32,10 +33,14 @@ class Blends(NamedTuple):
 
 
 class ContinuousFront:
-    """A front with its gaps filled, by blending the parameters of neighbours in one family.
+    """A front whose gaps are filled by blends of its policies (Xu et al., 2020).
 
-    Nothing says that a blend does as well as its parents, so every return here comes from play:
-    the mean of the `num_episodes` episodes that `key` gives.
+    A *family* is a set of policies with similar parameters. Two neighbours in one are blended as:
+
+        parameters = (1 - share) first + share second
+
+    A blend need not do as well as its parents, so every return here is measured: it is the mean
+    over the `num_episodes` episodes that `key` gives.
 
     Attributes:
         front: The given front, with its returns in those episodes.
@@ -52,13 +57,12 @@ class ContinuousFront:
         discount: float = 1.0,
     ) -> None:
         front.best()  # refuses an empty one
-        self._options = env, key, num_episodes, discount
+        self._returns_of = evaluator(env, key, num_episodes, discount)
         self.front, rows = front, np.arange(len(front))
         self._own = self._play(rows, rows, np.zeros(len(rows)))
-        self.front = Front(self._own.returns, front.weights, front.policies, front.origin)
+        self.front = dataclasses.replace(front, returns=self._own.returns)
         self.families = families.find_families(front.policies)
-        span = np.ptp(front.returns, axis=0)
-        self._units = np.where(span > 0, span, 1)
+        self._units = pareto.ranges(front.returns)
         self._pairs = families.neighbours(front.returns / self._units, self.families)
 
     def blend(self, first: ArrayLike, second: ArrayLike, share: ArrayLike) -> Policy:
@@ -78,6 +82,7 @@ class ContinuousFront:
         The front's own policies take part, with a `share` of 0.
         """
         check_count("count", count, high=MAX_BLENDS)
+        origin = self.front._known_origin()
         gaps = np.diff(self.front.returns[self._pairs] / self._units, axis=1)[:, 0]
         lengths = np.nan_to_num(np.linalg.norm(gaps, axis=1))
         found = self._own
@@ -88,7 +93,7 @@ class ContinuousFront:
             first, second = self._pairs.repeat(numbers, axis=0).T
             found = join(found, self._play(first, second, shares))
         found = take(found, pareto.front_indices(found.returns))
-        return take(found, (found.returns >= self.front.origin).all(1))
+        return take(found, (found.returns >= origin).all(1))
 
     def search(
         self, weights: ArrayLike | None = None, *, target: Sequence[float | None] | None = None
@@ -103,6 +108,8 @@ class ContinuousFront:
         score = self._score(weights, target)
         found, shares = self._own, np.linspace(0, 1, _SEARCHED_SHARES)
         if len(self._pairs):
+            # Take the pairs that would score best if returns blended linearly. Then play a grid of
+            # shares for each, and narrow it round by round around its best.
             start, end = self.front.returns[self._pairs.T, None]
             expected = score(start + np.linspace(0, 1, 101)[:, None] * (end - start)).max(1)
             first, second = self._pairs[np.argsort(-expected)[:_SEARCHED_PAIRS]].T
@@ -128,14 +135,12 @@ class ContinuousFront:
     def _score(
         self, weights: ArrayLike | None, target: Sequence[float | None] | None
     ) -> Callable[[np.ndarray], np.ndarray]:
-        size = len(self._units)
         if target is None:
-            self.front.best(weights)  # checks them
-            scale = np.ones(size) if weights is None else np.asarray(weights, float)
+            scale = self.front._checked(weights)
             return lambda returns: returns @ scale
         if weights is not None:
             raise InputError("give weights or a target, but not both")
-        aim = np.array(target, float)
+        aim, size = np.array(target, float), len(self._units)
         if aim.shape != (size,) or np.isinf(aim).any() or np.isnan(aim).all():
             raise InputError(
                 f"target needs {size} entries, one per objective: finite returns, or None for some"
@@ -144,13 +149,9 @@ class ContinuousFront:
         return lambda returns: -(((returns - aim) / self._units)[..., given] ** 2).sum(-1)
 
     def _play(self, first: np.ndarray, second: np.ndarray, share: np.ndarray) -> Blends:
-        env, key, num_episodes, discount = self._options
         count, returns = len(share), []
         for start in range(0, count, _BLENDS_AT_ONCE):
             rows = np.minimum(np.arange(start, start + _BLENDS_AT_ONCE), count - 1)
-            unplayed = take(self.front.returns, first[rows])
             policies = self.blend(first[rows], second[rows], share[rows].clip(0, 1))
-            batch = Front(unplayed, unplayed, policies, self.front.origin)
-            played = batch.reevaluate(env, key, num_episodes=num_episodes, discount=discount)
-            returns.append(played.returns)
-        return Blends(first, second, share, np.concatenate(returns)[:count])
+            returns.append(self._returns_of(policies))
+        return Blends(first, second, share, np.concatenate(returns, dtype=float)[:count])

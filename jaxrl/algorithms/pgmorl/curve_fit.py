@@ -123,6 +123,7 @@ def _step(
     curvature = softness * (share + (1 - share) * softness**2)
     hessian = samples.reduce(jacobian[:, None] * (jacobian * curvature))
 
+    # A parameter is held at its bound if the gradient would push it beyond.
     low = np.array([[0], [0.1], [-5], [-max_level]])
     high = np.stack(np.broadcast_arrays(limit, 20, 5, max_level))
     free = ~np.where(gradient > 0, parameters <= low, parameters >= high)

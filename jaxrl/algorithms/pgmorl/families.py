@@ -33,7 +33,7 @@ def find_families(policies: Policy) -> Int[np.ndarray, " policies"]:
 
 def neighbours(returns: Points, families: np.ndarray) -> Int[np.ndarray, "pairs 2"]:
     """The rows that lie next to each other within a family, for returns in like units."""
-    # A front is a sheet, which is seen whole from the direction in which all objectives rise.
+    # No point of a front hides another when it is seen along (1, 1, ...), so project along that.
     across = np.linalg.svd(np.ones((1, returns.shape[1])))[2][1:]
     pairs = set()
     for family in np.unique(families):
@@ -51,9 +51,8 @@ def _cells(places: Float[np.ndarray, "points dimensions"]) -> np.ndarray:
         return np.column_stack([order[:-1], order[1:]])
     if count <= dimensions + 1:
         return np.arange(count)[None]
-    return scipy.spatial.Delaunay(
-        places, qhull_options="QJ"
-    ).simplices  # QJ copes with points in one plane
+    # The option QJ copes with points that lie in one plane.
+    return scipy.spatial.Delaunay(places, qhull_options="QJ").simplices
 
 
 def _cosines(rows: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The result of a run: policies to choose from, and what each achieves."""
 
 import dataclasses
+import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -52,15 +53,12 @@ class Front:
             weights: `[objectives]`, on raw returns; by default equal.
             at_least: The lowest acceptable return for some objectives, by their index from 0.
         """
-        size = self.returns.shape[1]
-        scale = np.ones(size) if weights is None else np.asarray(weights, float)
-        if scale.shape != (size,) or not np.isfinite(scale).all():
-            raise InputError(f"weights needs {size} finite numbers, one per objective")
+        scale = self._checked(weights)
         allowed = np.isfinite(self.returns).all(1)
         if not allowed.any():
             raise InputError(f"the front is empty: no policy got above the origin {self.origin}")
         for objective, floor in (at_least or {}).items():
-            check_count("each key of at_least", objective, low=0, high=size - 1)
+            check_count("each key of at_least", objective, low=0, high=len(scale) - 1)
             column = self.returns[:, objective]
             if not (allowed & (column >= floor)).any():
                 raise InputError(
@@ -77,23 +75,17 @@ class Front:
 
         The archive is chosen on the episodes that score it, which flatters it in a noisy env.
         """
-        check_count("num_episodes", num_episodes)
-        check_number("discount", discount, high=1)
+        play = evaluator(env, key, num_episodes, discount)
         if not len(self):
             return self
-        returns = in_groups(
-            Evaluation(env, key, discount, num_episodes),
-            self.policies,
-            at_most=max(1, _EPISODES_AT_ONCE // num_episodes),
-        )
-        return dataclasses.replace(self, returns=returns.astype(float))
+        return dataclasses.replace(self, returns=play(self.policies).astype(float))
 
     def hypervolume(self) -> float:
-        if not self.origin.size:
-            raise InputError("the origin is chosen when the warm-up ends, which it has not yet")
-        return pareto.hypervolume(self.returns, self.origin)
+        """As `pgmorl.hypervolume`, from `origin`."""
+        return pareto.hypervolume(self.returns, self._known_origin())
 
     def sparsity(self) -> float:
+        """As `pgmorl.sparsity`."""
         return pareto.sparsity(self.returns)
 
     def expected_utility(self, weights: ArrayLike | None = None) -> float:
@@ -103,3 +95,26 @@ class Front:
     def igd(self, true_front: ArrayLike) -> float:
         """As `pgmorl.igd`."""
         return pareto.igd(self.returns, true_front)
+
+    def _checked(self, weights: ArrayLike | None) -> np.ndarray:
+        size = self.returns.shape[1]
+        array = np.ones(size) if weights is None else np.asarray(weights, float)
+        if array.shape != (size,) or not np.isfinite(array).all():
+            raise InputError(f"weights needs {size} finite numbers, one per objective")
+        return array
+
+    def _known_origin(self) -> np.ndarray:
+        if not self.origin.size:
+            raise InputError("the origin is chosen when the warm-up ends, which it has not yet")
+        return self.origin
+
+
+def evaluator(
+    env: Env, key: PRNGKeyArray, num_episodes: int, discount: float
+) -> Callable[[Policy], pareto.Points]:
+    """A function from a batch of policies to their mean returns in the episodes of `key`."""
+    check_count("num_episodes", num_episodes)
+    check_number("discount", discount, high=1)
+    evaluation = Evaluation(env, key, discount, num_episodes)
+    at_most = max(1, _EPISODES_AT_ONCE // num_episodes)
+    return functools.partial(in_groups, evaluation, at_most=at_most)

@@ -1,18 +1,19 @@
-"""Selection with no model: aim at places along the front, and most where it has holes or ends.
+"""Selection with no model: tasks aim along the front, and mostly at its holes and ends.
 
-A front is a surface over the plane in which the objectives sum to zero, so a *place* is a return
-less its mean, and that mean is its *height*. Each task gets a target place, the member that is
-nearest to it and least behind the front, and weights that would hold the member on the front,
-turned toward the target. Noisy returns mislead this far less than they mislead fitted curves.
+A front is seen as a surface over the plane in which the objectives sum to zero. A point's *place*
+is its position in that plane, which is its returns less their mean. Each task gets a target place,
+and starts from a member of the population that is near the target and close to the front. Its
+weights are the front's normal there, turned toward the target. Noisy returns mislead this far less
+than they mislead fitted curves.
 
 Targets are spread evenly over the front, or else *by volume*: in proportion to the hypervolume that
 lies between each part of it and the origin, which is what pushing that part outward would add to.
 
-Both widen and raise the front, but seldom close a hole where it curves inward, since the members
-at such a hole's edges lie behind their neighbours. *Mending* aims at holes alone, and starts from
-the nearest member that is not dominated, so that each generation carries an edge further.
+Both ways seldom close a hole where the front curves inward, since the members at its edges lie
+behind their neighbours. *Mending* aims at holes alone, and starts from the nearest member that is
+not dominated, so that each generation carries an edge further.
 
-What is left is a staircase, because an update moves a policy's returns by chance as much as by aim.
+The front is then still a staircase, because an update moves a policy's returns largely at random.
 *Polishing* starts from the front's own policies on either side of a step, and takes small updates.
 """
 
@@ -22,12 +23,14 @@ from jaxrl.algorithms.pgmorl.pareto import Points
 from jaxrl.core.simplex import Weights, unit_length, unit_sum
 
 # Lengths are shares of the front's width.
-_SPACING = 0.04  # of the landmarks
-_SCATTER = 0.08  # of the targets around them
-_EVEN = 0.02  # what a place on the front counts for, beside the distance of one in a hole
-_SMOOTHING = 0.15  # over which the front's slope is fitted
-_PULL, _MOST_PULL, _JITTER = 6.0, 0.45, 0.06  # on the weights
-_MENDING_PULL, _POLISHING_PULL = 15.0, 0.3
+_SPACING = 0.04  # between landmarks, which are evenly spread points of the front
+_SCATTER = 0.08  # of probes around landmarks; the targets are drawn from among the probes
+_EVEN = 0.02  # a probe's chance follows its distance from the front, plus this
+_SMOOTHING = 0.15  # the distance over which the front's slope is fitted
+# The weights turn by a pull times the distance to the target, up to `_MOST_PULL`.
+_PULL, _MENDING_PULL, _MOST_PULL = 6.0, 15.0, 0.45
+_POLISHING_PULL = 0.3  # polishing always turns them by this much
+_JITTER = 0.06  # the standard deviation of the noise on them
 _LEAST_WEIGHT, _TINY = 0.02, 1e-9
 _PROBES, _MOST_LANDMARKS, _RAYS = 400, 200, 4000
 
@@ -119,7 +122,8 @@ def _targets(
     places = _place(front)
     outward = probes - places[((places**2).sum(1) - 2 * probes @ places.T).argmin(1)]
     distances = np.linalg.norm(outward, axis=1)
-    enclosed = (outward @ places.T).max(1) > (outward * probes).sum(1)  # and not past an end
+    # A probe is in a hole, and not past an end, if some of the front lies beyond it.
+    enclosed = (outward @ places.T).max(1) > (outward * probes).sum(1)
     chances = enclosed * distances**2 if mending and enclosed.any() else _EVEN + distances
     return probes[_drawn(chances, count, random)]
 
@@ -131,7 +135,7 @@ def _drawn(chances: np.ndarray, count: int, random: np.random.Generator) -> np.n
 
 
 def _normal(landmarks: Points, target: np.ndarray) -> np.ndarray:
-    """The weights under which the front is level near `target`."""
+    """The front's normal near `target`, as weights, from a plane fitted to nearby landmarks."""
     places = _place(landmarks)
     squares = ((places - target) ** 2).sum(1)
     trust = unit_sum(np.exp((squares.min() - squares) / (2 * _SMOOTHING**2)))

@@ -26,6 +26,7 @@ def choose(front: Points, candidates: Points, count: int, sparsity_weight: float
         scores[chosen] = -np.inf
         chosen.append(best := int(scores.argmax()))
         if entering[best]:
+            # Each other candidate loses the part of its gain that it shares with this one.
             point = candidates[best]
             entering &= enters(point[None], candidates)
             gains[entering] -= hypervolume_gains(front, np.minimum(candidates[entering], point))
@@ -34,7 +35,8 @@ def choose(front: Points, candidates: Points, count: int, sparsity_weight: float
 
 
 def enters(front: Points, points: Points) -> np.ndarray:
-    """Which `points` are above the origin and not dominated; beyond two objectives, clearly so."""
+    """Which `points` are above the origin and not dominated by `front`."""
+    # Beyond two objectives, differences of under 1e-5 are taken for ties.
     margin = 0 if front.shape[1] == 2 else 1e-5
     dominated = _covers(front, points - margin) & ~_covers(points + margin, front).T
     return (points >= 0).all(1) & ~dominated.any(0)
@@ -66,19 +68,24 @@ def hypervolume_gains(front: Points, points: Points) -> np.ndarray:
 
 
 def sparsities_with(front: Points, points: Points) -> np.ndarray:
-    """The sparsity of `front` after each of `points` alone has joined it and ousted those below."""
+    """The sparsity of `front` if each of `points` alone joined it, and ousted what it dominates.
+
+    The front's sum of squared gaps is corrected for each point, one objective at a time.
+    """
     size, totals = len(front), np.zeros(len(points))
     owner, ousted = np.divmod(np.flatnonzero(_covers(points, front)), max(size, 1))
     for column, new, sums in zip(front.T, points.T, _gap_sums(front).T, strict=True):
         # NaN pads both ends, so that the outermost points have no gap on their outer side.
         values = np.concatenate([[np.nan], np.sort(column), [np.nan]])
         places = np.argsort(np.argsort(column)) + 1
+        # Each run of ousted neighbours gives way to one gap, from `below` it to `above` it.
         keys = np.sort(owner * (size + 2) + places[ousted])
         firsts, lasts = (keys[np.diff(keys, **{end: -2}) != 1] for end in ("prepend", "append"))
         owners, below, above = firsts // (size + 2), firsts % (size + 2) - 1, lasts % (size + 2) + 1
         bridged = _squared(values[above] - values[below]) - (sums[above] - sums[below])
         totals += sums[-1] + np.bincount(owners, bridged, len(points))
 
+        # The new point then splits the gap in which it falls.
         upper = np.searchsorted(values[1:-1], new, side="right") + 1
         lower = upper - 1
         adjoining = above == upper[owners]

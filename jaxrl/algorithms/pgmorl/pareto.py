@@ -97,6 +97,12 @@ def least_crowded(front: Points, count: int) -> np.ndarray:
     return np.flatnonzero(kept)
 
 
+def ranges(points: Points) -> np.ndarray:
+    """Each objective's range, or 1 where it has none, to divide by."""
+    span = np.ptp(points, axis=0)
+    return np.where(span > 0, span, 1)
+
+
 def as_points(points: ArrayLike, num_objectives: int | None = None) -> Points:
     rows = np.asarray(points, float)
     if rows.shape == (0,):

@@ -71,5 +71,6 @@ def _radii(reach: Float[np.ndarray, "members edges"], weights: np.ndarray) -> np
         firsts = np.unique(kinds[order], return_index=True)[1]
         nearest = np.minimum.reduceat(reach[:, order], firsts, axis=1)
         needed = np.sort(nearest, axis=1)[:, _DISTINCT_WEIGHTS - 1]
+    # Beyond two objectives the radius stops at 1.6, even if it then takes in too few.
     radii = _FIRST_RADIUS * 2.0 ** np.arange(64 if weights.shape[1] == 2 else 5)
     return radii[np.searchsorted(radii[:-1], needed, side="right")]

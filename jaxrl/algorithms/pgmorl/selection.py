@@ -1,6 +1,6 @@
 """The ways to choose the next generation's tasks."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from jaxrl.core.simplex import Weights, unit_sum
 if TYPE_CHECKING:
     from jaxrl.algorithms.pgmorl.algorithm import PGMORL
 
-METHODS = ("prediction-guided", "moead", "random", "ra", "pfa", "gaps", "volume")
+Method = Literal["prediction-guided", "moead", "random", "ra", "pfa", "gaps", "volume"]
+METHODS = get_args(Method)
 
 
 class Choice(NamedTuple):
@@ -68,9 +69,10 @@ def _along_the_front(
     scale: np.ndarray | None,
 ) -> Choice:
     by_volume, mending = settings.selection == "volume", progress > 1 - settings.mending_share
-    unit = scale = np.ones(front.shape[1]) if scale is None else scale
-    if by_volume:  # the warm-up's ranges can reach far below the origin, where there is no volume
-        unit = np.where(front.max(0) > 0, front.max(0), scale)
+    scale = np.ones(front.shape[1]) if scale is None else scale
+    # The warm-up's ranges can reach far below the origin, where there is no volume. So "volume"
+    # measures in the front's own extent, and converts its weights back afterwards.
+    unit = np.where(front.max(0) > 0, front.max(0), scale) if by_volume else scale
     chosen, weights = gaps.aim(front / unit, members / unit, count, random, mending, by_volume)
     if by_volume:
         weights = unit_sum(weights * scale / unit)
@@ -98,18 +100,22 @@ def _by_prediction(
     size = len(origin)
     step = settings._grid_step(size)
     members, weights = candidates(graph, nodes, settings.num_candidates, step, random)
-    # A setting that the user gives is in the env's units, and one that is left out in the scale's.
-    if scale is None or (settings.max_change, settings.outlier_scale) != (None, None):
-        unit, limits = np.ones(size), (settings.max_change or 500.0, settings.outlier_scale or 20.0)
-    else:
+    # Our defaults are for returns divided by `scale`. The user's settings, and the paper's, are
+    # for raw returns.
+    if scale is not None and (settings.max_change, settings.outlier_scale) == (None, None):
         unit, limits = scale, (0.5, 0.02)
+    else:
+        unit, limits = np.ones(size), (settings.max_change or 500.0, settings.outlier_scale or 20.0)
     model = fit_model(graph.replace(returns=graph.returns / unit), nodes, origin / unit, *limits)
     predicted = graph.returns[nodes[members]] + unit * model.change(members, weights)
 
-    unit, cost = np.ones(size), settings.sparsity_weight
-    if cost is None:
-        unit, cost = (unit, 1.0) if scale is None else (scale, 1.0 if size == 2 else 3.0)
-    # Beyond the paper's three objectives the fits have too few samples, and alone they stall.
+    cost = settings.sparsity_weight
+    if scale is not None and cost is None:
+        unit, cost = scale, 1.0 if size == 2 else 3.0
+    else:
+        unit, cost = np.ones(size), 1.0 if cost is None else cost
+    # Beyond three objectives the fits have too few samples, and a run that follows only them
+    # stalls. So two thirds of the tasks are random there.
     guided = count // 3 if scale is not None and size > 3 else count
     chosen = greedy.choose((archive - origin) / unit, (predicted - origin) / unit, guided, cost)
     # Random tasks also stand in where candidates run out, and keep the batch at its compiled size.

@@ -61,8 +61,9 @@ class PGMORLState(struct.PyTreeNode):
         pending: Offspring that join graph and population when the generation ends.
         offspring_returns: Of every task after every iteration so far.
         origin: `[objectives]`; empty until the warm-up ends, if it is chosen from the data.
-        scale: `[objectives]`, the range of each in the warm-up, or zeros before that shows. Tasks
-            and graph have their weights in these units. Empty unless the PPO is unit-free.
+        scale: `[objectives]`, the range of each in the warm-up, or 0 until that is known. The
+            weights in the assignment and the graph are for returns divided by it. It is empty
+            unless the PPO is unit-free.
     """
 
     tasks: PPOState
@@ -119,6 +120,7 @@ class PGMORLInfo(NamedTuple):
 
 
 def take(tree: Tree, rows: Any) -> Tree:
+    """`leaf[rows]` of every leaf, on the host. With None, it adds a leading axis."""
     return jax.tree.map(lambda leaf: (leaf if is_key(leaf) else np.asarray(leaf))[rows], tree)
 
 

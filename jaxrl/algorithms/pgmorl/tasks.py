@@ -17,7 +17,7 @@ from jaxrl.algorithms.ppo import PPO, Experience, Policy, PPOInfo, PPOState
 from jaxrl.core import Env, rollout, sharding
 from jaxrl.core.host import usable_cores
 from jaxrl.core.moments import Moments, UnitFreeMoments, reciprocal
-from jaxrl.core.pytree import jit, select
+from jaxrl.core.pytree import all_finite, jit, select
 
 _EPISODES_AT_ONCE = 128
 
@@ -38,8 +38,7 @@ class Evaluation(struct.PyTreeNode):
     def _returns(self, policy: Policy) -> Array:
         reward = rollout(self.env, policy, self.key, num_envs=self.num_episodes).reward.mean((1, 2))
         returns = (self.discount ** jnp.arange(len(reward))[:, None] * reward).sum(0)
-        numbers = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves((policy, returns))])
-        return jnp.where(jnp.isfinite(numbers).all(), returns, jnp.nan)
+        return jnp.where(all_finite((policy, returns)), returns, jnp.nan)
 
 
 class Offspring(NamedTuple):
@@ -53,12 +52,15 @@ class Offspring(NamedTuple):
 
 
 class Stretch(struct.PyTreeNode):
-    """`count` iterations from number `first`. The count is traced, so it cannot change a result.
+    """`count` iterations from number `first`, as one compiled call.
+
+    `count` is traced. So one program serves every length, and results do not depend on how a run is
+    cut into stretches.
 
     Attributes:
         restart: Begin with fresh episodes.
-        scale: The unit of each objective, in which the weights are meant. With none they are
-            taken as they are, and with a zero each rollout's rewards give the units.
+        scale: The weights are for rewards divided by this, or for raw ones if it is empty. While
+            it has a zero, the spread of each rollout's rewards stands in for it.
         room: The most that `count` can be.
     """
 
@@ -88,7 +90,7 @@ class Stretch(struct.PyTreeNode):
         return tasks, self._evaluated(offspring)
 
     def _evaluated(self, offspring: Offspring) -> Offspring:
-        """With their returns. Several iterations play at once, as a small batch wastes a core."""
+        """Fill in the returns. Several iterations play at once, as a small batch wastes a core."""
         episodes = len(offspring.returns) * self.evaluation.num_episodes
         at_most = 1 if self.evaluation.env.calls_host else max(_EPISODES_AT_ONCE // episodes, 1)
         size = math.ceil(self.room / math.ceil(self.room / at_most))
@@ -134,11 +136,12 @@ def _reward_spread(experience: Experience) -> Float[Array, " objectives"]:
 def train_tasks(
     stretch: Stretch, tasks: PPOState, weights: np.ndarray, shard: bool
 ) -> tuple[PPOState, Offspring]:
-    """`stretch(tasks, weights)`, with the offspring on the host. It may use `tasks` up."""
+    """`stretch(tasks, weights)`, with the offspring on the host. It may overwrite `tasks`."""
     if _groups() > 1 and not shard:
         return in_groups(stretch, tasks, weights)
     tasks, offspring = _on_devices(shard)(stretch, tasks, weights)
-    return tasks, jax.device_get((offspring, learners_of(tasks)))[0]  # the one wait
+    # The bookkeeping reads the learners too. Fetching them now saves a second wait for the device.
+    return tasks, jax.device_get((offspring, learners_of(tasks)))[0]
 
 
 @functools.cache
@@ -161,20 +164,19 @@ def _groups() -> int:
 
 
 def in_groups(function: Callable[..., Any], *batches: Any, at_most: int = 1 << 30) -> Any:
-    """`function(*batches)` on the host, by equal groups of `at_most` rows, so it compiles once."""
-    count = len(jax.tree.leaves(batches)[0])
+    """`function(*batches)` in groups of up to `at_most` rows, with a thread for each core.
 
-    def padded(start: int, size: int) -> Any:
-        return take(batches, np.minimum(np.arange(start, start + size), count - 1))
-
-    cores = _groups()
+    The last group is padded to the size of the others, so that `function` compiles only once.
+    """
+    count, cores = len(jax.tree.leaves(batches)[0]), _groups()
     size = min(at_most, -(-count // cores))
     x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
 
     def run(start: int) -> Any:
+        padded = take(batches, np.minimum(np.arange(start, start + size), count - 1))
         # A new thread does not inherit the caller's contexts.
         with jax.enable_x64(x64), jax.default_matmul_precision(precision):
-            return take(function(*padded(start, size)), slice(count - start))
+            return take(function(*padded), slice(count - start))
 
     with ThreadPoolExecutor(cores) as pool:
         return join(*pool.map(run, range(0, count, size)))

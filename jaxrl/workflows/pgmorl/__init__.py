@@ -1,4 +1,4 @@
-"""`jaxrl pgmorl train`, and the front that it leaves."""
+"""The PGMORL commands, their presets, and the loader of a run's front."""
 
 from jaxrl.workflows.pgmorl.interpolate_job import InterpolateConfig, interpolate
 from jaxrl.workflows.pgmorl.job import TrainConfig, load_front, train

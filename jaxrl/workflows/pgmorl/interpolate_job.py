@@ -1,9 +1,7 @@
 """`jaxrl pgmorl interpolate`: a front's families, and the policies between its points."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -12,9 +10,11 @@ from tyro.conf import Positional
 
 import jaxrl
 from jaxrl.algorithms.pgmorl import Blends, ContinuousFront, hypervolume, sparsity
+from jaxrl.core.checks import check_count
 from jaxrl.runs import Run
 from jaxrl.workflows.commands import OnRun
 from jaxrl.workflows.pgmorl import job, plots, text_files
+from jaxrl.workflows.pgmorl.report import unseen_key
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class InterpolateConfig:
         count: How many blends to play.
         weights: Only find the blend with the best returns under these weights.
         target: Only find the blend nearest to these returns. None leaves an objective free.
-        episodes: Behind each return; by default, as many as in training.
+        episodes: How many are played for each return; by default, as many as in training.
         seed: Chooses those episodes, which are not the ones of training.
         env: The run's env, if that is your own.
     """
@@ -42,20 +42,22 @@ class InterpolateConfig:
 
 def interpolate(config: InterpolateConfig, network: nn.Module | None = None) -> Blends:
     """Print the result and return it. For a whole front, also write `families.png` and a table."""
+    check_count("seed", config.seed, low=0, high=2**32 - 1)
     front = job.load_front(config.run, network, env=config.env)
     run, env = Run(config.run), jaxrl.load_env(config.run, env=config.env)
-    trained: Any = job.WORKFLOW.config_of(run).algorithm
+    trained = job.WORKFLOW.config_of(run).algorithm
     continuous = ContinuousFront(
         front,
         env,
-        jax.random.fold_in(jax.random.key(config.seed), 1 << 30),
+        unseen_key(jax.random.key(config.seed)),
         num_episodes=trained.eval_episodes if config.episodes is None else config.episodes,
         discount=trained.eval_discount,
     )
     if (config.weights, config.target) != (None, None):
         found = continuous.search(config.weights, target=config.target)
-        print(f"blend({found.first}, {found.second}, {found.share}) gets", end=" ")
-        print(_named(env.objective_names, found.returns))
+        pairs = zip(env.objective_names, found.returns, strict=True)
+        returns = ", ".join(f"{name} {value:.6g}" for name, value in pairs)
+        print(f"blend({found.first}, {found.second}, {found.share}) gets {returns}")
         return found
     blends, sizes = continuous.fill(config.count), np.bincount(continuous.families)
     print(f"Policies in each family: {', '.join(map(str, sizes))}")
@@ -68,10 +70,6 @@ def interpolate(config: InterpolateConfig, network: nn.Module | None = None) -> 
     plots.plot_families(run, continuous, blends, env.objective_names)
     print(f"Saved families.png and interpolated/ in {run.path}")
     return blends
-
-
-def _named(names: Sequence[str], returns: np.ndarray) -> str:
-    return ", ".join(f"{name} {value:.6g}" for name, value in zip(names, returns, strict=True))
 
 
 WORKFLOW = OnRun(InterpolateConfig, interpolate)

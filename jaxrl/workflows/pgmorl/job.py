@@ -25,8 +25,8 @@ class TrainConfig(EnvConfig):
     Attributes:
         env: An env with several objectives: a name from jaxrl.available(), or your own as
             file.py:Class or module:name.
-        preset: Settings for up to three minutes; or, for the seven MuJoCo tasks, ours for a whole
-            front soon, or the paper's.
+        preset: "quick" takes up to three minutes. For the paper's seven MuJoCo tasks, "fast" has
+            our settings for a full front, and "paper" has the published ones.
         checkpoint_seconds: The time between checkpoints.
         algorithm: By default, the preset.
     """

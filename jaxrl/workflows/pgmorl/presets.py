@@ -1,4 +1,4 @@
-"""PGMORL's settings for each env: quick ones, and those of the paper."""
+"""PGMORL's settings for each env, in three presets: quick, fast and paper."""
 
 from typing import Any
 
@@ -57,6 +57,7 @@ _PAPER = {
     "mo-walker2d": _paper(5_000_000, 80, 20),
 }
 
+# What the fast presets share.
 _OURS = _changed(
     PGMORL(selection="gaps", generation_iterations=20, eval_episodes=1, weight_step=1 / 3),
     num_envs=64,
@@ -113,7 +114,7 @@ _FAST = {
         restart_episodes=False,
         mending_share=0.15,
         polishing_share=0.3,
-        min_weight=0.2,  # this grid leaves energy a tenth, without which a task ends below zero
+        min_weight=0.2,  # energy keeps a weight of 0.1, or its return would end below zero
         weight_step=0.25,
         max_archive_size=5000,
         learning_rate_decay=0.95,
@@ -179,9 +180,10 @@ _LQG = _changed(
     num_steps=None,
     learning_rate=2e-3,
     gamma=0.9,
-    normalize_observations=False,  # as positions shrink, it would keep rescaling a learnt policy
-    normalize_returns="targets",  # which keeps actions in their own units: most are near 0 of ±10
+    normalize_observations=False,  # the positions shrink, so their scale would keep changing
+    normalize_returns="targets",  # this keeps actions unscaled; good ones are far within ±10
 )
+# The two starting points for the robots' quick presets.
 _ROBOT = _changed(
     PGMORL(warmup_iterations=30, generation_iterations=5, eval_episodes=1),
     num_envs=8,

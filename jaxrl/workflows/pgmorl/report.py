@@ -22,16 +22,16 @@ def report(run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
     source = "given" if algorithm.origin is not None else "the env's"
     if algorithm.origin is None and env.reference_point is None:
         source = "chosen from the warm-up"
+    volume, sparsity = front.hypervolume(), front.sparsity()
     summary: dict[str, Any] = {
-        "hypervolume": front.hypervolume(),
-        "sparsity": front.sparsity(),
+        "hypervolume": volume,
+        "sparsity": sparsity,
         "front_size": len(front),
         "origin": front.origin,
         "origin_source": source,
     }
     lines = [
-        f"Front of {len(front)} policies: hypervolume {front.hypervolume():.6g}, "
-        f"sparsity {front.sparsity():.4g}",
+        f"Front of {len(front)} policies: hypervolume {volume:.6g}, sparsity {sparsity:.4g}",
         f"Origin ({source}): {_vector(front.origin)}",
     ]
     if len(front):
@@ -39,10 +39,11 @@ def report(run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
         lines.append(f"Best of each objective: {_vector(front.returns.max(0))}")
     if len(front) and algorithm.eval_episodes > 1:
         episodes, discount = algorithm.eval_episodes, algorithm.eval_discount
-        key = jax.random.fold_in(state.key, 1 << 30)
-        fresh = front.reevaluate(env, key, num_episodes=episodes, discount=discount)
-        summary["fresh_hypervolume"] = fresh.hypervolume()
-        lines.append(f"On {episodes} fresh episodes each: hypervolume {fresh.hypervolume():.6g}")
+        fresh = front.reevaluate(
+            env, unseen_key(state.key), num_episodes=episodes, discount=discount
+        )
+        summary["fresh_hypervolume"] = fresh_volume = fresh.hypervolume()
+        lines.append(f"On {episodes} fresh episodes each: hypervolume {fresh_volume:.6g}")
 
     names, known, levels = env.objective_names, {}, {}
     name, points = _known_front(env) if algorithm.eval_discount == 1 else ("", None)
@@ -50,11 +51,8 @@ def report(run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
         known[name] = points
         levels[name] = summary["known_hypervolume"] = level = hypervolume(points, front.origin)
         if len(front) and level:
-            summary["igd"] = front.igd(points)
-            lines.append(
-                f"That is {front.hypervolume() / level:.2%} of the {name}'s {level:.6g}; "
-                f"IGD {summary['igd']:.3g}"
-            )
+            summary["igd"] = igd = front.igd(points)
+            lines.append(f"That is {volume / level:.2%} of the {name}'s {level:.6g}; IGD {igd:.3g}")
         if len(front) and env.num_objectives == 2:
             summary["gap"] = gap = _median_gap(front.returns, points)
             lines.append(f"At equal {names[1]}, {names[0]} is a median of {gap:.3g} below it")
@@ -66,9 +64,14 @@ def report(run: Run, title: str, algorithm: PGMORL, env: Env, state: PGMORLState
     text_files.write_log(run, rows, lines)
     print(*lines, sep="\n")
     _warn_of_losses(state)
-    if not levels or summary["hypervolume"] < 0.99 * summary["known_hypervolume"]:
+    if not levels or volume < 0.99 * levels[name]:
         _warn_if_stalled(rows, state)
     return summary
+
+
+def unseen_key(key: jax.Array) -> jax.Array:
+    """A key that training never derives from `key`, since it splits that only a few ways."""
+    return jax.random.fold_in(key, 1 << 30)
 
 
 def _known_front(env: Env) -> tuple[str, np.ndarray | None]:
@@ -86,6 +89,7 @@ def _known_front(env: Env) -> tuple[str, np.ndarray | None]:
 
 
 def _warn_if_stalled(rows: Sequence[Row], state: PGMORLState) -> None:
+    """Warn if the whole front comes from the first fifth of a run of 40 or more iterations."""
     returns = state.offspring_returns
     members = front_indices(np.concatenate(returns))
     if len(rows) < 40 or not len(members):
@@ -106,7 +110,7 @@ def _warn_if_stalled(rows: Sequence[Row], state: PGMORLState) -> None:
 
 
 def _median_gap(returns: np.ndarray, known: np.ndarray) -> float:
-    """In the first objective, from each of `returns` across to the line through `known`."""
+    """How far `returns` fall short of `known` in the first objective, at an equal second one."""
     first, second = pareto_front(known)[::-1].T
     return float(np.median(np.interp(returns[:, 1], second, first) - returns[:, 0]))
 

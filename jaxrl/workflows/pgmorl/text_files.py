@@ -12,6 +12,7 @@ from jaxrl.core.simplex import unit_length, unit_sum
 from jaxrl.runs import Run, settings
 from jaxrl.runs.folder import Row
 
+# The flags of these settings cannot say None, so they are then left out.
 _LEFT_TO_DEFAULT = "init_from", "normalize_observations"
 
 
@@ -74,14 +75,14 @@ def _flags(values: dict[str, Any]) -> Iterator[str]:
                 yield " ".join([f"--{flag}", *(f"{k} {v}" for k, v in value.items())])
         elif isinstance(value, dict):
             yield from _flags(value)
-        elif isinstance(value, bool) and name != "unit_free":
+        elif isinstance(value, bool) and name != "unit_free":  # that flag takes a value
             yield f"--{flag}" if value else f"--no-{flag}"
         elif name != "out" and (value is not None or name not in _LEFT_TO_DEFAULT):
             yield " ".join([f"--{flag}", *map(str, np.ravel(value))])
 
 
 def _vectors(table: np.ndarray) -> list[str]:
-    """With the original's six decimals, and as many more as a value needs to stay the same."""
+    """A line for each row, with the original's six decimals, or more where they would round."""
     return [",".join(np.format_float_positional(x, min_digits=6) for x in row) for row in table]
 
 

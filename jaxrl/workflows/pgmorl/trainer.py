@@ -11,6 +11,7 @@ from jaxrl.algorithms import Policy
 from jaxrl.algorithms.learner import adam
 from jaxrl.algorithms.pgmorl import PGMORL, Front, PGMORLInfo, PGMORLState
 from jaxrl.algorithms.pgmorl.bookkeeping import blank_state
+from jaxrl.algorithms.pgmorl.pareto import ranges
 from jaxrl.algorithms.pgmorl.state import take
 from jaxrl.algorithms.ppo import PPOState
 from jaxrl.core import Env
@@ -24,7 +25,7 @@ from jaxrl.workflows.pgmorl import text_files
 
 @dataclasses.dataclass
 class _Generations:
-    """The phase of all iterations. It writes each generation's files into `run`."""
+    """The trainer's one `Phase`. It also writes each generation's files into `run`."""
 
     algorithm: PGMORL
     env: Env
@@ -56,7 +57,7 @@ class _Generations:
 
 
 class FrontTrainer(Trainer):
-    """Its `learner` is a `PGMORL`, and its result is a front."""
+    """A trainer whose `learner` is a `PGMORL`, and whose result is a front."""
 
     # A chunk's policies are evaluated as one batch, which costs as much for 1 iteration as for 16.
     # That can take 10 s, so a shorter chunk would spend most of its time on it.
@@ -103,14 +104,13 @@ class FrontTrainer(Trainer):
         return front[front.best()]
 
     def start_from(self, run: Run, its_trainer: Trainer) -> WarmStart:
-        """Each task takes the policy of an earlier front that suits its weights, or the one."""
+        """Each task takes the policy that suits its weights, if `run` has a front to pick from."""
         grid = self.learner.warmup_weights(self.env.num_objectives)
         policies, rows = take(its_trainer.load_policy(run), None), [0] * len(grid)
         WarmStart.of(run, take(policies, 0), {}).like(self.policy_template)  # checks that it fits
         if isinstance(its_trainer, FrontTrainer):
             front = its_trainer.load_front(run)
-            span = np.ptp(front.returns, axis=0)
-            rows = [front.best(weights / np.where(span > 0, span, 1)) for weights in grid]
+            rows = [front.best(weights) for weights in grid / ranges(front.returns)]
             policies = front.policies
         return WarmStart.of(run, take(policies, np.array(rows)), {})
 

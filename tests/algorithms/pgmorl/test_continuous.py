@@ -1,5 +1,7 @@
 """Blends, on a front that is known exactly: a quarter of the unit circle."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -98,6 +100,13 @@ def test_a_front_of_one_policy_stays_as_it_is():
 def test_bad_wishes_are_refused(arc, wish, message):
     with pytest.raises(jaxrl.InputError, match=message):
         arc.search(**wish)
+
+
+def test_a_front_from_a_warm_up_with_no_origin_yet_can_be_searched_but_not_filled(arc):
+    early = ContinuousFront(dataclasses.replace(arc.front, origin=np.zeros(0)), Arc(), KEY)
+    np.testing.assert_array_equal(early.search([1, 3]).returns, arc.search([1, 3]).returns)
+    with pytest.raises(jaxrl.InputError, match="the origin is chosen when the warm-up ends"):
+        early.fill()
 
 
 def test_with_three_objectives_the_neighbours_are_the_sides_of_triangles():
