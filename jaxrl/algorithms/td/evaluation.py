@@ -78,7 +78,8 @@ class ValueFunction(struct.PyTreeNode):
             x_next=select(turns.whole & ~turns.terminated, x_next, blank),
             first=turns.last | ~turns.live,
         )
-        # The steps without a move go last, where they break no trace and teach nothing.
+        # The steps without a move go last, where they break no trace and teach nothing. So far
+        # `first` marks an episode's last step, and the roll moves that mark to the step after it.
         order = jnp.argsort(~turns.live.T.ravel(), stable=True)
         stream = jax.tree.map(lambda leaf: _by_env(leaf)[order], steps)
         stream = stream.replace(first=jnp.roll(stream.first, 1))

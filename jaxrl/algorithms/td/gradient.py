@@ -13,7 +13,7 @@ from jaxrl.algorithms.td.traces import Accumulating, TraceKind, Vector
 from jaxrl.algorithms.td.transition import LearnerState, Step, TDInfo, Transition
 from jaxrl.core.checks import check_number
 
-_ERROR_STEP = 0.1  # over the largest squared length of `x`
+_ERROR_STEP = 0.1  # the estimate's step size, times the largest squared length of `x`
 
 
 class ErrorEstimate(struct.PyTreeNode):

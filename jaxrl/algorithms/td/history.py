@@ -7,22 +7,22 @@ from flax import struct
 from jaxtyping import Array, Float
 
 NUM_BANDS = 10
-_KEPT = 1 - 0.5 ** np.arange(1, NUM_BANDS + 1)  # by moving averages over 2 to 1,024 samples
-_CLIP = 4.0  # root mean squares
-_MEMORY = 10_000  # samples, of those
+_KEPT = 1 - 0.5 ** np.arange(1, NUM_BANDS + 1)  # the decays of averages over 2 to 1,024 samples
+_CLIP = 4.0  # a band is clipped to this many times its root mean square
+_MEMORY = 10_000  # the samples over which that mean square is taken
 
 
 class History(struct.PyTreeNode):
     """A bank of band-pass filters for each channel: the gaps between its moving averages.
 
-    Readings are in units of their channel's range. The averages pass over one that is missing, or
+    Readings are in units of their channel's range. The averages skip a reading that is missing, or
     that leaps by more than that range.
 
     Attributes:
         leads: The reading, less each moving average.
-        mean_square: Of each band, of late.
-        count: The changes behind that mean.
-        last: The last reading that was not passed over; NaN at first.
+        mean_square: The recent mean square of each band.
+        count: The number of samples in that mean.
+        last: The last reading that was not skipped; NaN at first.
     """
 
     leads: Float[Array, "channels bands"]
@@ -38,14 +38,14 @@ class History(struct.PyTreeNode):
 
     @property
     def features(self) -> Float[Array, "channels bands"]:
-        """Each channel's have a mean squared length of about 1."""
+        """The bands, scaled so that each channel's have a mean squared length of about 1."""
         scores = _bands(self.leads) * jax.lax.rsqrt(jnp.maximum(self.mean_square, 1e-20))
         return scores.clip(-_CLIP, _CLIP) * NUM_BANDS**-0.5
 
     def run(
         self, readings: Float[Array, "steps+1 channels"]
     ) -> tuple["History", Float[Array, "steps+1 channels bands"]]:
-        """The last history, and the features at each reading. It has seen the first already."""
+        """The final history, and the features at each reading. `self` has seen `readings[0]`."""
 
         def step(old: History, pair: tuple[Array, Array]) -> tuple[History, Array]:
             before, reading = pair
@@ -84,7 +84,7 @@ class LeastSquares(struct.PyTreeNode):
         cumulant: Float[Array, " steps"],
         discount: Float[Array, "steps scales"],
     ) -> tuple["LeastSquares", Float[Array, "steps scales"]]:
-        """The last state, and the forecast before each step. One with a NaN teaches nothing."""
+        """The last state, and the forecast before each step. A NaN cumulant teaches nothing."""
 
         def step(old: LeastSquares, row: tuple[Array, ...]) -> tuple[LeastSquares, Array]:
             x, cumulant, discount = row

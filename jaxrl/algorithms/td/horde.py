@@ -17,9 +17,9 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
 
-# The bytes of state that a CPU takes at once. A block's arrays are split over the cores, which pays
-# while they stay in the shared cache. A larger state comes from memory for each single update, so
-# there the blocks are small enough to be fetched only once.
+# On a CPU, a large Horde learns in blocks of demons whose state fits a cache of this many bytes.
+# For a stream, a block fits the cache that the cores share, and stays there for every step. For a
+# single update, it fits one core's cache, so that it is fetched from memory only once.
 _SHARED_CACHE = 2**23
 _CORE_CACHE = 2**18
 
@@ -121,7 +121,10 @@ class Horde(Learner):
     def _learn(
         self, method: Callable[..., Any], state: Any, data: Transition, timed: bool
     ) -> tuple[Any, TDInfo]:
-        """`method(learner, state, data)` for each demon. Infos have the demons' axis first."""
+        """`method(learner, state, data)` for each demon. Infos have the demons' axis first.
+
+        `timed` says that `data` is a stream, with a leading time axis.
+        """
         if jnp.shape(state.num_skipped) != (self.num_demons,):
             raise InputError(f"the state is not from a Horde of {self.num_demons} demons")
         signals = {

@@ -22,7 +22,7 @@ _FIXED = {"td": td.TD, "true-online": td.TrueOnlineTD, "gtd": td.GTD, "tdrc": td
 def named(
     name: str, alpha: float, mu: float = 0.01, init_normalizer: float = 0.0, **settings: Any
 ) -> TDLearner:
-    """`alpha` is its step size, or its first. `mu` and `init_normalizer` are Autostep's alone."""
+    """`alpha` is its fixed or first step size. Only Autostep reads `mu` and `init_normalizer`."""
     check_choice("the learner", name, typing.get_args(LearnerName))
     if name == "autostep":
         return td.AutostepTD(init_alpha=alpha, mu=mu, init_normalizer=init_normalizer, **settings)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 _FOLDS = 8
-_SERIES_RANGE = 1 / 32
+_SERIES_RANGE = 1 / 32  # within this of 0, a short series is as exact as `exp`
 
 
 def dot(features: Array, vector: Array) -> Array:
@@ -49,7 +49,7 @@ dot_pair.defjvp(lambda primals, tangents: jax.jvp(dot, primals, tangents))
 
 
 def total(terms: Array) -> Array:
-    """The sum of a vector."""
+    """The sum of a vector, as a product with ones, so that it takes the path of `dot_pair`."""
     return dot_pair(jnp.ones((2, len(terms)), terms.dtype), terms)[0]
 
 

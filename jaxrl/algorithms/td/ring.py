@@ -93,8 +93,9 @@ class Ring(struct.PyTreeNode):
 
     def overwrite(self, indices: Indices, blank: Entries) -> "Ring":
         """Give features the scalars in `blank`, and drop them from the ring."""
-        # Neither line changes the result, and both keep the long arrays in place: a lone index
-        # would be read too late, and `oldest` makes this write wait for the last update's reads.
+        # These two lines change no result. They stop XLA from copying the long arrays: with a
+        # single index it delays a read until after the write, and depending on `oldest` makes this
+        # write wait for the last update's reads.
         indices = jnp.append(indices, jnp.int32(self.num_features))
         indices = jnp.where(self.oldest >= 0, indices, self.num_features)
         return self.replace(

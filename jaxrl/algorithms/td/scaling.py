@@ -12,7 +12,8 @@ from jaxrl.core.pytree import jit
 
 PerInput = Float[Array, " inputs"]
 _CLIP = 10.0  # standard deviations
-# A bias of 1 takes over Autostep's overshoot guard, and one as small as the others learns slowly.
+# The constant feature. At 1 it would dominate the sum in Autostep's overshoot guard, and if it were
+# as small as the other features, its weight would learn slowly.
 _BIAS = 0.3
 
 

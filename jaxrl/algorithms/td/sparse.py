@@ -122,6 +122,7 @@ class SparseAutostepTD(AutostepTD, kw_only=True):
         self, state: SparseAutostepTDState, data: Transition
     ) -> tuple[SparseAutostepTDState, TDInfo]:
         ring = state._ring.settle()
+        # `spare`, one past the last feature, is the index that stands for padding.
         spare, width = ring.num_features, ring.width
         pair = jnp.stack([_padded("x", data.x, width), _padded("x_next", data.x_next, width)])
         in_range = ((pair >= -1) & (pair < spare)).all()
@@ -184,7 +185,7 @@ def _distinct(indices: Array, spare: int) -> Array:
 def _most_recent(
     kind: MaxLength, ring: Ring, moving: Array, trace: Array, faded: Array
 ) -> tuple[Array, Array]:
-    """The active features' traces and which of the ring's stay, within the length they share."""
+    """Apply the limit on length: the active features' traces, and which cached traces stay."""
     live = jnp.where(ring.owners < ring.num_features, faded, 0).at[moving].set(0, mode="drop")
     newest = len(live) + 1 + jnp.arange(len(trace), dtype=jnp.int32)
     kept = kind._rank(jnp.concatenate([live, trace]), jnp.concatenate([ring.recency(), newest])) > 0

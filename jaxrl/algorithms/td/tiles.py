@@ -63,6 +63,13 @@ class TileCoder(struct.PyTreeNode):
 
     An input beyond its range lands in the edge tiles. One that is not finite counts as missing: the
     tilings that read it have no active tile.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from jaxrl.algorithms import td
+        >>> coder = td.TileCoder.from_ranges([0], [1], td.Tilings(resolution=4, count=1))
+        >>> print(coder.num_features, coder(jnp.array([0.6])))  # the third tile, and the bias
+        5 [2 4]
     """
 
     low: Float[Array, " inputs"]
@@ -160,6 +167,7 @@ class TileCoder(struct.PyTreeNode):
 
 
 def _merged(indices: Array) -> Array:
+    """The distinct indices in their order, and then -1 for each of the rest."""
     kept = (indices >= 0) & ~repeats(indices)
     return _scatter(indices.shape[-1], jnp.where(kept, kept.cumsum(-1) - 1, -1), indices, fill=-1)
 

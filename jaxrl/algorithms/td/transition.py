@@ -62,7 +62,7 @@ class LearnerState(struct.PyTreeNode):
     )
 
     def _with_weights(self, weights: Array) -> Self:
-        """A new state, starting from `weights`."""
+        """This state, which must be fresh from `init`, with `weights` in place of zeros."""
         return self.replace(weights=weights)
 
 

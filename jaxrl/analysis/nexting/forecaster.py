@@ -32,10 +32,12 @@ class Lesson(NamedTuple):
 
 
 class Forecaster(struct.PyTreeNode):
-    """The demons of its Horde are in the order `[scales, channels]`.
+    """One kind of learner for every channel at every time scale.
 
     Attributes:
-        coder: Of all channels, for all demons. With None, each sees its own channel's `History`.
+        horde: Its demons are in the order `[scales, channels]`.
+        coder: Tiles all channels, for all demons. With None, each sees its channel's `History`.
+        learns_change: Whether it learns a channel's changes, and not its readings.
     """
 
     horde: td.Horde
@@ -75,7 +77,11 @@ class Forecaster(struct.PyTreeNode):
         breaks: Bool[ArrayLike, " steps"],
         real: Bool[ArrayLike, " steps"],
     ) -> tuple[History, Lesson]:
-        """The steps that are not `real` only fill a chunk, so they must not end a trace."""
+        """The next history, and what there is to learn from `readings`.
+
+        `breaks` marks the steps across a gap in time. Steps that are not `real` only pad the last
+        chunk, so they must not end a trace.
+        """
         readings = jnp.asarray(readings, float)
         changes = jnp.diff(readings, axis=0)
         changes = jnp.where(jnp.asarray(breaks)[:, None] | (abs(changes) > 1), jnp.nan, changes)
@@ -88,7 +94,7 @@ class Forecaster(struct.PyTreeNode):
     def learn(
         self, state: Any, lesson: Lesson
     ) -> tuple[Any, Float[Array, "steps scales channels"]]:
-        """The next state, and what was learnt to be added to `offset`, before each step."""
+        """The next state, and the learners' values before each step. Add `offset` to those."""
         shape, x = lesson.discount.shape, self._features(lesson)
         # The discounted sum of a channel's changes is its mean to come, less its reading now.
         cumulant = lesson.changes[:, None]
@@ -98,7 +104,7 @@ class Forecaster(struct.PyTreeNode):
         cumulant = jnp.broadcast_to(cumulant, shape).reshape(shape[0], -1)
         discount = lesson.discount.reshape(cumulant.shape)
         stream = td.Transition(x[:-1], cumulant, x[1:], discount=discount)
-        if self.coder is None:
+        if self.coder is None:  # each demon has features of its own, which a Horde cannot take
             axes: Any = td.Transition(1, 1, 1, None, 1)  # type: ignore[arg-type]
             state, info = jax.vmap(self.horde.learner.run, (0, axes), (0, 1))(state, stream)
         else:
@@ -106,12 +112,12 @@ class Forecaster(struct.PyTreeNode):
         return state, info.prediction.reshape(shape)
 
     def predict(self, state: Any, lesson: Lesson) -> Float[Array, "scales channels"]:
-        """Like `learn`'s, for the last reading."""
+        """The learners' values at the last reading. Add `offset` to them."""
         predict = jax.vmap(self.horde.learner.predict) if self.coder is None else self.horde.predict
         return predict(state, self._features(lesson)[-1]).reshape(lesson.discount.shape[1:])
 
     def offset(self, readings: Any) -> Any:
-        """NaN where there is no reading."""
+        """What turns a learner's value into a prediction. It is NaN where there is no reading."""
         return readings if self.learns_change else 0 * readings
 
     def _features(self, lesson: Lesson) -> Array:

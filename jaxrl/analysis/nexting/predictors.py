@@ -17,7 +17,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import jit
 
 LABELS = td_names.LABELS | {"rls": "least squares", "repeat": "current reading"}
-_PRECISION = 1e-3  # of a true return, as a share of the channel's range
+_PRECISION = 1e-3  # a true return is cut off where the discount falls to this
 _WINDOW = 600  # samples to plot
 
 
@@ -42,7 +42,7 @@ class Progress(struct.PyTreeNode):
         verifiers: The state for each time scale.
         tally: Of the samples after the warm-up.
         window: Each method's predictions and then the true return; NaN where there is none.
-        history, least_squares: None in a run of format 1.
+        history, least_squares: None in a run saved in format 1, which had neither.
     """
 
     learners: dict[str, Any]
@@ -54,7 +54,10 @@ class Progress(struct.PyTreeNode):
 
 
 class Predictors(struct.PyTreeNode):
-    """`methods` are the chosen learner, plain TD, least squares and the current reading."""
+    """The methods that are compared, and a verifier for each time scale to score them.
+
+    `methods` names the chosen learner, plain TD, least squares and the current reading, in order.
+    """
 
     forecasters: dict[str, Forecaster]
     verifiers: tuple[td.Verifier, ...]
@@ -85,7 +88,9 @@ class Predictors(struct.PyTreeNode):
                 f"{max(config.timescales):g} takes {delay:,} samples, after a warm-up of "
                 f"{first_scored:,}; choose shorter --timescales or a smaller --warmup"
             )
-        methods = *forecasters, *["rls"] * (config.features is not None), "repeat"
+        # Only a run saved in format 1 has no `features`, and it had no least squares.
+        baselines = ("repeat",) if config.features is None else ("rls", "repeat")
+        methods = *forecasters, *baselines
         window = min(_WINDOW, verified)
         places = first_scored, verified - window, num_samples
         return cls(forecasters, verifiers, *places, methods, num_channels, window)
@@ -117,9 +122,9 @@ class Predictors(struct.PyTreeNode):
         breaks: Bool[ArrayLike, " steps+1"],
         start: int,
     ) -> tuple[Progress, Tally, Float[Array, "steps scales channels"]]:
-        """Learn from the samples from number `start` on.
+        """Learn from a chunk of samples, of which the first has the number `start`.
 
-        Beside the progress come the tally of this chunk's verdicts, and the chosen predictions.
+        It also returns the errors that became known in it, and the chosen learner's predictions.
         """
         readings, breaks = jnp.asarray(readings, float), jnp.asarray(breaks)[1:]
         numbers = start + jnp.arange(len(breaks))
@@ -153,7 +158,7 @@ class Predictors(struct.PyTreeNode):
     def _learn(
         self, progress: Progress, readings: Array, breaks: Array, real: Array
     ) -> tuple[Progress, dict[str, Array]]:
-        """With what each method adds to its offset, `[steps, scales, channels]`."""
+        """The progress, and what each method adds to its offset, `[steps, scales, channels]`."""
         history = progress.history or History.empty(self.num_channels)
         history, lesson = self.chosen.lesson(history, readings, breaks, real)
         states, learnt = {}, {"repeat": jnp.zeros_like(lesson.discount)}

@@ -46,7 +46,7 @@ class Learning:
 
 
 def tile_settings(learning: Learning) -> list[str]:
-    """Those that only tiles use, and that are not at their defaults."""
+    """The names of the settings that only tiles use, and that are not at their defaults."""
     names = "cumulant", "resolution", "tilings"
     return [name for name in names if getattr(learning, name) != getattr(Learning, name)]
 

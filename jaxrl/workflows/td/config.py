@@ -60,7 +60,7 @@ class NextingConfig(Learning, ResumableConfig):
 
 
 def settled(config: NextingConfig) -> NextingConfig:
-    """With its features chosen. Only a run that was saved in format 1 has none, and means tiles."""
+    """`config` with `features` chosen. So None in a saved run means format 1, which had tiles."""
     usual: typing.Any = "tiles" if config.data is None or tile_settings(config) else "history"
     return dataclasses.replace(config, features=config.features or usual)
 

@@ -31,9 +31,8 @@ def draw(
         name: {"label": LABELS[name], "color": _COLORS.get(name, "C0"), "zorder": 4.5 - place / 2}
         for place, name in enumerate(methods)
     }
-    chosen = dict.fromkeys(stream.positions(config.plot), "") or _ranked(
-        stream, results, methods[0]
-    )
+    named = dict.fromkeys(stream.positions(config.plot), "")
+    chosen = named or _ranked(stream, results, methods[0])
     window = np.asarray(progress.window, float)
     _predictions(run, config, stream, styles, chosen, window, predictors.first_plotted)
     _learning(run, stream, styles)
@@ -41,7 +40,7 @@ def draw(
 
 
 def _ranked(stream: Stream, results: pd.DataFrame, method: str) -> dict[int, str]:
-    """The channels on which it does best, middling and worst against the current reading."""
+    """The channels on which `method` does best, middling and worst, each with a label."""
     ratios = results.groupby("channel", sort=False)[f"{method}_ratio"].mean().dropna().sort_values()
     order = [stream.names.index(name) for name in ratios.index] or [0]
     if len(order) < 3:
@@ -84,13 +83,7 @@ def _learning(run: Run, stream: Stream, styles: Styles) -> None:
     with plot(run.path / "learning.png", title, "samples", _ERROR) as axes:
         for method in styles:
             errors = metrics[f"{method}_rmse"].clip(upper=1)
-            axes.plot(
-                metrics["samples"],
-                errors,
-                ".-",
-                markersize=2,
-                **styles[method],
-            )
+            axes.plot(metrics["samples"], errors, ".-", markersize=2, **styles[method])
         axes.set_ylim(bottom=0)
         abbreviate_counts(axes)
 
@@ -101,12 +94,5 @@ def _errors(run: Run, results: pd.DataFrame, styles: Styles) -> None:
     with plot(run.path / "errors.png", title, "error of the current reading", _ERROR) as axes:
         for method in list(styles)[:-1]:
             errors = results[f"{method}_rmse"].clip(upper=1)
-            axes.plot(
-                baseline,
-                errors,
-                "o",
-                markersize=3.5,
-                alpha=0.7,
-                **styles[method],
-            )
+            axes.plot(baseline, errors, "o", markersize=3.5, alpha=0.7, **styles[method])
         axes.axline((0, 0), slope=1, **styles["repeat"])

@@ -14,12 +14,12 @@ from jaxrl.runs import Run
 from jaxrl.runs.folder import sync
 
 FILES = _RAW, _TABLE = "predictions.f32", "predictions.csv"
-_CELLS = 10**6  # in memory at once
-_DIGITS = 7  # of a channel's range, which is all that float32 holds
+_CELLS = 10**6  # the most predictions in memory at once
+_DIGITS = 7  # kept of a channel's range, since float32 holds no more
 
 
 def keep(run: Run, start: int, predictions: Float[ArrayLike, "steps scales channels"]) -> None:
-    """From sample `start` on. A resumed run writes over what it had got beyond its checkpoint."""
+    """Save the predictions from sample `start` on, over any that a stopped run left there."""
     rows, path = np.asarray(predictions, DTYPE), run.path / _RAW
     path.touch()
     _check_length(run, start * rows[0].nbytes)

@@ -52,7 +52,7 @@ class _Workflow(Workflow[NextingConfig]):
         source, blocks, stamps = (
             (Stream.open(run.path), iter(()), None) if run else _new_stream(config)
         )
-        source.positions(config.plot)
+        source.positions(config.plot)  # refuses a name that is no channel
         predictors = Predictors.of(config, len(source.channels), source.num_samples, config.warmup)
         jax.eval_shape(predictors.init)  # the learners check their settings
         steps = run.config["chunk_steps"] if run else _chunk_steps(source, predictors)
@@ -69,7 +69,7 @@ class _Workflow(Workflow[NextingConfig]):
     def work(self, run: Run, config: NextingConfig, inputs: _Inputs) -> dict[str, Any]:
         source, _, _, predictors, steps = inputs
         methods = predictors.methods
-        # A run of format 1 did not keep its earlier predictions.
+        # A run saved in format 1, which has no `features`, did not keep its earlier predictions.
         keeps = config.predictions and config.features is not None
 
         def advance(progress: Progress, rows: Sequence[Row]) -> Chunk:
@@ -85,7 +85,7 @@ class _Workflow(Workflow[NextingConfig]):
             finite = np.isfinite(progress.learners[config.learner].weights).all()
             return Chunk(progress, row, bool(finite))
 
-        # One step more than there are transitions, since it brings the last verdict.
+        # One step more than there are transitions, since that step scores the last prediction.
         num_chunks = math.ceil(source.num_samples / steps)
         progress = run_chunks(
             run,

@@ -116,7 +116,10 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
 
 
 def state_after(learner: Any, history: History, last: ArrayLike) -> dict[str, Any]:
-    """A predictor's state, once it has learnt from the scaled readings `last`."""
+    """A predictor's state, once it has learnt from the scaled readings `last`.
+
+    Its entry "held" counts the samples in a row for which each channel has had no reading.
+    """
     held = jnp.zeros(np.shape(last), jnp.int32)
     return {"learner": learner, "history": history, "last": jnp.asarray(last, float), "held": held}
 

@@ -18,7 +18,7 @@ from jaxrl.workflows.td.config import NextingConfig
 
 FILES = ("results.csv", "channels.csv", *figures.FILES)
 _WORST = 3  # channels to name at each time scale
-_NEGLIGIBLE = 1e-6  # an error, so that two of 0 have a ratio of 1
+_NEGLIGIBLE = 1e-6  # added to both errors in a ratio, so that two of 0 give 1
 _DIVERGED = 100.0  # an error of this many times the channel's range
 
 

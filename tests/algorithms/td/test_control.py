@@ -30,7 +30,7 @@ def test_the_actor_critic_matches_rlpark(name, space, tolerance, float64):
     learnt, info = critic.run(critic.init(6), stream)
     zeros = np.zeros_like(record["actor_weights"])
     actor, _ = jax.lax.scan(
-        lambda state, row: (actor_critic.improved(learner, space, state, *row), None),
+        lambda state, row: (actor_critic.actor_step(learner, space, state, *row), None),
         actor_critic.ActorCriticState(None, zeros, zeros, 0.0),
         (stream.x, Move(None, None, record["action"], stream.reward, stream.first), info.td_error),
     )
@@ -109,7 +109,7 @@ def test_each_whole_observation_has_a_tile_of_its_own():
     ("learner", "env", "message"),
     [
         (td.Sarsa(), probes.TradeOff(), "one Discrete action"),
-        (td.Sarsa(), seeing(Box(0, 1, (84, 84))), "7,056 numbers is more than the 512"),
+        (td.Sarsa(), seeing(Box(0, 1, (84, 84))), "7,056 numbers is more than the 512.* as coder"),
         (td.Sarsa(epsilon=2.0), probes.Guess(), "epsilon must be"),
         (td.Sarsa(predictor=td.Autostep()), probes.Guess(), "one TD learner"),
         (td.Sarsa(predictor=td.TD(alpha=-1.0)), probes.Guess(), "alpha must be"),

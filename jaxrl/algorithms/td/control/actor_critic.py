@@ -7,7 +7,13 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxrl.algorithms.td.control.online import Choice, Control, Move, check_predictor, or_default
+from jaxrl.algorithms.td.control.online import (
+    Choice,
+    Control,
+    Move,
+    check_predictor,
+    predictor_or_default,
+)
 from jaxrl.algorithms.td.control.policy import TilePolicy, distribution, normal_parameters
 from jaxrl.algorithms.td.indices import ones_at, sum_at
 from jaxrl.algorithms.td.learner import TDLearner, check_rate
@@ -21,9 +27,9 @@ class ActorCriticState(struct.PyTreeNode):
 
     Attributes:
         critic: The critic's state.
-        weights: The actor's.
+        weights: The actor's weights.
         trace: The actor's eligibility trace, of the gradients of its log-probabilities.
-        largest_reward: By magnitude, so far.
+        largest_reward: The largest magnitude of a reward so far.
     """
 
     critic: Any
@@ -79,7 +85,7 @@ class ActorCritic(Control, kw_only=True):
 
     def _settled(self, policy: TilePolicy) -> Any:
         """This learner, with nothing left to a default."""
-        critic = or_default(self.critic, policy.coder)
+        critic = predictor_or_default(self.critic, policy.coder)
         return self.replace(
             critic=critic,
             alpha=0.03 / policy.coder.num_active if self.alpha is None else self.alpha,
@@ -98,21 +104,20 @@ class ActorCritic(Control, kw_only=True):
     def _learn(
         self, policy: TilePolicy, learnt: Any, move: Move, choice: Choice
     ) -> tuple[Any, Array, Array]:
-        own = self._settled(policy)
-        x, x_next = (own.critic._from_indices(learnt.critic, at.tiles) for at in (move, choice))
-        critic, info = own.critic._update(
-            learnt.critic, Transition(x, move.reward, x_next, move.first)
-        )
+        settled = self._settled(policy)
+        x, x_next = (settled.critic._from_indices(learnt.critic, at.tiles) for at in (move, choice))
+        transition = Transition(x, move.reward, x_next, move.first)
+        critic, info = settled.critic._update(learnt.critic, transition)
         features = ones_at(policy.coder.num_features, move.tiles, learnt.weights.dtype)
-        learnt = improved(own, policy.action_space, learnt, features, move, info.td_error)
+        learnt = actor_step(settled, policy.action_space, learnt, features, move, info.td_error)
         td_error = jnp.where(info.skipped, jnp.nan, info.td_error)
         return learnt.replace(critic=critic), self._choose(policy, learnt, choice), td_error
 
 
-def improved(
+def actor_step(
     learner: Any, space: Space, state: ActorCriticState, x: Array, move: Move, td_error: Array
 ) -> ActorCriticState:
-    """The actor's step, for a move that was made at the features `x`."""
+    """`state` after the actor has learnt from a move that was made at the features `x`."""
     outputs = jnp.matmul(state.weights, x, precision="highest")
     slope = jax.grad(lambda out: distribution(space, out, move.mask).log_prob(move.action))(outputs)
     if learner.natural and isinstance(space, Box):

@@ -15,8 +15,8 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.players import Seating
 
 MAX_INPUTS = 512
-_FEATURES, _ACTIVE = 8192, 256  # within which inputs are tiled together by default
-_MAX_LEVELS = 2**16  # of an input whose every value gets a feature
+_FEATURES, _ACTIVE = 8192, 256  # the most that the default `together` may give
+_MAX_LEVELS = 2**16  # an integer input with more values than this is tiled like a real one
 _UNBOUNDED = 1e30
 _RANDOM_ENVS, _RANDOM_STEPS = 8, 500
 
@@ -46,10 +46,10 @@ class Tiles:
         if len(low) > MAX_INPUTS:
             raise InputError(
                 f"an observation of {len(low):,} numbers is more than the {MAX_INPUTS} that are "
-                "tiled; use PPO or DQN, or pass a td.TileCoder over some of them as features"
+                "tiled; use PPO or DQN, or pass a td.TileCoder over some of them as coder"
             )
         levels = np.where(whole, high - low + 1, 0).astype(int)
-        if whole.all():
+        if whole.all():  # one grid with a cell for each value is an exact table
             resolution, count, exact = int(levels.max()), 1, []
             high = low + resolution - 1
         else:

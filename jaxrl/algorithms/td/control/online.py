@@ -17,7 +17,7 @@ from jaxrl.algorithms.td.control.features import Tiles, input_bounds
 from jaxrl.algorithms.td.control.policy import TilePolicy, num_outputs
 from jaxrl.algorithms.td.learner import TDLearner
 from jaxrl.algorithms.td.tiles import TileCoder
-from jaxrl.core import Env, InputError, Space, rollout
+from jaxrl.core import Env, InputError, rollout
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.env import check_static
 from jaxrl.core.players import Seating, View
@@ -111,19 +111,18 @@ class Control(Polymorphic, kw_only=True):
     @jit
     def step(self, state: ControlState, env: Env) -> tuple[ControlState, ControlInfo]:
         """Play and learn for `num_steps`."""
-        key, own = jax.random.split(state.key)
+        key, play_key = jax.random.split(state.key)
         player = _Player(self._at(state.iteration / self.num_updates(env)), state.policy)
-        # A lone player's axis comes off, since batched scatters and branches are slow.
         memory = player.unstacked((state.learnt, state.episodes.memory))
         start = state.episodes.state
-        played = rollout(env, player, own, num_steps=self._length, state=start, memory=memory)
+        played = rollout(env, player, play_key, num_steps=self._length, state=start, memory=memory)
         learnt, moves = player.stacked(played.final_memory)
         view, td_error = played.record
         episodes, figures = tally(
             state.episodes.replace(state=played.final_state, memory=moves),
             _Played(view, played.reward, played.state.terminated, played.state.truncated),
         )
-        weights = jax.vmap(lambda own: own.weights)(learnt).reshape(state.policy.weights.shape)
+        weights = jax.vmap(lambda each: each.weights)(learnt).reshape(state.policy.weights.shape)
         policy = state.policy.replace(weights=weights)
         info = ControlInfo(loss=(td_error**2).mean(), **figures)
         return ControlState(policy, learnt, episodes, state.iteration + 1, key), info
@@ -181,7 +180,7 @@ def check_predictor(name: str, predictor: Any) -> None:
         raise InputError(f"{name} must be one TD learner, such as td.SwiftTD(), not {predictor!r}")
 
 
-def or_default(predictor: TDLearner | None, coder: TileCoder) -> TDLearner:
+def predictor_or_default(predictor: TDLearner | None, coder: TileCoder) -> TDLearner:
     if predictor is None:
         alpha = 0.2 / coder.num_active
         return AutostepTD(gamma=0.99, lam=0.9, init_alpha=alpha, init_normalizer=0.0)
@@ -198,7 +197,11 @@ class _Played(NamedTuple):
 
 
 class _Player(Agent):
-    """All players of one env. Its memory is what they have learnt, and their last moves."""
+    """All players of one env. Its memory is what they have learnt, and their last moves.
+
+    Sarsa needs the next action in order to learn. So `digest` chooses that action as it learns, and
+    `decide` only plays it, except at the start of an episode.
+    """
 
     control: Control
     policy: TilePolicy
@@ -208,11 +211,10 @@ class _Player(Agent):
         return self.policy.draw_noise(key, (shape[0], 2))
 
     def decide(self, memory: Any, view: View, noise: Array) -> tuple[Any, Array, Any]:
-        (learnt, moves), own = memory, _only(view)
-        moves = jax.lax.cond(own.first, lambda: self.opening(learnt, own, noise[0]), lambda: moves)
-        seated = self.policy._seated(own.to_move)
-        action = self.stacked(moves.action)[seated]
-        action = self._space.from_unit(action, own.mask)
+        (learnt, moves), now = memory, _only(view)
+        moves = jax.lax.cond(now.first, lambda: self.opening(learnt, now, noise[0]), lambda: moves)
+        action = self.stacked(moves.action)[self.policy._seated(now.to_move)]
+        action = self.policy.action_space.from_unit(action, now.mask)
         return (learnt, moves), action[None], (view, noise[1])
 
     def digest(self, memory: Any, env: Env, states: Any, record: Any) -> tuple[Any, Any]:
@@ -228,6 +230,7 @@ class _Player(Agent):
             result = (after, _move(choice, action, first=False)), td_error
             if self.policy.seating.num_seats == self.policy.seating.num_players:
                 return result
+            # In a game of turns, a player who is not yet due to move only adds up its reward.
             return select(due, result, ((learnt, move), jnp.zeros_like(td_error)))
 
         rest = self.unstacked((self._choices(view, record[1]), rewards, view.to_move | ended))
@@ -235,9 +238,11 @@ class _Player(Agent):
         return memory, (record[0], td_error)
 
     def opening(self, learnt: Any, view: View, noise: Array) -> Move:
-        def move(learnt: Any, choice: Choice, moves: Array) -> Move:
+        """Each player's first move of an episode. One who must wait gets no active tiles."""
+
+        def move(learnt: Any, choice: Choice, due: Array) -> Move:
             action = self.control._choose(self.policy, learnt, choice)
-            return _move(choice._replace(tiles=jnp.where(moves, choice.tiles, -1)), action, True)
+            return _move(choice._replace(tiles=jnp.where(due, choice.tiles, -1)), action, True)
 
         return self._each(move)(learnt, *self.unstacked((self._choices(view, noise), view.to_move)))
 
@@ -245,31 +250,28 @@ class _Player(Agent):
         return jax.tree.map(lambda leaf: leaf[None], tree) if self._alone else tree
 
     def unstacked(self, tree: Any) -> Any:
+        """`tree` without a lone player's axis, since batched scatters and branches are slow."""
         return _only(tree) if self._alone else tree
 
     @property
     def _alone(self) -> bool:
         return self.policy.seating.num_players == 1
 
-    @property
-    def _space(self) -> Space:
-        return self.policy.action_space
-
     def _each(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return function if self._alone else jax.vmap(function)
 
     def _choices(self, view: View, noise: Array) -> Choice:
-        """`[players]`. In a game of turns all get the mover's."""
+        """A choice for each player. In a game of turns, all get that of the player to move."""
         seats = Choice(self.policy._tiles(view.observation), view.mask, noise)
         return jax.tree.map(lambda x: jnp.broadcast_to(x, view.to_move.shape + x.shape[1:]), seats)
 
 
 @jax.jit
 def _first_state(
-    control: Control, policy: TilePolicy, own: Any, env: Env, key: PRNGKeyArray
+    control: Control, policy: TilePolicy, start: Any, env: Env, key: PRNGKeyArray
 ) -> ControlState:
     keys, player = jax.random.split(jax.random.fold_in(key, 1), 3), _Player(control, policy)
-    learnt = jax.tree.map(lambda leaf: jnp.stack([leaf] * env.num_players), own)
+    learnt = jax.tree.map(lambda leaf: jnp.stack([leaf] * env.num_players), start)
     states = reset_batch(env, keys[1], 1)
     view, noise = _only((View.of(env, states), player.draw_noise(keys[2], (1, 1))[0]))
     moves = player.stacked(player.opening(player.unstacked(learnt), view, noise))

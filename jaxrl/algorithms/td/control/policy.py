@@ -18,11 +18,11 @@ from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent
 
-_LOG_STD = -5.0, 1.0
+_LOG_STD = -5.0, 1.0  # the bounds of a continuous action's log standard deviation
 
 
 class TilePolicy(Agent):
-    """Give it to `jaxrl.rollout` or `jaxrl.evaluate`, or call `act`.
+    """A linear policy. Give it to `jaxrl.rollout` or `jaxrl.evaluate`, or call `act`.
 
     Attributes:
         coder: Its features, of the flattened observation.

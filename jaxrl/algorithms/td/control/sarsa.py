@@ -5,7 +5,13 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxrl.algorithms.td.control.online import Choice, Control, Move, check_predictor, or_default
+from jaxrl.algorithms.td.control.online import (
+    Choice,
+    Control,
+    Move,
+    check_predictor,
+    predictor_or_default,
+)
 from jaxrl.algorithms.td.control.policy import TilePolicy
 from jaxrl.algorithms.td.learner import TDLearner
 from jaxrl.algorithms.td.transition import Transition
@@ -64,7 +70,7 @@ class Sarsa(Control, kw_only=True):
             check_number(name, getattr(self, name), high=1)
 
     def _predictor(self, policy: TilePolicy) -> TDLearner:
-        return or_default(self.predictor, policy.coder)
+        return predictor_or_default(self.predictor, policy.coder)
 
     def _at(self, progress: Array) -> "Sarsa":
         left = jnp.maximum(1 - progress / jnp.maximum(self.exploration_fraction, 1e-9), 0)
