@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jaxrl.core import Box
+from jaxrl.core import Box, Space
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.foreign import foreign_remedy
 from jaxrl.core.pytree import Tree, is_key
+
+DEFAULT_MAX_STEPS = 1000  # for an env that declares no limit
 
 
 def wrong_kind(expected: str, given: Any) -> InputError:
@@ -29,6 +31,15 @@ def typed_like(new: Tree, old: Tree) -> Tree:
         return leaf if is_key(like) else leaf.astype(like.dtype)
 
     return jax.tree.map(cast, new, old)
+
+
+def in_dtypes_of(observation: Any, spaces: Any) -> Any:
+    """`observation` with each leaf in the dtype of its space."""
+
+    def cast(leaf: Array, space: Space) -> Array:
+        return leaf.astype(space.dtype)
+
+    return jax.tree.map(cast, observation, spaces)
 
 
 def action_box(low: ArrayLike, high: ArrayLike, shape: Sequence[int]) -> Box:

@@ -66,7 +66,11 @@ class GymnasiumEnv(_OnePlayer, gymnasium.Env):
         return None if self.render_mode is None else self._compute("_render")
 
     def _compute(self, method: str, *args: Any) -> Any:
-        """One of the methods that need JAX. After a fork, a twin in a fresh process runs it."""
+        """Call a method that needs JAX.
+
+        JAX cannot run in a forked process, so there a copy of this env, its twin, runs the method
+        in a fresh interpreter.
+        """
         if not forks.is_stranded():
             return getattr(self, method)(*args)
         if self._twin is None:
@@ -95,7 +99,7 @@ class GymnasiumEnv(_OnePlayer, gymnasium.Env):
 
 
 def with_rendering(env: Env, render_mode: str | None) -> gymnasium.Env:
-    """Gymnasium's own wrappers open the window and collect the frames."""
+    """A `GymnasiumEnv`, inside Gymnasium's wrapper for a window or a list of frames if needed."""
     modes = None, "ansi", "ansi_list", "human", "rgb_array", "rgb_array_list"
     check_choice("render_mode", render_mode, modes)
     if render_mode == "human":
@@ -107,7 +111,7 @@ def with_rendering(env: Env, render_mode: str | None) -> gymnasium.Env:
     return GymnasiumEnv(env, render_mode)
 
 
-_twins: list[GymnasiumEnv] = []
+_twins: list[GymnasiumEnv] = []  # filled only in that fresh interpreter
 
 
 def _make_twin(env: Env, render_mode: str | None) -> int:

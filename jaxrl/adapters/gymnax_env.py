@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from jaxrl.adapters.foreign import action_box, checked_point, typed_like
+from jaxrl.adapters.foreign import action_box, checked_point, in_dtypes_of, typed_like, wrong_kind
 from jaxrl.core import Box, Discrete, Env, Space, State
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
@@ -32,7 +32,7 @@ class GymnaxEnv(Env[GymnaxState]):
     params: Any
     source: Any = struct.field(pytree_node=False)
     reward: RewardFunction | None = struct.field(pytree_node=False)
-    # Flattened, since a static field must be hashable.
+    # The observation space, flattened, since a static field must be hashable.
     observed: tuple[Any, tuple[Space, ...]] = struct.field(pytree_node=False)
     action_space: Space = struct.field(pytree_node=False, default=Discrete(1))
     max_steps: int = struct.field(pytree_node=False, default=1)
@@ -69,10 +69,7 @@ class GymnaxEnv(Env[GymnaxState]):
         return typed_like(moved, state).replace(key=key)
 
     def _observe(self, state: GymnaxState) -> Any:
-        def cast(leaf: Array, space: Space) -> Array:
-            return leaf.astype(space.dtype)
-
-        return jax.tree.map(cast, state.observation, self.observation_space)
+        return in_dtypes_of(state.observation, self.observation_space)
 
     def _transition(self, key: PRNGKeyArray, inner: Any, action: Array) -> tuple[Any, ...]:
         # `step_env`, unlike `step`, does not reset.
@@ -103,8 +100,8 @@ def from_gymnax(
     gymnax = require("gymnax", "gymnax")
     source = gymnax.make(env)[0] if isinstance(env, str) else env
     if not isinstance(source, gymnax.environments.environment.Environment):
-        raise InputError(
-            f"env must be a name or an unwrapped env, the first result of gymnax.make, not {env!r}"
+        raise wrong_kind(
+            "env must be a name or an unwrapped env, the first result of gymnax.make", env
         )
     params = source.default_params if params is None else params
     check_number("max_steps_in_episode", params.max_steps_in_episode, low=1, high=2**31 - 1)

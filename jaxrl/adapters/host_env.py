@@ -13,7 +13,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray, UInt
 
 from jaxrl.adapters import host_spaces
-from jaxrl.adapters.foreign import checked_point, wrong_kind
+from jaxrl.adapters.foreign import DEFAULT_MAX_STEPS, checked_point, in_dtypes_of, wrong_kind
 from jaxrl.adapters.host_episodes import DIGEST_BYTES, Episodes
 from jaxrl.core import Box, Env, MultiDiscrete, Space, State
 from jaxrl.core.callbacks import call_host
@@ -21,7 +21,7 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import select
 
-_USUAL_STEPS, _MOST_STEPS = 1000, 1_000_000
+_MOST_STEPS = 1_000_000
 _MAKERS = 'an id, or a function that makes one env, such as lambda: gymnasium.make("CartPole-v1")'
 # Under any other wrapper, the returns may not be those of the env's own front.
 _KEEP_RETURNS = (
@@ -38,7 +38,7 @@ class HostState(State):
 
     seed: UInt[Array, ""]
     actions: Array  # [max_steps, *action], of which the first `step_count` were taken
-    digest: UInt[Array, " bytes"]
+    digest: UInt[Array, " bytes"]  # a hash of the episode so far: see `host_episodes`
     observation: Any
     mask: Bool[Array, " actions"] | None
 
@@ -48,7 +48,7 @@ class HostEnv(Env[HostState]):
 
     episodes: Episodes = struct.field(pytree_node=False)
     source: str = struct.field(pytree_node=False, default="")
-    max_steps: int = struct.field(pytree_node=False, default=_USUAL_STEPS)
+    max_steps: int = struct.field(pytree_node=False, default=DEFAULT_MAX_STEPS)
     reference_point: Any = struct.field(pytree_node=False, default=None)
     objective_names: tuple[str, ...] = struct.field(pytree_node=False, default=())
     limit_is_guessed: bool = struct.field(pytree_node=False, default=False)
@@ -99,10 +99,7 @@ class HostEnv(Env[HostState]):
         return self._advance(state.replace(actions=actions), ~state.done, actions)
 
     def _observe(self, state: HostState) -> Any:
-        def cast(leaf: Array, space: Space) -> Array:
-            return leaf.astype(space.dtype)
-
-        return jax.tree.map(cast, state.observation, self.observation_space)
+        return in_dtypes_of(state.observation, self.observation_space)
 
     def _start(self, key: PRNGKeyArray, wanted: ArrayLike) -> HostState:
         space = self.action_space
@@ -112,6 +109,7 @@ class HostEnv(Env[HostState]):
         return self._advance(blank, wanted, actions[:1])
 
     def _advance(self, state: HostState, wanted: ArrayLike, actions: Array) -> HostState:
+        """One call to the host. Under `vmap`, it skips the envs that are not `wanted`."""
         given = wanted, state.seed, state.step_count, state.digest, actions
         digest, shown = _on_host(self._compute, self.episodes.outcome, *map(jnp.asarray, given))
         parts, structure = jax.tree.flatten(self.episodes.parts)
@@ -163,6 +161,7 @@ def adapt(
     reference_point: Sequence[float] | None,
     objective_names: Sequence[str] | None,
 ) -> HostEnv:
+    """The work of `from_gymnasium`, which documents the arguments."""
     if isinstance(make_env, str):
         make_env = functools.partial(_make, make_env)
     if isinstance(make_env, gymnasium.Env | gymnasium.vector.VectorEnv):
@@ -177,16 +176,20 @@ def adapt(
         warnings.warn(f"{episodes.complaint()}. {limits}", stacklevel=3)
     example, size = episodes.example, episodes.num_objectives
     limit = _time_limit(example) if max_steps is None else max_steps
-    steps = _USUAL_STEPS if limit is None else limit
+    steps = DEFAULT_MAX_STEPS if limit is None else limit
     check_count("max_steps", steps, high=_MOST_STEPS)
     if reference_point is None and size > 1 and _never_negative(example):
         reference_point = (0.0,) * size
-    names = objective_names or [f"objective {number}" for number in range(size)]
+    names = objective_names
+    if names is None or not len(names):
+        names = [f"objective {number}" for number in range(size)]
     if isinstance(names, str) or len(names) != size:
         raise InputError(f"objective_names needs {size} names, one per objective")
     point = checked_point(reference_point, size)
     source = _source(example.unwrapped)
-    return HostEnv(episodes, source, steps, point, tuple(names), limit_is_guessed=limit is None)
+    return HostEnv(
+        episodes, source, steps, point, tuple(map(str, names)), limit_is_guessed=limit is None
+    )
 
 
 def _make(name: str) -> gymnasium.Env:

@@ -21,11 +21,11 @@ from jaxrl.adapters.foreign import wrong_kind
 from jaxrl.core.errors import InputError
 
 DIGEST_BYTES = 8
-# How many live envs are kept, in multiples of the largest batch. The limit rises to the second
-# number once a dropped episode has been asked for again.
+# How many copies of the env are kept, in multiples of the largest batch. The limit starts at the
+# first number, and gains one copy, up to the second, each time a dropped episode is needed again.
 _LEAST_BATCHES, _MOST_BATCHES = 4, 64
 _PROBED_STEPS = 4
-_REMEMBERED = 2**16  # digests of episodes let go
+_REMEMBERED = 2**16  # how many digests of dropped episodes are kept
 
 
 class Copies:
@@ -183,6 +183,7 @@ class Episodes:
     def _reach(
         self, seed: int, actions: np.ndarray, count: int, digest: bytes, outcome: np.ndarray
     ) -> bytes:
+        """Write one env's `outcome` after `count` actions, and return the new digest."""
         waiting = self.copies.take(digest) if count else None
         env, going_on = self.copies.spare() if waiting is None else waiting, None
         try:

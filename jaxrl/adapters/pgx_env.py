@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from jaxrl.adapters.foreign import typed_like, wrong_kind
+from jaxrl.adapters.foreign import DEFAULT_MAX_STEPS, typed_like, wrong_kind
 from jaxrl.core import Box, Discrete, Env, Space, TurnBasedEnv, TurnBasedState
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
@@ -29,9 +29,8 @@ _LONGEST = {
     "sparrow_mahjong": 44,
     "tic_tac_toe": 9,
 }
-_ENDLESS = {"2048": 10_000, "backgammon": 2000}
-_USUAL_STEPS = 1000
-_STEP_STREAM = 2**31 - 1  # far from the keys that `init` splits off
+_ENDLESS = {"2048": 10_000, "backgammon": 2000}  # our own limits
+_STEP_STREAM = 2**31 - 1  # folded into the key, so steps share no chance with `init`
 
 
 class PgxState(TurnBasedState):
@@ -42,10 +41,12 @@ class PgxState(TurnBasedState):
 
 
 class PgxEnv(Env[PgxState]):
+    """A Pgx env, `source`, for one player. `PgxGame` adds turns for several."""
+
     source: Any = struct.field(pytree_node=False)
     observation_space: Box = struct.field(pytree_node=False, default=Box())
     action_space: Space = struct.field(pytree_node=False, default=Discrete(1))
-    max_steps: int = struct.field(pytree_node=False, default=_USUAL_STEPS)
+    max_steps: int = struct.field(pytree_node=False, default=DEFAULT_MAX_STEPS)
 
     @property
     def num_players(self) -> int:
@@ -127,4 +128,4 @@ def _longest(source: Any) -> int:
         return source._game.max_termination_steps
     if source.id == "hex":
         return source._game.size**2 + 1  # with the swap
-    return (_LONGEST | _ENDLESS).get(source.id, _USUAL_STEPS)
+    return (_LONGEST | _ENDLESS).get(source.id, DEFAULT_MAX_STEPS)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from jaxrl.core import Env
+from jaxrl.core.pytree import named_leaves
 
 _SIZE, _MARGIN, _FONT_SIZE = (480, 320), 12, 14
 _COLUMNS, _MOST_NUMBERS = 60, 48
@@ -21,8 +21,8 @@ def as_text(env: Env, state: Any) -> str:
         f"{type(env).__name__}, step {state.step_count}{ending}",
         f"reward: {numbers(state.reward)}",
     ]
-    for path, leaf in jax.tree.leaves_with_path(env.observe(state)):
-        name = jax.tree_util.keystr(path, simple=True, separator=".") or "observation"
+    for path, leaf in named_leaves(env.observe(state)).items():
+        name = path or "observation"
         lines.append(f"{name}:\n{numbers(leaf)}" if leaf.ndim else f"{name}: {numbers(leaf)}")
     return "\n".join(lines)
 

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from jaxrl.core import Box, Discrete, MultiDiscrete, Space
 from jaxrl.core.errors import InputError
+from jaxrl.core.pytree import named_leaves
 
 
 def convert_space(space: Any) -> spaces.Space:
@@ -38,7 +39,7 @@ def convert_value(value: Any, space: spaces.Space) -> Any:
 
 
 def convert_mask(mask: np.ndarray, space: Space) -> Any:
-    """As `sample` takes it: int8 and, for several entries, a tuple along each of their axes."""
+    """A mask as Gymnasium's `sample` takes it: int8, in nested tuples for a `MultiDiscrete`."""
 
     def nested(flat: np.ndarray, sizes: np.ndarray) -> Any:
         if not sizes.ndim:
@@ -84,7 +85,4 @@ def _sizes(space: Any) -> np.ndarray:
 
 def _named(tree: Any) -> Mapping[str, Any]:
     """A dict as it is, and any other pytree, such as a dataclass, by the names of its leaves."""
-    if isinstance(tree, Mapping):
-        return tree
-    leaves = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+    return tree if isinstance(tree, Mapping) else named_leaves(tree)

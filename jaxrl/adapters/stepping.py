@@ -23,7 +23,7 @@ class Sight(NamedTuple):
 
 
 def placed(env: Any) -> Any:
-    """`env` on the device, so that no step has to send its numbers there."""
+    """`env` on the device, so that no step has to send it there. A forked process has none."""
     check_static(env)
     return env if forks.is_stranded() else jax.device_put(env)
 
@@ -33,7 +33,7 @@ def draw_seeds(generator: np.random.Generator, shape: tuple[int, ...] = ()) -> n
 
 
 def as_action(action: Any, space: Space, batch: tuple[int, ...] = ()) -> np.ndarray:
-    """In one dtype whatever the caller's, so that `step` compiles once."""
+    """`action`, checked and in its space's dtype, so that `step` compiles once."""
     given, dtype = np.asarray(action), jax.dtypes.canonicalize_dtype(space.dtype)
     if given.shape != (*batch, *space.shape) or given.dtype.kind not in "biuf":
         raise InputError(f"expected numbers of shape {(*batch, *space.shape)}, not {action!r}")
@@ -43,7 +43,7 @@ def as_action(action: Any, space: Space, batch: tuple[int, ...] = ()) -> np.ndar
 
 
 def on_host(sight: Sight) -> Sight:
-    """As NumPy arrays of the caller's own, which it may change."""
+    """`sight` as NumPy copies, which the caller may change."""
     return jax.tree.map(np.array, sight)
 
 

@@ -14,6 +14,8 @@ from jaxrl.core import Env, State, TurnBasedEnv
 from jaxrl.core.env import check_static, reward_shape
 from jaxrl.core.pytree import is_key, to_numpy
 
+Moment = tuple[Any, Any, Any]  # a state, with its observation and mask
+
 _BATCH = 3
 _PLATFORMS = ("cuda", "tpu")
 
@@ -64,7 +66,8 @@ def check_env(env: Env, *, seed: int = 0, tolerance: float = 1e-4) -> None:
             expected = last.replace(reward=jnp.zeros_like(last.reward))
             chex.assert_trees_all_equal(to_numpy(advance(env, last, action)[0]), to_numpy(expected))
 
-    # One step from the same state, so that chaotic dynamics cannot magnify rounding.
+    # Single steps are compared, so that chaotic dynamics cannot magnify rounding: the first step
+    # of one episode, the middle one of the next, and the last of the third.
     cases = []
     for number, (episode, key) in enumerate(zip(episodes, keys, strict=True)):
         state, _, mask = episode[number * (len(episode) - 2) // (_BATCH - 1)]
@@ -78,9 +81,6 @@ def check_env(env: Env, *, seed: int = 0, tolerance: float = 1e-4) -> None:
     with _rule("vmap equals a loop"):
         batched = jax.jit(jax.vmap(_both, in_axes=(None, 0, 0, 0)))
         _assert_close(batched(env, *_stack(cases)), _stack(to_numpy(looped)), tolerance)
-
-
-Moment = tuple[Any, Any, Any]  # a state, with its observation and mask
 
 
 def _start(env: Env, key: PRNGKeyArray) -> Moment:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 _CHOSEN_STEPS = 3
-_REACH = 1000.0  # of an action where its space has no bound
+_REACH = 1000.0  # how far an action may go where its space has no bound
 
 
 def reachable_states(
@@ -42,7 +42,8 @@ def reachable_states(
         episode, length = _episode(env, agent, jax.random.key(draw(st.integers(0, 2**31 - 1))))
         if done:
             return _at(episode, int(length))
-        state = _at(episode, draw(st.integers(0, int(length) - (done is not None))))
+        latest = int(length) if done is None else int(length) - 1
+        state = _at(episode, draw(st.integers(0, latest)))
         for _ in range(draw(st.integers(0, _CHOSEN_STEPS))):
             if state.done:
                 break

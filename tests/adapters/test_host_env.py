@@ -224,7 +224,7 @@ def test_mo_gymnasium_brings_its_objectives_and_front():
 
     name, names = "deep-sea-treasure-v0", ("treasure", "time")
     assert from_gymnasium(name).reference_point is None  # its time is a cost
-    sea = from_gymnasium(name, reference_point=[0, -25], objective_names=names)
+    sea = from_gymnasium(name, reference_point=[0, -25], objective_names=np.array(names))
     assert (sea.reference_point, sea.objective_names) == ((0, -25), names)
     exact = jaxrl.make("deep-sea-treasure").exact_front()
     assert_allclose(np.sort(sea.known_front(), 0), np.sort(exact, 0), 1e-6)
