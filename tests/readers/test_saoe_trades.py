@@ -6,6 +6,7 @@ import pytest
 
 from jaxrl import InputError
 from jaxrl.envs import saoe
+from jaxrl.readers.saoe.today import Clock
 from jaxrl.readers.saoe.trades import load_fills, load_quotes
 from tests.readers.test_saoe import told
 
@@ -54,12 +55,19 @@ def test_fills_are_summed_by_order_and_bar(tmp_path, text):
         ("19.5", "1950", "line 4: .* not within 20% of its bar's price"),
         ("19.5", "", "line 4: .* is not a price"),
         ("buy,50", "buy,-50", "line 4: .* is negative for a buy"),
+        ("quantity", "note", "needs a header with a column quantity or qty"),
         ("side", "note", "needs a column side"),
     ],
 )
 def test_a_bad_fill_is_named(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, FILLS.replace(old, new))
+
+
+def test_a_live_day_knows_the_same_headings_for_a_fill_as_a_file():
+    fills = pd.DataFrame({"time": TIMES[[1, 1, 4]], "Last Qty": [100, 300, 50]})
+    shares = Clock(MARKET, 60, None).shares(fills, np.datetime64("2024-03-08"))
+    assert shares.tolist() == [0, 400, 0, 0, 50, 0, 0]
 
 
 def test_each_bar_keeps_its_last_sound_quote(tmp_path):

@@ -1,4 +1,12 @@
-"""Bridge Base Online's LIN format, and links to its hand viewer."""
+"""Bridge Base Online's LIN format, and links to its hand viewer.
+
+LIN is a run of `key|value|` pairs, with no mark where one board ends. These keys are read:
+
+    md  dealer and hands      mb  a call     qx  room and board number, as o7 or c7
+    sv  vulnerability         pc  a card     vg  the title of a broadcast segment (a vugraph)
+    ah  the board's heading   mc  a claim    rs  the results of that segment
+    ub, up  a call or a card taken back
+"""
 
 import dataclasses
 import re
@@ -46,6 +54,8 @@ class _Pair(NamedTuple):
 
 @dataclasses.dataclass
 class _Table:
+    """The pairs of one board as it was played at one table."""
+
     line: int = 0
     results_line: int = 0
     values: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -67,6 +77,7 @@ class _Table:
         return "md" in self.values or bool(self.calls)
 
     def ends_before(self, key: str, held: Sequence[_Pair]) -> bool:
+        """Whether `key`, after the pairs `held`, starts the next table."""
         if key in ("vg", "rs", "link"):
             return self.has_begun
         if key == "qx":
@@ -147,7 +158,7 @@ def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, _Table]]:
 
 def _tables(text: str, leftovers: Leftovers) -> Iterator[_Table]:
     table = _Table()
-    held: list[_Pair] = []  # what follows shows whose these are
+    held: list[_Pair] = []  # headings and vulnerabilities, which may be the next table's
     for pair in _pairs(text, leftovers):
         line, key, value = pair
         if key != "link":

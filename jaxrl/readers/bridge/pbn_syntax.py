@@ -35,7 +35,7 @@ _STARTING_TAGS = frozenset((*DEAL_TAGS, "EVENT", "AUCTION"))
 class Game:
     """Tag values by upper-case name, the lines under each tag, and any fault of syntax.
 
-    `among_spelt_passes` says that some auction in its file is four passes.
+    `among_spelt_passes` says that its file writes out the four passes of some passed-out board.
     """
 
     line: int
@@ -52,6 +52,7 @@ class Game:
 
 def games(text: str, leftovers: Leftovers) -> Iterator[tuple[int, Game]]:
     """Each game, with the values that it takes over from earlier ones filled in."""
+    # The value "#" repeats the previous game's, and "##value" stands for the later games too.
     previous: dict[str, str] = {}
     standing: dict[str, str] = {}
     spells_passes = _FOUR_PASSES.search(text) is not None

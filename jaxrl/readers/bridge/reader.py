@@ -80,9 +80,9 @@ class _Reading:
         for path in paths:
             found = False
             for file, text in read_texts(Path(path).expanduser(), self.report, self._encoding):
-                if notation := _format_of(text):
+                if form := _format_of(text):
                     found = True
-                    yield from self._games(notation, file, text)
+                    yield from self._games(form, file, text)
                 else:
                     self._strays.append(Problem(file, 0, f"it holds no {self._kind}s"))
             if not found:
@@ -111,14 +111,14 @@ class _Reading:
             "unused": (*self._strays, *self._fields),
         }
 
-    def _games(self, notation: ModuleType, file: str, text: str) -> Iterator[Record]:
+    def _games(self, form: ModuleType, file: str, text: str) -> Iterator[Record]:
         build, fields = (
-            (notation.board_of, notation.BOARD_FIELDS)
+            (form.board_of, form.BOARD_FIELDS)
             if self._kind == "board"
-            else (notation.deal_of, notation.DEAL_FIELDS)
+            else (form.deal_of, form.DEAL_FIELDS)
         )
         leftovers, errors, good = Leftovers(), [], 0
-        for line, game in notation.games(text, leftovers):
+        for line, game in form.games(text, leftovers):
             try:
                 record = build(game)
             except InputError as error:
@@ -145,11 +145,14 @@ class _Reading:
 
 def _with_remedy(problem: Problem, num_read: int) -> str:
     only_deals = not num_read and problem.cause == "there is no auction"
-    return f"{problem}{'; read_deals needs none' * only_deals}"
+    return f"{problem}; read_deals needs none" if only_deals else str(problem)
 
 
 def _format_of(text: str) -> ModuleType | None:
-    """Either of the first two may quote the other, or hold lines that look like the last two."""
+    """The format whose signature comes first in `text`, since PBN and LIN may quote each other.
+
+    The other two are tried only after those, which may hold lines that look like theirs.
+    """
     head = text[:_SNIFFED_CHARACTERS]
     for rivals in ((pbn, lin), (ben, action_ids)):
         if found := {m.start(): each for each in rivals if (m := each.SIGNATURE.search(head))}:

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables import streams
@@ -18,10 +18,9 @@ def read_texts(path: Path, report: Report, encoding: str | None) -> Iterator[tup
         yield str(path), _decoded(streams.read_bytes(path), path, report, encoding)
         return
     with streams.open_zip(path) as archive:
-        for member in archive.infolist():
-            if not member.is_dir() and not streams.is_hidden(PurePath(member.filename)):
-                text = _decoded(archive.read(member), path, report, encoding)
-                yield f"{path}/{member.filename}", text
+        for member in streams.files_in(archive):
+            text = _decoded(archive.read(member), path, report, encoding)
+            yield f"{path}/{member.filename}", text
 
 
 def _decoded(content: bytes, path: Path, report: Report, encoding: str | None) -> str:

@@ -17,7 +17,7 @@ from jaxrl.readers.rice.values import BY_KEY, Region
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
 
-_RUNAWAY = 5  # times beyond both the first and the long-run population
+_RUNAWAY = 5  # a population is noted if it ends this many times beyond its start and its target
 
 
 def load_calibration(
@@ -92,7 +92,7 @@ def _check_affordable(region: Region) -> None:
 
 
 def _note_sum(regions: list[Region], report: Report) -> None:
-    """A row for the world adds up the stocks, whatever it is called and does with the rates."""
+    """Note a region whose capital and labour are the sums of the others', as a total's are."""
     stocks = np.array([[region.values[key] for key in ("xK_0", "xL_0")] for region in regions])
     is_sum = np.isclose(stocks, stocks.sum(0) - stocks, rtol=0.002).all(1)
     if len(regions) > 2 and is_sum.any():

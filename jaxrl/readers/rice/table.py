@@ -21,7 +21,7 @@ from jaxrl.readers.tables import streams, summaries
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.documents import parse_yaml
 from jaxrl.readers.tables.files import read_table, write_csv
-from jaxrl.readers.tables.layout import ROW_NAMES, is_value
+from jaxrl.readers.tables.layout import UNNAMED_FIRST, is_value
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.table import Table
 
@@ -34,7 +34,7 @@ _WORLD = (
 
 def save_calibration(calibration: Calibration, path: str | os.PathLike[str]) -> None:
     """Write a CSV, with every parameter in it, that `load_calibration` reads back exactly."""
-    columns = {"region": [_as_text(name) for name in calibration.region_names]}
+    columns = {"region": [_escaped(name) for name in calibration.region_names]}
     for name, parameter in PARAMETERS.items():
         shape = (calibration.num_regions, *parameter.shape)
         columns[parameter.key] = np.broadcast_to(getattr(calibration, name), shape).tolist()
@@ -46,7 +46,7 @@ def read_regions(path: Path, dialect: Dialect, report: Report, ignored: set[str]
     streams.check_size(path, path.stat().st_size, MAX_FILE_BYTES)
     table = read_table(path, [*BY_KEY, *_NAME_COLUMNS], dialect, report)
     check_region_count(len(table), path)
-    columns = {key: column for key in BY_KEY if (column := table.find([key]))}
+    columns = table.find_each({key: [key] for key in BY_KEY})
     if not columns:
         raise InputError(f"{path}: no line looks like the header, with columns such as xA_0")
     if missing := [key for key, p in BY_KEY.items() if p.default is None and key not in columns]:
@@ -75,7 +75,7 @@ def read_regions(path: Path, dialect: Dialect, report: Report, ignored: set[str]
     return list(regions.values())
 
 
-def _as_text(name: str) -> str:
+def _escaped(name: str) -> str:
     """A leading quote keeps a name from being taken for a formula, a comment or a total."""
     is_plain = name[:1].isalnum() and not re.fullmatch(f"{summaries.LABEL}|{_WORLD}", name)
     return name if is_plain else f"'{name}"
@@ -84,14 +84,12 @@ def _as_text(name: str) -> str:
 def _name_column(table: Table) -> str | None:
     """R and pandas may write the names first, with no heading."""
     first = table.frame.columns[0]
-    has_names = first in ("1", "Unnamed: 0", ROW_NAMES) and not all(
-        map(is_value, table.texts(first))
-    )
+    has_names = first in UNNAMED_FIRST and not all(map(is_value, table.texts(first)))
     return table.find(_NAME_COLUMNS) or (first if has_names else None)
 
 
 def _without_world(table: Table, names: str, cells: dict[str, list[Any]]) -> Table:
-    """A row for the world, perhaps unnamed, adds up the stocks whatever it does with the rates."""
+    """`table` less any row for the world, whose capital and labour are the sums of the others'."""
     stocks = pd.DataFrame({key: cells[key] for key in ("xK_0", "xL_0")})
     stocks = stocks.apply(pd.to_numeric, errors="coerce")
     written = table.texts(names)

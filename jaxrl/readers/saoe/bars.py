@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -94,11 +94,7 @@ def load_bars(
     )
     path, report = Path(path).expanduser(), Report()
     parts, count = [], 0
-    for rows in (
-        _folder_rows(path, options, report)
-        if path.is_dir()
-        else [_rows(path, path, options, report)]
-    ):
+    for rows in _each_file(path, options, report):
         parts.append(rows)
         if (count := count + len(rows)) > MAX_BARS:
             raise InputError(f"{path} exceeds the limit of {MAX_BARS:,} bars; choose instruments")
@@ -130,12 +126,18 @@ def _market(parts: list[Rows], options: Options, report: Report, source: str) ->
 
 
 def _note_like_names(names: list[str], report: Report) -> None:
-    """They are not merged, since BCPC and BCpC are two securities."""
+    """Note names that differ only in case. They are not merged: BCPC and BCpC are two stocks."""
     firsts: dict[str, str] = {}
     for name in names:
         first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("."), name)
         text = "kept apart {} instrument(s) with nearly the name of another"
         report.count(first != name, text, f"{name} and {first}")
+
+
+def _each_file(path: Path, options: Options, report: Report) -> Iterable[Rows]:
+    if path.is_dir():
+        return _folder_rows(path, options, report)
+    return [_rows(path, path, options, report)]
 
 
 def _folder_rows(folder: Path, options: Options, report: Report) -> Iterator[Rows]:
@@ -168,7 +170,7 @@ def _rows(
 
 
 def _table(file: Path, options: Options, report: Report) -> tuple[Table, Vendor | None]:
-    """With its vendor, where the file's name tells that."""
+    """A file's table, and its vendor if the file's name tells that."""
     if vendors.LEAN_NAME.fullmatch(file.name):
         return vendors.lean_table(file, options, report), vendors.LEAN
     if file.suffix.lower() in vendors.TONGDAXIN_SUFFIXES:

@@ -18,12 +18,12 @@ from jaxrl.readers.saoe.headings import (
 )
 from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.saoe.rows import TODAY, YESTERDAY, Rows
-from jaxrl.readers.tables.layout import ROW_NAMES, heading_key
+from jaxrl.readers.tables.layout import UNNAMED_FIRST, heading_key
 from jaxrl.readers.tables.report import listing
 from jaxrl.readers.tables.table import Table
 from jaxrl.readers.tables.zones import ABBREVIATION
 
-_CHECKS = ("open", "high", "low", "turnover")
+_CHECKS = ("open", "high", "low", "turnover")  # roles that serve only to check the others
 _CLOCK = rf"(?i)\d{{1,6}}(?:000)?|(?:0 days )?\d\d?[:.][\d:.]+(?: ?[ap]m)?(?:{ABBREVIATION})?"
 
 
@@ -33,7 +33,7 @@ def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = 
     table = _with_headings(table) if is_assumed else table
     vendor, report = vendor or vendor_of(table.frame.columns), table.report
     roles = _roles(table, options)
-    table = _with_half_days(table, roles.get("time") or roles["date"], roles.values())
+    table = _with_am_pm(table, roles.get("time") or roles["date"], roles.values())
     checks = {role: roles.pop(role) for role in _CHECKS if role in roles}
     numeric = {r: roles[r] for r in roles if r not in ("instrument", "time", "date")}
     # A volume in dollars is no count of shares.
@@ -81,15 +81,15 @@ def bar_rows(table: Table, name: str, options: Options, vendor: Vendor | None = 
 def _roles(table: Table, options: Options) -> dict[str, str]:
     """The column for each role that has one."""
     named = {role: _named(table, name) for role, name in (options.columns or {}).items()}
-    found = {r: table.find(headings) for r, headings in HEADINGS.items() if r not in named}
-    if "volume" not in named:
-        found["volume"] = _volume(table)
+    found = table.find_each({r: headings for r, headings in HEADINGS.items() if r not in named})
+    if "volume" not in named and (volume := _volume(table)):
+        found["volume"] = volume
     # The user's choice of a column takes it from any other role that would only check.
-    roles = {r: c for r, c in found.items() if c and not (r in _CHECKS and c in named.values())}
+    roles = {r: c for r, c in found.items() if not (r in _CHECKS and c in named.values())}
     roles |= named
     if "time" not in roles and "date" not in roles:
         first = table.frame.columns[0]  # pandas saves an index of times with no heading
-        is_index = first in ("1", "Unnamed: 0", ROW_NAMES)
+        is_index = first in UNNAMED_FIRST
         if not is_index or not _sample(table, first).str.contains(":").all():
             raise _lacking(table, "time")
         roles["time"] = first
@@ -103,11 +103,11 @@ def _roles(table: Table, options: Options) -> dict[str, str]:
     return roles
 
 
-def _with_half_days(table: Table, time: str, used: Collection[str]) -> Table:
+def _with_am_pm(table: Table, time: str, used: Collection[str]) -> Table:
     """A column of AM and PM belongs to the times, unless they are on a clock of 24 hours."""
     for name in table.frame.columns[~table.frame.columns.duplicated(keep=False)]:
-        is_half = str(table.frame[name].iloc[0]).upper() in ("AM", "PM")
-        if is_half and name not in used and {*_sample(table, name).str.upper()} <= {"AM", "PM"}:
+        is_am_pm = str(table.frame[name].iloc[0]).upper() in ("AM", "PM")
+        if is_am_pm and name not in used and {*_sample(table, name).str.upper()} <= {"AM", "PM"}:
             times = table.texts(time)
             if times.str.fullmatch(r"(?:.* )?(?:0?[1-9]|1[0-2])(?::\d\d){1,2}").all():
                 whole = (times + " " + table.texts(name)).to_numpy()
@@ -148,6 +148,7 @@ def _sample(table: Table, column: str) -> pd.Series:
 
 
 def _with_headings(table: Table) -> Table:
+    """A table that has no header, with the headings of the known layout of its width."""
     width = len(table.frame.columns)
     first, second = (_sample(table, name) for name in table.frame.columns[[0, min(width - 1, 1)]])
     is_compact = width == 7 and first.str.fullmatch(r"\d{8}").all()
@@ -189,6 +190,7 @@ def _instruments(table: Table, column: str | None, name: str) -> tuple[np.ndarra
 
 
 def _times(table: Table, date: str | None, time: str | None, options: Options) -> np.ndarray:
+    """Microseconds since 1970: in UTC if `options.timezone` is given, and else as written."""
     column, clock, report = time or date or "", None, table.report
     if date and time and _sample(table, time).str.fullmatch(_CLOCK).any():
         column, clock = date, time
@@ -205,7 +207,7 @@ def _times(table: Table, date: str | None, time: str | None, options: Options) -
     if times.tz is not None and options.source_timezone not in (None, "UTC"):
         if _sample(table, column).str.contains(":").any():
             report.add("ignored source_timezone, since the times have a zone of their own")
-        else:  # some brokers count from their own 1970
+        else:  # some brokers count seconds from 1970 on their local clock
             times = times.tz_localize(None)
     if times.tz is None:
         if not options.source_timezone:

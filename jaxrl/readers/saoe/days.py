@@ -16,7 +16,7 @@ from jaxrl.readers.saoe.stamps import QUARTER_HOUR
 from jaxrl.readers.saoe.timeline import HOUR, Timeline, is_open, put_on_timeline
 from jaxrl.readers.tables.report import Report, listing
 
-_CARRIED = {"price", "change", "bid", "ask"}  # into a missing bar, from the one before
+_CARRIED = {"price", "change", "bid", "ask"}  # a missing bar takes these from the one before
 
 
 def market_of(rows: Rows, options: Options, report: Report, source: str) -> Market:
@@ -45,6 +45,12 @@ def market_of(rows: Rows, options: Options, report: Report, source: str) -> Mark
     return market
 
 
+def usual_num_ticks(market: Market) -> int:
+    """The median length of a day, in bars. It is always the length of some day."""
+    lengths = np.asarray(market.num_ticks)
+    return int(np.sort(lengths)[len(lengths) // 2])
+
+
 def _check_values(rows: Rows, report: Report, source: str) -> None:
     priced, count = rows["price"] > 0, len(rows.instruments)
     if not priced.any():
@@ -71,6 +77,7 @@ def _laid_out(rows: Rows, timeline: Timeline, options: Options, report: Report) 
     day, dates = np.cumsum(is_first, dtype=np.int32) - 1, rows["date"][is_first]
     slots = _slots(rows["clock"], dates, timeline.interval, options)
     check_size(len(dates), len(slots))
+    # For each day and slot, its row, or -1 if it has no bar.
     given = np.full((len(dates), len(slots)), -1, np.int32)
     given[day, np.searchsorted(slots, rows["clock"])] = np.arange(len(rows), dtype=np.int32)
     gaps = unknown = np.zeros(given.shape, bool)
@@ -88,6 +95,7 @@ def _laid_out(rows: Rows, timeline: Timeline, options: Options, report: Report) 
     exists = np.arange(num_ticks.max()) < num_ticks[:, None]
 
     def packed(values: np.ndarray, padding: int) -> np.ndarray:
+        """From `[days, slots]` to `[days, ticks]`, with each day's kept slots moved left."""
         ticks = np.full(exists.shape, padding, values.dtype)
         ticks[exists] = np.broadcast_to(values, kept.shape)[kept]
         return ticks
@@ -121,13 +129,14 @@ def _slots(clock: np.ndarray, dates: np.ndarray, interval: int, options: Options
 def _gaps(
     present: np.ndarray, dates: np.ndarray, slots: np.ndarray, timeline: Timeline, options: Options
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The open slots that have no bar: those that the data passes over, and those after its end."""
+    """Two masks `[days, slots]` of absent bars: those to fill, and those after the data ends."""
     interval, has_begun = timeline.interval, np.maximum.accumulate(present, 1)
     within = has_begun & np.maximum.accumulate(present[:, ::-1], 1)[:, ::-1]
     rare = present.sum(0) < 0.1 * within.sum(0)
     # A quarter of an hour in which hardly any day has bars is a break, such as lunch.
     run = np.cumsum(~rare)
     is_break = rare & (np.bincount(run, rare)[run] * interval >= QUARTER_HOUR)
+    # Only slots on the usual grid are filled, and not those that a stray bar has added.
     phase = np.bincount(slots % interval, present.sum(0)).argmax()
     absent = ~present & ~is_break & (slots % interval == phase)
     if options.session is None:
@@ -145,7 +154,7 @@ def _gaps(
 
 def _describe_days(market: Market, traded: np.ndarray, options: Options, report: Report) -> None:
     lengths, previous = np.asarray(market.num_ticks), np.asarray(market.previous)
-    usual = np.sort(lengths)[len(lengths) // 2]
+    usual = usual_num_ticks(market)
 
     def note(chosen: np.ndarray, text: str, ending: str = "") -> None:
         day = int(chosen.argmax())

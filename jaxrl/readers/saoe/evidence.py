@@ -14,7 +14,7 @@ _SLACK = 1.5  # turnover is at the prices of its time, which dividends may since
 
 
 def check_range(rows: Rows, report: Report) -> float:
-    """The share of bars that open or close outside their high and low, which are then let go."""
+    """The share of bars priced outside their high and low. Drops the columns open, high and low."""
     opening, high, low = (rows.columns.pop(role, None) for role in ("open", "high", "low"))
     if high is None or low is None or not len(rows):
         return 0.0
@@ -34,8 +34,9 @@ def scale_prices(rows: Rows, vendor: Vendor, options: Options, report: Report) -
         report.guess(f"took prices to be in units of {unit}, as {vendor.name}'s", "price_unit", 1)
     elif unit is None and typical >= 1e9:
         report.guess("took prices of over a billion as they stand", "price_unit", 1e-9)
-    for role in {"price", "bid", "ask"} & rows.columns.keys() if unit else ():
-        rows[role][:] = rows[role] * np.float64(unit)
+    if unit:
+        for role in {"price", "bid", "ask"} & rows.columns.keys():
+            rows[role][:] = rows[role] * np.float64(unit)
 
 
 def scale_volumes(rows: Rows, options: Options, report: Report) -> bool:
@@ -62,7 +63,7 @@ def scale_volumes(rows: Rows, options: Options, report: Report) -> bool:
 
 
 def check_running_totals(rows: Rows, report: Report) -> None:
-    """Snapshots give the day's volume so far. `rows` are in order of time."""
+    """Note volumes that may be the day's total so far. `rows` are in order of time."""
     steps = np.diff(rows["volume"])[~rows.starts("date")[1:]]
     if not (steps < 0).any() and (steps > 0).sum() >= _MANY_RISES:
         report.add(

@@ -10,7 +10,8 @@ UTC_HEADINGS = (
     *("time_(utc)", "timestamp_(utc)", "datetime_(utc)", "date_(utc)"),
 )
 TICK_COUNTS = ("tick_volume", "tickvol")  # MetaTrader's, for markets that publish no volume
-# For each role, the first that a table has is taken.
+FILL_SHARES = ("quantity", "qty", "shares", "fill_qty", "last_qty", "size", "成交数量")
+# A role is what a column means to us. For each, the first heading that a table has is taken.
 HEADINGS = {
     "instrument": (
         *("instrument", "symbol", "ticker", "stock_id", "ts_code", "code", "order_book_id"),
@@ -37,7 +38,7 @@ HEADINGS = {
     "bid": ("bid", "bid0"),
     "ask": ("ask", "ask0"),
     "factor": ("factor", "factor0"),
-    "change": (),
+    "change": (),  # read only where the user names its column
     # These serve only to check the others.
     "open": ("open", "open_price", "开盘", "开盘价", "o"),
     "high": ("high", "high_price", "最高", "最高价", "h"),

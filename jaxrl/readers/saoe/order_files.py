@@ -1,7 +1,7 @@
-"""Orders from a table or qlib's pickles."""
+"""Orders from a table or qlib's pickles. `trades` reads the same kinds of column for fills."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from jaxrl.envs.saoe.clock import DAY, parse_clock, ticks_between
 from jaxrl.envs.saoe.market import Market, format_date
 from jaxrl.envs.saoe.orders import BUY, SELL, Order, as_batch, window_ticks
 from jaxrl.readers.saoe import folders, qlib
+from jaxrl.readers.saoe.days import usual_num_ticks
 from jaxrl.readers.saoe.headings import HEADINGS
 from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.tables.files import read_table
@@ -150,29 +151,23 @@ def _read(
         (start >= end, "date", "has no bar in the order's window"),
     )
     remedy = f"; to leave such orders out, give {report.option('unmatched', 'skip')}"
-    for is_bad, role, cause in faults if unmatched == "refuse" else ():
-        table.refuse(is_bad, found.get(role, ""), cause + remedy)
+    if unmatched == "refuse":
+        for is_bad, role, cause in faults:
+            table.refuse(is_bad, found.get(role, ""), cause + remedy)
     kept = (day >= 0) & (start < end)
     example = table.place(int(kept.argmin()))
     report.count((~kept).sum(), "skipped {} order(s) with no bars to trade in", example)
     lengths = np.asarray(market.num_ticks)
-    is_cut = (
-        kept & (end == lengths[day]) & (lengths[day] < 0.9 * np.sort(lengths)[len(lengths) // 2])
-    )
+    is_cut = kept & (end == lengths[day]) & (lengths[day] < 0.9 * usual_num_ticks(market))
     example = table.place(int(is_cut.argmax()))
     report.count(is_cut.sum(), "ended {} order(s) with the last bar of a short day", example)
     return pd.DataFrame(dict(enumerate((day, amount, direction, start, end))))[kept]
 
 
 def _roles(table: Table, market: Market) -> dict[str, str]:
-    found = {role: name for role, names in _HEADINGS.items() if (name := table.find(names))}
-    several = ["instrument"] if len(market.instrument_names) > 1 else []
-    for role in ("date", "amount", "direction", *several):
-        if role not in found:
-            raise InputError(
-                f"{table.source} needs a header with a column {' or '.join(_HEADINGS[role][:5])}; "
-                f"it has {listing([*table.frame.columns])}"
-            )
+    found = table.find_each(_HEADINGS)
+    needed = {role: _HEADINGS[role] for role in ("date", "amount", "direction")}
+    require_columns(table, found, needed, market)
     if len(sizes := [name for each in _HEADINGS["amount"] if (name := table.find([each]))]) > 1:
         either = " or ".join(sizes)
         raise InputError(f"{table.source}: either {either} may be the shares; keep only one")
@@ -193,6 +188,23 @@ def _with_amounts(table: Table, column: str) -> tuple[Table, np.ndarray]:
     if not kept.any():
         raise NoRowsError(f"{table.source} has no order with a positive amount")
     return table.rows(kept), amount[kept]
+
+
+def require_columns(
+    table: Table, found: Collection[str], needed: Mapping[str, Sequence[str]], market: Market
+) -> None:
+    """Raise `InputError`, which suggests headings, unless each `needed` role was `found`.
+
+    The instrument is needed too, unless the market has just one.
+    """
+    if len(market.instrument_names) > 1:
+        needed = {**needed, "instrument": HEADINGS["instrument"]}
+    for role, headings in needed.items():
+        if role not in found:
+            raise InputError(
+                f"{table.source} needs a header with a column {' or '.join(headings[:5])}; "
+                f"it has {listing([*table.frame.columns])}"
+            )
 
 
 def directions(table: Table, column: str) -> np.ndarray:
@@ -232,10 +244,14 @@ def windows(
     window: tuple[str, str] | None,
     options: Options,
 ) -> tuple[np.ndarray, np.ndarray]:
-    dates, unset = times.normalize(), np.full(len(day), np.nan)
+    """Each row's start and end in ticks: from its own cells, or else those of `window`.
+
+    A time of day in `times` is the start, unless the row has a start time too.
+    """
+    dates = times.normalize()
     clocks = {
         "start": np.where(times > dates, (times - dates).total_seconds(), np.nan),
-        "end": unset,
+        "end": np.full(len(day), np.nan),
     }
     for role in sorted(clocks.keys() & found.keys()):
         cells = table.texts(found[role])
@@ -251,14 +267,14 @@ def windows(
     if np.isnan([*clocks.values()]).all():
         return start, end
     own_start, own_end = ticks_between(market, day, clocks["start"], clocks["end"])
-    return np.where(np.isnan(clocks["start"]), start, own_start), np.where(
-        np.isnan(clocks["end"]), end, own_end
-    )
+    start = np.where(np.isnan(clocks["start"]), start, own_start)
+    return start, np.where(np.isnan(clocks["end"]), end, own_end)
 
 
 def local_times(
     table: Table, column: str, options: Options, clock: str | None = None
 ) -> pd.DatetimeIndex:
+    """A column as times on the exchange's clock, with no zone."""
     times = table.times(column, clock, options.date_format, as_written=True)
     if (times == times.normalize()).all():  # dates, whatever zone they claim
         return times.tz_localize(None)

@@ -31,9 +31,10 @@ def pipeline_files(folder: Path) -> dict[Path, Path | None]:
     for root in (folder, folder / "pickle"):
         if (bars := root / "backtest").is_dir():
             features = next((root / n for n in _FEATURE_NAMES if (root / n).is_dir()), None)
+            if features is None:
+                return dict.fromkeys(data_files(bars))
             return {
-                file: features
-                and features / re.sub(r"(\.pkl|\.\w+)(\.backtest)?$", ".pkl", file.name)
+                file: features / re.sub(r"\.\w+(\.backtest)?$", ".pkl", file.name)
                 for file in data_files(bars)
             }
         if (bars := root / "backtest.pkl").is_file():  # before it is split by stock or date
@@ -70,7 +71,7 @@ def with_features(bars: Table, path: Path, names: Sequence[str] | None) -> tuple
     columns = [
         name for name in map(str, table.frame) if name not in ("instrument", "datetime", "date")
     ]
-    today = [name for name in columns if not name.endswith("_1")]
+    today = [name for name in columns if not name.endswith("_1")]  # qlib's mark for yesterday
     for order in map(str.split, _FEATURE_ORDERS):
         if sorted(map(heading_key, order)) == sorted(map(heading_key, today)):
             today = [table.find([name]) or name for name in order]

@@ -13,7 +13,8 @@ from jaxrl.readers.tables.documents import parse_yaml
 from jaxrl.readers.tables.streams import read_bytes
 
 MAX_BYTES = 1_000_000
-_STEPS_PER_EPISODE = 2.56  # of an untrained policy, by which a minibatch is counted in episodes
+# qlib sizes a minibatch in steps, and we in episodes. An untrained policy's are about this long.
+_STEPS_PER_EPISODE = 2.56
 _NULLS = "", "null", "Null", "NULL", "~"
 _SHARE = r"(?:([\d.e-]+)\*{0}|{0}\*([\d.e-]+))"
 _VOLUME_LIMITS = {
@@ -45,9 +46,7 @@ class QlibConfig(NamedTuple):
 
 def read_config(path: Path) -> QlibConfig:
     """Raises `InputError`, which lists everything that cannot be honoured."""
-    if len(content := read_bytes(path)) > MAX_BYTES:
-        raise InputError(f"{path} exceeds the limit of {MAX_BYTES:,} bytes")
-    root = _Section(parse_yaml(content, str(path)), "", [], [])
+    root = _Section(parse_yaml(read_bytes(path, MAX_BYTES), str(path)), "", [], [])
     if not root.entries.keys() & {"strategies", "trainer"}:
         raise InputError(f"{path} has neither qlib's trainer nor its strategies")
     config = (_backtest if "strategies" in root.entries else _training)(root)
@@ -75,6 +74,7 @@ class _Section:
     def take(
         self, name: str, convert: Callable[[Any], Any] | None = None, usual: Any = None
     ) -> Any:
+        """An entry, converted, or `usual` if it is absent. It then counts as read."""
         value = self.entries.pop(name, None)
         if value is None or value in _NULLS:
             return usual
@@ -85,12 +85,13 @@ class _Section:
             return usual
 
     def need(self, name: str, convert: Callable[[Any], Any], stand_in: Any) -> Any:
+        """Like `take`, but absence is a fault. `stand_in` lets the search for faults go on."""
         if name not in self.entries or self.entries[name] in _NULLS:
             self.refuse(name, "is missing")
         return self.take(name, convert, stand_in)
 
     def only(self, name: str, *allowed: str) -> None:
-        """An entry that may only be absent, or as it is here."""
+        """Refuse an entry unless it is absent or one of `allowed`."""
         if (value := self.take(name, _text, allowed[0])).lower() not in map(str.lower, allowed):
             self.refuse(name, f"only {allowed[0]} is supported, not {value[:60]}")
 
@@ -121,11 +122,8 @@ class _Section:
 
 def _training(root: _Section) -> QlibConfig:
     simulator, data, trainer = root["simulator"], root["data"], root["trainer"]
-    source, runtime, minutes = (
-        data["source"],
-        root["runtime"],
-        simulator.take("data_granularity", _count, 1),
-    )
+    source, runtime = data["source"], root["runtime"]
+    minutes = simulator.take("data_granularity", _count, 1)
     root["env"].ignore("concurrency", "parallel_mode")
     data.ignore("num_workers", "queue_size")
     source.ignore(

@@ -13,9 +13,10 @@ QUARTER_HOUR = 900
 def judge_stamp(
     seconds: np.ndarray, interval: int, session: Any, usual: str | None, report: Report
 ) -> str:
-    """Markets open and close at a session's bounds, and on a quarter of an hour.
+    """Whether `seconds`, on the exchange's clock, mark each bar's "start" or its "end".
 
-    `seconds` are on the exchange's clock. The vendor's `usual` stamp decides where they do not.
+    The reading wins by which trading more often opens and closes at the session's bounds, or on a
+    quarter of an hour. The vendor's `usual` stamp breaks a tie.
     """
     firsts, lasts = _stretches(seconds, interval)
     quarters = np.arange(0, DAY, QUARTER_HOUR)
@@ -24,6 +25,7 @@ def judge_stamp(
         bounds.append(tuple(parse_span("session", session).T % DAY))
 
     def hits(clocks: np.ndarray, side: int) -> int:
+        """How many of `clocks` are likely opens (side 0) or closes (side 1)."""
         weights = np.ones(len(clocks), int)
         weights[-side] = 2  # vendors stamp the day's open and close more surely than its breaks
         return sum(int(np.isin(clocks % DAY, marks[side]) @ weights) for marks in bounds)

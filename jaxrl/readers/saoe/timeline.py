@@ -18,7 +18,7 @@ _RESAMPLE = "resample them, with the last price and the summed volume of each mi
 
 
 class Timeline(NamedTuple):
-    """The seconds in a bar, and the date and clock of the source's last, in the session or not."""
+    """The seconds in a bar, and when the source's last bar starts, even if outside the session."""
 
     interval: int
     last_date: int
@@ -148,7 +148,7 @@ def _stop_at_early_close(rows: Rows, interval: int, report: Report) -> None:
     first = np.flatnonzero(is_first := rows.starts("date"))
     day = np.cumsum(is_first, dtype=np.int32) - 1
     slot, slots = pd.factorize(rows["clock"], sort=True)
-    # The close is where the bars given lead the bars missing by the most.
+    # A day closes at the bar where the count of bars so far most exceeds that of missing ones.
     lead = 2 * (np.arange(len(rows)) - first[day]) - slot
     peaks = np.flatnonzero(lead == np.maximum.reduceat(lead, first)[day])
     peak = peaks[np.searchsorted(peaks, first)]

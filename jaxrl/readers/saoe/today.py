@@ -10,10 +10,9 @@ from jaxrl.core.errors import InputError
 from jaxrl.envs.saoe import features
 from jaxrl.envs.saoe.clock import DAY, format_clock
 from jaxrl.envs.saoe.market import Market, with_features
-from jaxrl.readers.saoe.headings import HEADINGS
+from jaxrl.readers.saoe.days import usual_num_ticks
+from jaxrl.readers.saoe.headings import FILL_SHARES, HEADINGS
 from jaxrl.readers.tables.layout import heading_key
-
-_SHARES = ("quantity", "qty", "shares", "size")
 
 
 class Days(NamedTuple):
@@ -32,11 +31,11 @@ class Clock:
 
     def __init__(self, past: Market, bar_seconds: int, timezone: str | None) -> None:
         lengths = np.asarray(past.num_ticks)
-        usual = np.flatnonzero(lengths == np.sort(lengths)[len(lengths) // 2])[-1]
+        usual = np.flatnonzero(lengths == usual_num_ticks(past))[-1]
         self.starts = np.asarray(past.time)[usual, : lengths[usual]].astype(np.int64)
         self.bar_seconds, self.timezone = bar_seconds, timezone
         self.is_standard = past.feature_names[: len(features.NAMES)] == features.NAMES
-        self.extra = past.feature_names[len(features.NAMES) * self.is_standard :]
+        self.extra = past.feature_names[len(features.NAMES) if self.is_standard else 0 :]
 
     def split(self, times: Any) -> tuple[np.ndarray, np.ndarray]:
         """The trading date of each time, and its seconds from that date's midnight."""
@@ -53,7 +52,7 @@ class Clock:
         return days.astype("M8[D]"), seconds - DAY * days
 
     def days(self, bars: pd.DataFrame, date: np.datetime64, now: int | None) -> Days:
-        """Those of `bars` up to `date`, which is always the last."""
+        """The days of `bars` up to `date`, which is the last, and stops at the second `now`."""
         dates, seconds = self.split(_times(bars, "bars"))
         columns = HEADINGS["price"], HEADINGS["volume"], *([name] for name in self.extra)
         values = np.column_stack([_numbers(bars, "bars", names) for names in columns])
@@ -107,9 +106,9 @@ class Clock:
         )
 
     def shares(self, fills: Any, date: np.datetime64) -> np.ndarray:
-        """`[ticks]`, from a frame or from pairs of a time and a quantity."""
+        """The shares dealt in each bar, from a frame or from pairs of a time and a quantity."""
         if isinstance(fills, pd.DataFrame):
-            times, shares = _times(fills, "fills"), _numbers(fills, "fills", _SHARES)
+            times, shares = _times(fills, "fills"), _numbers(fills, "fills", FILL_SHARES)
         else:
             pairs = list(fills)
             times, shares = [x for x, _ in pairs], np.array([x for _, x in pairs], float)

@@ -15,10 +15,10 @@ from jaxrl.envs.saoe.market import Market, check_size
 from jaxrl.envs.saoe.orders import BUY, SELL, Order
 from jaxrl.envs.saoe.recorded import Fills
 from jaxrl.readers.saoe import order_files
-from jaxrl.readers.saoe.headings import HEADINGS
+from jaxrl.readers.saoe.headings import FILL_SHARES, HEADINGS
 from jaxrl.readers.saoe.options import Options
 from jaxrl.readers.tables.files import read_table
-from jaxrl.readers.tables.report import Report, listing
+from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.table import Table
 
 _WHEN = {
@@ -27,7 +27,7 @@ _WHEN = {
     "date": HEADINGS["date"],
 }
 _FILLS = _WHEN | {
-    "shares": ("quantity", "qty", "shares", "fill_qty", "last_qty", "size", "成交数量"),
+    "shares": FILL_SHARES,
     "price": ("price", "fill_price", "exec_price", "trade_price", "last_px", "成交价格"),
     "direction": ("side", "direction", "action", "buy/sell", "方向"),
     "fee": ("fee", "fees", "commission", "手续费"),
@@ -37,7 +37,7 @@ _FILLS = _WHEN | {
     "end": ("end_time",),
 }
 _QUOTES = _WHEN | {"bid": ("bid", "bid_price", "bid0"), "ask": ("ask", "ask_price", "ask0")}
-_FURTHEST = 0.2  # of a fill's price from its bar's, beyond which their units must differ
+_FURTHEST = 0.2  # a fill's price further than this share from its bar's must be in other units
 
 
 def load_fills(
@@ -72,10 +72,10 @@ def load_fills(
     rows = _fill_rows(table, found, np.asarray(market.price, float)[day, tick])
     midnights = times.normalize()
     start, end = order_files.windows(table, found, midnights, market, day, window, options)
-    rows = rows.assign(day=day, tick=tick, start=start, end=end)
-    if window is None:
-        rows = rows.assign(**{x: tick + (x == "end") for x in ("start", "end") if x not in found})
-    fills = _by_order(rows, table, market)
+    if window is None:  # each fill spans its own bar, so its order spans those of all its fills
+        start = start if "start" in found else tick
+        end = end if "end" in found else tick + 1
+    fills = _by_order(rows.assign(day=day, tick=tick, start=start, end=end), table, market)
     table.report.tell(path)
     return fills
 
@@ -114,16 +114,11 @@ def _table(
     table = read_table(Path(path).expanduser(), every, options, report, tickers=tickers)
     if len(table) > order_files.MAX_ORDERS:
         raise InputError(f"{table.source} exceeds the limit of {order_files.MAX_ORDERS:,} rows")
-    found = {role: name for role, names in headings.items() if (name := table.find(names))}
+    found = table.find_each(headings)
     if "time" not in found and "date" in found:
         found["time"] = found.pop("date")
-    for role in ("time", *needed, *["instrument"] * (len(market.instrument_names) > 1)):
-        if role not in found:
-            names = ("datetime", "time") if role == "time" else headings[role][:3]
-            raise InputError(
-                f"{table.source} needs a header with a column {' or '.join(names)}; "
-                f"it has {listing([*table.frame.columns])}"
-            )
+    suggested = {"time": ("datetime", "time"), **{role: headings[role] for role in needed}}
+    order_files.require_columns(table, found, suggested, market)
     table.account(found.values())
     return table, found
 
@@ -149,6 +144,7 @@ def _located(
 
     exists = np.arange(market.max_ticks) < np.asarray(market.num_ticks)[:, None]
     rows, ticks = np.nonzero(exists)
+    # Days are set four days' seconds apart, so that one search serves all of them.
     bar = np.searchsorted(4 * DAY * rows + clocks[exists], 4 * DAY * day + seconds, "right") - 1
     # A fill on the very end of a session's last bar is that of the closing auction.
     inside = (day >= 0) & (rows[bar] == day) & (bar >= 0)
@@ -160,7 +156,7 @@ def _fill_rows(table: Table, found: dict[str, str], bar_price: np.ndarray) -> pd
     roles = [role for role in ("shares", "price", "fee", "amount") if role in found]
     counts = [found[role] for role in ("shares", "amount") if role in found]
     columns = [found[role] for role in roles]
-    table = table.without_currency(set(columns) - set(counts)).with_decimal(columns, counts, [])
+    table = table.without_currency(set(columns) - set(counts)).with_decimal(columns, counts)
     rows = pd.DataFrame(table.numbers(columns), columns=roles)
     shares, price = rows["shares"].to_numpy(), rows["price"].to_numpy()
     table.refuse(~(abs(shares) < 1e18), found["shares"], "is not a number of shares")
@@ -189,7 +185,7 @@ def _fill_rows(table: Table, found: dict[str, str], bar_price: np.ndarray) -> pd
 
 
 def _by_order(rows: pd.DataFrame, table: Table, market: Market) -> Fills:
-    """An order that lasts several days counts as one for each."""
+    """Fills summed by order and bar. An order that lasts several days counts as one for each."""
     groups = rows.groupby(["order", "day", "direction"], sort=False)
     number = groups.ngroup().to_numpy()
     check_size(groups.ngroups, market.max_ticks)

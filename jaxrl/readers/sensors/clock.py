@@ -40,6 +40,7 @@ def read_clock(
             + listing(list(table.frame))
         )
     names = sorted(map(str, table.frame), key=lambda name: not is_headed(name, TIME))
+    # A timer holds numbers under a heading such as "time", and a counter numbers the rows.
     timers = [n for n in names if is_headed(n, TIME) and holds_numbers(table.frame[n])]
     running = [name for name in timers if _runs_one_way(rough_numbers(table, name))]
     counters = [name for name in names if _is_counter(table, name) and _advances(table, name)]
@@ -102,7 +103,7 @@ def _read(table: Table, name: str, dates: list[str], date_format: str | None) ->
 
 
 def _doubtful(table: Table, name: str, date_format: str | None) -> Clock:
-    """A heading that may be a channel's is too little reason to turn a log round."""
+    """A clock under a heading such as "t", which is too little reason to read a log backwards."""
     clock = _read(table, name, [], date_format)
     if clock.times[-1] < clock.times[0] and np.median(np.diff(clock.times)) < 0:
         raise InputError(
@@ -120,7 +121,7 @@ def _note_guess(table: Table, clock: Clock, otherwise: str = NO_CLOCK) -> None:
 
 
 def _is_counter(table: Table, name: str) -> bool:
-    """Whole numbers, unlike those of the gas NO or the current Id."""
+    """Whether a column may number the rows. The gas NO or the current Id would have fractions."""
     if is_headed(name, COUNTER):
         return not (rough_numbers(table, name) % 1 > 0).any()
     return table.has_header and name == "1" == table.frame.columns[0]  # an unnamed index
@@ -133,7 +134,8 @@ def _index(table: Table) -> list[str]:
     if not (is_unnamed or first == ROW_NAMES):
         return []
     numbers = rough_numbers(table, first)
-    return [first] * bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
+    is_index = (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers)
+    return [first] if is_index else []
 
 
 def _runs_one_way(values: np.ndarray) -> bool:
@@ -151,8 +153,10 @@ def _advances(table: Table, name: str) -> bool:
 
 
 def _note_missing_clock(table: Table) -> None:
-    """In a short log, any column may rise by chance."""
-    suspects = table.frame.columns[: None if len(table) >= 10 else int(len(table) > 2)]
+    """Note a column that only rises. In a short log any may, so only the first is suspected."""
+    if len(table) <= 2:
+        return
+    suspects = table.frame.columns if len(table) >= 10 else table.frame.columns[:1]
     rising = (name for name in suspects if (np.diff(rough_numbers(table, name)) > 0).all())
     if name := next(rising, None):
         table.report.guess(

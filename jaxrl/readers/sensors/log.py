@@ -1,6 +1,5 @@
 """Sensor logs as people save them: a row per sample and a column per channel."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,12 +14,11 @@ from jaxrl.readers.sensors.cells import holds_numbers, sample
 from jaxrl.readers.sensors.clock import NO_CLOCK, read_clock
 from jaxrl.readers.sensors.missing import blank_codes, note_code, note_likely_codes
 from jaxrl.readers.sensors.times import Clock
-from jaxrl.readers.tables.decimals import decimal_mark
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.files import read_table
 from jaxrl.readers.tables.numerals import is_number
 from jaxrl.readers.tables.report import Report, listing
-from jaxrl.readers.tables.table import Table, as_text
+from jaxrl.readers.tables.table import Table
 
 MAX_COLUMNS = 5000
 _SWITCHES = {"true": "1", "false": "0"}
@@ -65,7 +63,7 @@ def read_log(
     table = table.without_currency(table.frame.columns)
     numeric = [str(name) for name, cells in table.frame.items() if holds_numbers(cells)]
     shape.note_lone_comma(table)
-    table = _with_decimal_mark(table, numeric)
+    table = table.with_decimal(numeric)  # now, so that the channels show how to read the clock
     clock, spare = read_clock(table, time_column, date_format)
     timing = [*(clock.columns if clock else ()), *spare]
     names = _chosen(table, channels, timing) or [name for name in numeric if name not in timing]
@@ -125,13 +123,6 @@ def _tidied(table: Table, missing: Sequence[str]) -> Table:
     return table.with_frame(frame)
 
 
-def _with_decimal_mark(table: Table, numeric: Sequence[str]) -> Table:
-    """Settled once, so that the channels' cells also show how to read the clock's."""
-    written = {n: as_text(table.frame[n]) for n in numeric if table.frame[n].dtype.kind == "O"}
-    mark = table.decimal or decimal_mark(table, written, counts=(), typed_in=False)
-    return dataclasses.replace(table, decimal=mark)
-
-
 def _chosen(table: Table, channels: Sequence[str], timing: Sequence[str]) -> list[str]:
     names = []
     for channel in channels:
@@ -144,7 +135,7 @@ def _chosen(table: Table, channels: Sequence[str], timing: Sequence[str]) -> lis
 
 
 def _note_text(table: Table, used: set[str]) -> None:
-    """With a cell of each of the first few, since numbers with units also count as text."""
+    """Note the columns of text, with examples, since numbers with units also count as text."""
     if unused := [str(name) for name in table.frame if name not in used]:
         cells = [repr(cell[:20]) for name in unused[:3] for cell in sample(table.frame[name])[:1]]
         table.report.add(

@@ -16,9 +16,10 @@ _FEW_CHANNELS = 8
 def check_stacked_sensors(
     table: Table, clock: Clock | None, numeric: Sequence[str], has_chosen: bool
 ) -> None:
-    """A few labels that recur, wherever rows share a time or under a heading such as "sensor".
+    """Refuse a log that has a row for each sensor, and not a column.
 
-    The heading alone only earns a note once the user `has_chosen` the channels.
+    The sign is a column of a few labels that recur, either in rows that share a time or under a
+    heading such as "sensor". If the user `has_chosen` the channels, that heading is only noted.
     """
     for name in table.frame.columns:
         is_named = is_headed(name, LABEL)
@@ -62,7 +63,7 @@ def note_lone_comma(table: Table) -> None:
 
 
 def note_empty_rows(table: Table) -> None:
-    """With no clock, nothing shows that such a row was a sample. Even spacing is only layout."""
+    """Note empty rows in a log with no clock, unless as many follow every row of data."""
     skipped = np.diff(table.frame.index) - 1
     if len(skipped) and (extra := skipped - skipped.min()).any():
         table.report.count(

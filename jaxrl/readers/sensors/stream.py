@@ -26,7 +26,14 @@ _FENCE = 2.0  # a wild one lies this many times the spread of the others beyond 
 
 @dataclasses.dataclass(frozen=True)
 class Channel:
-    """`low` and `high` are in its own units, and leave out what is `wild`. The rest are counts."""
+    """One sensor's range, and counts of its faulty readings.
+
+    Attributes:
+        low, high: Its range, in its own units, without the wild readings.
+        held: The absent readings for which the last one stands in.
+        missing: The other absent ones.
+        wild: The readings that lie far outside all others.
+    """
 
     name: str
     low: float = 0.0
@@ -181,7 +188,7 @@ def _range(readings: np.ndarray) -> tuple[float, float]:
     # A channel that mostly rests, as a rain gauge does, has its spread in the other readings.
     median = readings[len(readings) // 2]
     moving = readings[readings != median]
-    if len(moving) > 2:
+    if len(moving) > 2:  # in eighths, so that no difference of two readings overflows
         tail = math.ceil(_TAIL * len(moving))
         low, high = min(moving[tail], median) / 8, max(moving[-1 - tail], median) / 8
         outside = np.maximum(low - readings / 8, readings / 8 - high)

@@ -69,9 +69,8 @@ def holds_dates(table: Table, name: str) -> bool:
     if holds_numbers(cells):
         short = r"|\d{6}" if "date" in name.lower() else ""
         return is_headed(name, TIME) and mostly_match(cells, _COMPACT_DATE + short)
-    return mostly_match(cells, "|".join((_DATED, *_FORMATS))) and not holds_times_of_day(
-        table, name
-    )
+    looks_dated = mostly_match(cells, "|".join((_DATED, *_FORMATS)))
+    return looks_dated and not holds_times_of_day(table, name)
 
 
 def holds_times_of_day(table: Table, name: str) -> bool:
@@ -102,7 +101,7 @@ def from_dates(table: Table, name: str, date_format: str | None, hours: str | No
 
 
 def from_times_of_day(table: Table, name: str) -> Clock:
-    return _unwrapped(table, Clock([name], _sexagesimal(table, name)))
+    return _unwrapped(table, Clock([name], _clock_seconds(table, name)))
 
 
 def from_numbers(table: Table, name: str) -> Clock:
@@ -156,7 +155,7 @@ def _months(table: Table) -> Clock | None:
 
 
 def _refined(table: Table, clock: Clock, parts: list[str]) -> Clock:
-    """With ever finer parts, while it is coarse. Any later "min" or "mm" is a channel."""
+    """Add each of `parts` while rows still share times. After that, "min" or "mm" is a channel."""
     for part in parts:
         if not clock.is_coarse or (name := _part(table, part, clock.columns)) is None:
             break
@@ -214,15 +213,15 @@ def _partner(table: Table, date: str, headed: bool = False) -> str | None:
 def _time_of_day(table: Table, name: str) -> np.ndarray:
     """Seconds, from 9:30, or from whole hours, 9.30, 930 or 93000."""
     if holds_times_of_day(table, name):
-        return _sexagesimal(table, name)
+        return _clock_seconds(table, name)
     table.refuse(np.isnan(rough_numbers(table, name)), name, "is not a time of day")
     packed = table.texts(name).str.replace(".", "", regex=False).astype(float).to_numpy()
     packed = packed * (10_000 if packed.max() <= 24 else 100 if packed.max() <= 2400 else 1)
     return packed // 10_000 * 3600 + packed // 100 % 100 * 60 + packed % 100
 
 
-def _sexagesimal(table: Table, name: str) -> np.ndarray:
-    """Seconds, from hours and minutes. Minutes and seconds come out 60 times too long."""
+def _clock_seconds(table: Table, name: str) -> np.ndarray:
+    """Seconds, from text such as 9:30. If that means 9 min 30 s, only the unit is off, by 60."""
     if table.frame[name].dtype.kind == "m":
         seconds = table.frame[name].dt.total_seconds().to_numpy()
     else:
@@ -242,7 +241,7 @@ def _sexagesimal(table: Table, name: str) -> np.ndarray:
 
 
 def _unwrapped(table: Table, clock: Clock) -> Clock:
-    """Across midnight, or across the hour where the first field is minutes."""
+    """`clock` counted on past midnight, or past the hour if its first field is minutes."""
     period = _DAY if clock.times.max() <= _DAY else 60 * 3600.0
     steps = np.diff(clock.times, prepend=clock.times[0])
     direction = -1 if 2 * (steps < 0).sum() > len(steps) else 1  # the newest may be first

@@ -51,7 +51,7 @@ def parse_times(
             raise InputError(
                 f"date_format {date_format!r} is no strptime format: {error}"
             ) from None
-    # Six digits are no count or serial of our times, and may be a date such as 240311.
+    # Six digits are neither a recent count since 1970 nor a serial day, but may be a date: 240311.
     if _mostly(cells, r"(?!\d{6}$)\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?$"):
         return _from_numbers(cells)
     # London's GMT turns to BST, so one cell with another zone is enough.
@@ -108,7 +108,7 @@ def _from_text(cells: pd.Series, source: str, report: Report) -> pd.Series:
     best = [(spelling, times) for spelling, times in readings.items() if times.count() == most]
     if not best:
         return pd.Series(pd.NaT, cells.index)
-    # 18/06/24 and 19/06/24 are neighbours, or else a year apart for no reason.
+    # With the year first, 18/06/24 and 19/06/24 would be a year apart, which is unlikely.
     if not all(_leaps(times) for _, times in best):
         kept = [(each, times) for each, times in best if each[:2] != "%y" or not _leaps(times)]
         if len(kept) < len(best):
@@ -136,7 +136,7 @@ def _leaps(times: pd.Series) -> bool:
 
 
 def _read(cells: pd.Series, spelling: str, zoned: bool = False) -> pd.Series:
-    """In slices, since pandas makes a Python string of each cell."""
+    """Times in one format. It works in slices, since pandas makes a Python string of each cell."""
     utc = zoned or "%z" in spelling.lower()
     times = pd.concat(
         pd.to_datetime(cells.iloc[at : at + _SLICE], format=spelling, utc=utc, errors="coerce")

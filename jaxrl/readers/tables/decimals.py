@@ -45,18 +45,18 @@ def decimal_mark(
     typed_in: bool,
     beside: Collection[pa.ChunkedArray] = (),
 ) -> str:
-    """The mark that more cells need, counting those `beside`, which are not themselves read.
+    """The decimal mark with which more cells are numbers, those of the columns `beside` included.
 
-    Raises `InputError` if cells such as 1.234 leave it open.
+    `counts` is as in `Table.with_decimal`, and `typed_in` as in `Table.numbers`. Raises
+    `InputError` if cells such as 1.234 leave the mark open.
     """
     # The first rows nearly always decide, and all are searched only where they do not.
     first = [cells[:_SAMPLE] for cells in (*columns.values(), *beside)]
     lead = _lead(first) or _lead(columns.values())
     mark = "," if lead < 0 else "."
-    proven = lead != 0 and not typed_in
-    for name, cells in columns.items():
-        if proven:
-            break
+    # In a program's file, one cell proves the mark of all. A person may have mixed the two.
+    unproven = columns if typed_in or not lead else {}
+    for name, cells in unproven.items():
         doubtful = _match(cells, numerals.AMBIGUOUS)
         if lead or (name not in counts and _points_are_decimal(table, columns.values())):
             doubtful = pc.and_(doubtful, pc.match_substring(cells, _OTHER[mark]))
@@ -98,5 +98,5 @@ def _groups(columns: Collection[pa.ChunkedArray], mark: str) -> bool:
 
 
 def _points_are_decimal(table: "Table", columns: Collection[pa.ChunkedArray]) -> bool:
-    """Programs write points and commas or spaces, and a file with 5000 in it does not group."""
+    """So they are if commas or spaces separate the cells, or a number like 5000 is not grouped."""
     return table.separator in (None, ",", " ") or _count(columns, r"[+-]?\d{4,}") > 0

@@ -29,9 +29,9 @@ IsHeadings = Callable[[Sequence[str], Sequence[str]], bool]
 
 MAX_CELLS = 150_000_000
 MAX_COLUMNS = 100_000
-_LONGEST_CELL = 100  # lines
+_LONGEST_CELL = 100  # the lines that one quoted cell may span
 _MARKUP = re.compile(r'(?i)\s*(?:<(?:!doctype|html|\?xml|table)\b|(?:\[\s*)?\{\s*")')
-_MERGED = 16  # blocks, since many small arrays waste a third of their memory
+_MERGED = 16  # blocks are joined this many at a time, since small arrays waste much memory
 
 
 def read_delimited(
@@ -72,8 +72,13 @@ def read_delimited(
     )
 
 
+def check_cells(source: str, count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"{source} exceeds the limit of {MAX_CELLS:,} cells; split it")
+
+
 def _blocks(text: IO[str], source: str) -> Iterator[tuple[int, str]]:
-    """Whole lines, with the number of the first."""
+    """Blocks of whole lines, each with the number of its first. None ends inside a quoted cell."""
     line, size = 1, 0
     # The first block must hold the header, and smaller ones after it keep the memory low.
     while block := text.read(streams.BLOCK // (4 if size else 1)):
@@ -156,8 +161,7 @@ class _Parser:
                 chunks[-_MERGED:] = [pa.concat_arrays(chunks[-_MERGED:])]
         if len(self.lines) % _MERGED == 0:
             pa.default_memory_pool().release_unused()
-        if sum(map(len, self.lines)) * self.width > MAX_CELLS:
-            raise InputError(f"{self.source} exceeds the limit of {MAX_CELLS:,} cells; split it")
+        check_cells(self.source, sum(map(len, self.lines)) * self.width)
 
     def frame(self) -> pd.DataFrame:
         """The rows, less the columns that have neither a heading nor anything in them."""
@@ -200,7 +204,7 @@ class _Parser:
         )
         fits = np.ones(len(table) + len(misfits), bool)
         fits[[row.number - 1 for row in misfits]] = False
-        heights = np.ones(len(fits), np.int32)
+        heights = np.ones(len(fits), np.int32)  # the lines that each row spans
         if '"' in block:  # only a quoted cell can span lines
             heights[~fits] += np.array([row.text.count("\n") for row in misfits], np.int32)
             heights[fits] += sum(pc.count_substring(c, "\n").to_numpy() for c in table.columns)
@@ -235,9 +239,9 @@ class _Parser:
 
     def _misfit(self, line: int, cells: int) -> InputError:
         lacks_heading = cells == self.width + 1 and line == self.layout.rows[0].number
+        hint = "; if each row starts with its name, give that column a heading"
         return InputError(
             f"{self.source}, line {line}: {cells} cell{'s' * (cells > 1)} where the table has "
             f"{self.width}; look for a missing cell, a note, or a separator in an unquoted value"
-            + "; if each row starts with its name, give that column a heading"
-            * lacks_heading
+            + (hint if lacks_heading else "")
         )

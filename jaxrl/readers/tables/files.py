@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from jaxrl.core.errors import InputError
 from jaxrl.readers.tables import streams
-from jaxrl.readers.tables.delimited import MAX_CELLS, IsHeadings, read_delimited
+from jaxrl.readers.tables.delimited import IsHeadings, check_cells, read_delimited
 from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
 from jaxrl.readers.tables.summaries import without_summaries
@@ -47,7 +47,8 @@ def read_table(
     source = str(path)
     with streams.open_bytes(path) as file:
         # The first bytes tell the kind, since many a program saves text as .xls.
-        start, _ = file.read(4), file.seek(0)
+        start = file.read(4)
+        file.seek(0)
         if start == _OLD_WORKBOOK or path.suffix.lower() in (".ods", ".numbers"):
             raise InputError(
                 f"{path}: .xls, .ods and .numbers workbooks are not read, nor any with a password; "
@@ -80,8 +81,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 def _read_parquet(file: IO[bytes], source: str) -> pd.DataFrame:
     try:
         parquet = pyarrow.parquet.ParquetFile(file)
-        if parquet.metadata.num_rows * parquet.metadata.num_columns > MAX_CELLS:
-            raise InputError(f"{source} exceeds the limit of {MAX_CELLS:,} cells; split it")
+        check_cells(source, parquet.metadata.num_rows * parquet.metadata.num_columns)
         return parquet.read().to_pandas(self_destruct=True, split_blocks=True)
     except pa.ArrowException as error:
         raise InputError(f"{source}: {error}") from None

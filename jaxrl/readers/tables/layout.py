@@ -15,6 +15,7 @@ from jaxrl.readers.tables.dialect import Dialect
 from jaxrl.readers.tables.report import Report
 
 ROW_NAMES = "row.names"  # the heading that R leaves out
+UNNAMED_FIRST = ("1", "Unnamed: 0", ROW_NAMES)  # what a first column with no heading is called
 # Commas and spaces come last, since they also occur inside cells.
 _SEPARATORS = "\t;|, "
 _NO_SEPARATOR = "\x1f"
@@ -90,7 +91,7 @@ class Layout:
 
     @functools.cached_property
     def _is_ragged(self) -> bool:
-        """Whether rows end in spare separators that cannot be those of shifted cells."""
+        """Whether every row fills the header's columns, and only the separators after them vary."""
         named = self.header.filled if self.header else 0
         endings = {tuple(row.cells[named:]) for row in self.rows}
         return len(endings) > 1 and all(row.filled == named for row in self.rows)
@@ -120,7 +121,11 @@ def is_value(cell: str) -> bool:
 def find_layout(
     text: str, headings: Collection[str], dialect: Dialect, source: str, report: Report
 ) -> Layout:
-    """The header is the line with the most of `headings` if two occur, and else found by shape."""
+    """The separator, header and first rows of `text`.
+
+    The header is the line with the most of the known `headings`, if one has at least two.
+    Otherwise it is found from where the numbers and times begin.
+    """
     count = _SAMPLE_LINES + (dialect.header_line or 0)
     sample = "".join(itertools.islice(io.StringIO(text), count))
     readings = {
@@ -159,7 +164,7 @@ def find_layout(
     margins = [line for line in lines if line.number < start and line is not header]
     if header and is_comment(header.cells[0]):  # as NumPy writes it
         cells = [header.cells[0][1:].strip(), *header.cells[1:]]
-        header = Line(header.number, cells[cells[0] == "" and separator == " " :])
+        header = Line(header.number, cells[1:] if separator == " " and not cells[0] else cells)
     layout = Layout(separator, header, margins, rows)
     for line in lines[: max(len(lines) - 1, 1)]:  # the sample's end may cut the last one short
         layout.check_quotes(line.text, f"{source}, line {line.number}")
@@ -225,7 +230,7 @@ def _header(lines: list[Line], dialect: Dialect, source: str, report: Report) ->
 
     def variety(line: Line) -> int:
         """Of a title, group names, headings and units, the headings are the most varied."""
-        cells = line.cells[line.cells[0] == "#" :]
+        cells = line.cells[1:] if line.cells[0] == "#" else line.cells
         fits = first.filled <= len(cells) <= len(first.cells) or line.filled == first.filled
         # With spaces between cells, a time's one heading stands over two of them.
         fits |= len(cells) + sum(":" in cell for cell in first.cells[1:]) == len(first.cells)
@@ -241,13 +246,14 @@ def _header(lines: list[Line], dialect: Dialect, source: str, report: Report) ->
 
 
 def _first_row(lines: list[Line], has_header: bool) -> int:
-    """The position of the first line that is like those below it: values over values."""
+    """The position of the first line that has numbers and times where the later lines do."""
     if not lines:
         return 0
     width = _usual_width(lines)
     body = [line.cells for line in lines if len(line.cells) == width]
     body = body[-max(len(body) // 2, 1) :]
     valued = [i for i in range(width) if 2 * sum(is_value(cells[i]) for cells in body) >= len(body)]
+    # The shapes of cells with enough digits to be dates.
     stamps = {_shape(cell) for cells in body for cell in cells if sum(map(str.isdigit, cell)) >= 6}
     for position, line in enumerate(lines):
         cells = [line.cells[i] for i in valued if i < len(line.cells)]
@@ -274,8 +280,7 @@ def _shape(cell: str) -> str:
 
 def _are_default_headings(line: Line, source: str, report: Report) -> bool:
     """0, 1, 2 and so on, perhaps after the empty heading of an index."""
-    has_index = line.cells[0] == ""
-    numbers = line.cells[has_index:]
+    numbers = line.cells if line.cells[0] else line.cells[1:]
     if numbers != [str(number) for number in range(len(numbers))]:
         return False
     if line.cells == ["0", "1"]:

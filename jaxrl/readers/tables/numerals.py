@@ -25,7 +25,7 @@ def pattern(mark: str) -> str:
     """A regular expression, for Python or Arrow, that matches a number with this decimal mark."""
     group, digits = grouping(mark), "[0-9]"
     in_threes = f"[1-9]{digits}{{0,2}}(?:{group}{digits}{{3}})+"
-    in_lakhs = f"[1-9]{digits}?(?:{group}{digits}{{2}})+{group}{digits}{{3}}"
+    in_lakhs = f"[1-9]{digits}?(?:{group}{digits}{{2}})+{group}{digits}{{3}}"  # as 12,34,567
     number = f"(?:{digits}+|{in_threes}|{in_lakhs})(?:[{mark}]{digits}*)?|[{mark}]{digits}+"
     return f"[+{MINUS}-]?(?:{number})(?:[eE][+{MINUS}-]?{digits}+)?"
 
@@ -48,7 +48,3 @@ def parse_number(text: str, mark: str | None) -> float | None:
 def is_number(text: str) -> bool:
     """Whether `text` is a number with either mark."""
     return any(number.fullmatch(text) for number in _NUMBER.values())
-
-
-def is_ambiguous(text: str) -> bool:
-    return re.fullmatch(AMBIGUOUS, text) is not None

@@ -42,7 +42,7 @@ def named(label: str) -> Statistic:
 def columns_that_give(
     statistic: Statistic, cells: Sequence[str], frame: pd.DataFrame, rows: np.ndarray
 ) -> dict[int, np.ndarray]:
-    """The values in `rows`, by column, if each number in `cells` is their statistic. Else none."""
+    """By column, the values in `rows`; but {} unless each number in `cells` is their statistic."""
     columns = {}
     for index, cell in enumerate(cells):
         if numerals.is_number(cell):

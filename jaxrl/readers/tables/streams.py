@@ -84,6 +84,12 @@ def open_zip(path: Path, max_bytes: int | None = None) -> Iterator[zipfile.ZipFi
         yield archive
 
 
+def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """The members of a zip, less its folders and hidden files."""
+    members = (member for member in archive.infolist() if not member.is_dir())
+    return [member for member in members if not is_hidden(PurePath(member.filename))]
+
+
 def is_hidden(path: PurePath) -> bool:
     """Whether this relative path is one that a system or a program leaves behind."""
     parts = (part.startswith((".", "__", "~$")) for part in path.parts)
@@ -96,7 +102,7 @@ def check_size(path: object, size: int, limit: int | None = None) -> None:
 
 
 def _opener(path: Path) -> Callable[..., Any]:
-    """By the first bytes, since names mislead. A zip goes by name, as workbooks are zips too."""
+    """How to unpack a file, told by its first bytes. A zip goes by name, as a workbook is one."""
     with path.open("rb") as file:
         start = file.read(6)
     plain: Any = _only_member if path.suffix.lower() == ".zip" else open
@@ -115,12 +121,7 @@ def _reading(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def _only_member(path: Path, _: str) -> Iterator[IO[bytes]]:
     with open_zip(path) as archive:
-        members = [
-            member
-            for member in archive.infolist()
-            if not member.is_dir() and not is_hidden(PurePath(member.filename))
-        ]
-        if len(members) != 1:
+        if len(members := files_in(archive)) != 1:
             raise InputError(f"{path} holds {len(members)} files; unpack it, or zip one file alone")
         with archive.open(members[0]) as file:
             yield file

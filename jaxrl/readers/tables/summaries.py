@@ -32,6 +32,7 @@ def without_summaries(table: Table, tickers: Collection[str] = ()) -> Table:
     labels = {position: _label(table, position, has_tickers) for position in _labelled(table)}
     kept = np.ones(len(table), bool)
     kept[[position for position, label in labels.items() if label]] = False
+    # The footer is read upward, as far as the last row of data.
     for position in range(len(table) - 1, max(len(table) - _FOOTER_ROWS, 0), -1):
         labels[position] = _label(table, position, has_tickers)
         if not (labels[position] or _is_note(table, position) or _adds_up(table, position, kept)):
@@ -60,14 +61,15 @@ def _quoted(table: Table, position: int) -> str:
 
 
 def _labelled(table: Table) -> list[int]:
-    """Subtotals, which are few, and statistics, which come once, by a label in the first column."""
+    """The rows whose first cell may label a summary: a total, or a statistic that comes once."""
     first = table.frame.iloc[:, 0].reset_index(drop=True)
     if not isinstance(first.dtype, pd.StringDtype):
         return []
     found = first[first.str.fullmatch(LABEL, na=False)]
     is_total = found.str.fullmatch(_TOTAL)
-    totals = found[is_total][: _MOST_LABELS * (3 * is_total.sum() <= len(table))]
-    return [*totals.index, *found[~is_total].drop_duplicates(keep=False).index]
+    # Where over a third of the rows have such a label, it is a name.
+    totals = [*found[is_total].index[:_MOST_LABELS]] if 3 * is_total.sum() <= len(table) else []
+    return [*totals, *found[~is_total].drop_duplicates(keep=False).index]
 
 
 def _label(table: Table, position: int, has_tickers: list[bool]) -> str:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -115,6 +115,10 @@ class Table:
                 return str(self.frame.columns[keys.index(key)])
         return None
 
+    def find_each(self, headings: Mapping[str, Iterable[str]]) -> dict[str, str]:
+        """For each role in `headings` that has a column, the one that `find` gives."""
+        return {role: name for role, names in headings.items() if (name := self.find(names))}
+
     def labels(self, column: str) -> pd.Categorical:
         """The cells as text in composed Unicode form, with "" for a missing one."""
         codes, distinct = pd.factorize(self.frame[column])
@@ -143,22 +147,31 @@ class Table:
         return self.with_frame(frame)
 
     def with_decimal(
-        self, columns: Sequence[str], counts: Collection[str], beside: Iterable[str]
+        self, columns: Sequence[str], counts: Collection[str] = (), beside: Iterable[str] = ()
     ) -> "Table":
-        """With the mark settled as by `numbers`, for which the columns `beside` also testify."""
-        cells = [(name, self.frame[name]) for name in columns]
-        cells += [(n, c[:1000]) for n, c in self.frame.items() if n in {*beside} - {*columns}]
-        written = {str(n): as_text(c) for n, c in cells if not pd.api.types.is_numeric_dtype(c)}
-        others = [written.pop(name) for name in [*written] if name not in columns]
-        mark = self.decimal or decimals.decimal_mark(self, written, counts, False, others)
+        """With the decimal mark of `columns` settled once, as `numbers` would settle it.
+
+        Args:
+            columns: Their names.
+            counts: Those that tend to be whole, in which 1.234 is never simply taken as it stands.
+            beside: Other columns whose first cells count as evidence, but need not be numbers.
+        """
+        if self.decimal:
+            return self
+        is_numeric, witnesses = pd.api.types.is_numeric_dtype, {*beside} - {*columns}
+        written = {n: as_text(self.frame[n]) for n in columns if not is_numeric(self.frame[n])}
+        others = [
+            as_text(cells[:1000])
+            for name, cells in self.frame.items()
+            if name in witnesses and not is_numeric(cells)
+        ]
+        mark = decimals.decimal_mark(self, written, counts, typed_in=False, beside=others)
         return dataclasses.replace(self, decimal=mark)
 
     def numbers(
         self,
         columns: Sequence[str],
         *,
-        counts: Collection[str] = (),
-        missing: Collection[str] = (),
         typed_in: bool = False,
         lenient: bool = False,
     ) -> np.ndarray:
@@ -169,8 +182,6 @@ class Table:
 
         Args:
             columns: Their names.
-            counts: Those that tend to be whole, in which 1.234 is never simply taken as it stands.
-            missing: More cells that stand for a missing value, as they are written.
             typed_in: Whether a person wrote the file, so one cell's mark says little of another's.
             lenient: Whether any text is simply NaN.
         """
@@ -180,8 +191,8 @@ class Table:
             if pd.api.types.is_numeric_dtype(self.frame[name]):
                 row[:] = self.frame[name].to_numpy(float, na_value=np.nan)
             else:
-                written[name] = as_text(self.frame[name], missing)
-        mark = self.decimal or decimals.decimal_mark(self, written, counts, typed_in)
+                written[name] = as_text(self.frame[name])
+        mark = self.decimal or decimals.decimal_mark(self, written, (), typed_in)
         for row, name in zip(values, columns, strict=True):
             if name in written:
                 decimals.as_floats(written[name], mark, out=row)
@@ -232,10 +243,10 @@ class Table:
         return pd.DatetimeIndex(times)
 
 
-def as_text(cells: pd.Series, missing: Collection[str] = ()) -> pa.ChunkedArray:
+def as_text(cells: pd.Series) -> pa.ChunkedArray:
     """Trimmed text, with null for a missing value. Text that is so already is not copied."""
     text = pa.chunked_array(pa.array(cells.astype("string[pyarrow]")))
-    codes = pa.array([*MISSING, *(code.lower() for code in missing)])
+    codes = pa.array(MISSING)
 
     def cleaned(chunk: pa.Array) -> pa.Array:
         if pc.all(pc.string_is_ascii(chunk)).as_py():  # which is twice as fast

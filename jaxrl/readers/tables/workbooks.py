@@ -1,14 +1,14 @@
 """A sheet of an .xlsx workbook as CSV text, so that all rules for tables apply to it."""
 
 import csv
-import datetime
 import io
+import re
 import warnings
 import zipfile
 from typing import IO, Any
 
 from jaxrl.core.errors import InputError
-from jaxrl.readers.tables import numerals
+from jaxrl.readers.tables.numerals import AMBIGUOUS
 from jaxrl.readers.tables.report import Report, listing
 from jaxrl.readers.tables.streams import check_size
 
@@ -59,8 +59,6 @@ def _rows(sheet: Any) -> list[list[str]]:
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, datetime.timedelta):  # a time of day in a format for durations
-        return str(cell).removeprefix("0 days, ")
     text = "" if cell is None else " ".join(str(cell).split())
     # A fourth decimal shows that the point of 1.234 does not group thousands.
-    return text + "0" * (isinstance(cell, float) and numerals.is_ambiguous(text))
+    return f"{text}0" if isinstance(cell, float) and re.fullmatch(AMBIGUOUS, text) else text
