@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from jaxrl.core.checks import check_choice
 from jaxrl.core.errors import InputError
 from jaxrl.envs import saoe
-from jaxrl.envs.saoe.clock import bar_seconds
+from jaxrl.envs.saoe.clock import bar_length
 from jaxrl.envs.saoe.impact import MODELS
 from jaxrl.runs import Run
 
@@ -98,39 +98,40 @@ Config = TypeVar("Config", bound=CostConfig)
 
 
 def settled(config: Config, fallback: CostConfig = USUAL) -> Config:
-    """`config` with every cost given, so that a run folder records what was used."""
+    """`config` with every cost given, so that a run folder records what was used.
+
+    A cost comes from the first of these that has it: `config`, its calibration, `fallback` and
+    `USUAL`. Raises `InputError` for one that was changed but would have no effect.
+    """
     check_choice("execution", config.execution, (None, "simple", "exchange"))
     check_choice("impact", config.impact, (None, *MODELS))
     inherited = _given(USUAL) | _given(fallback)
     result = dataclasses.replace(config, **inherited | _calibrated(config.costs) | _given(config))
-    for name in _EXCHANGE:
-        if result.execution == "simple" and getattr(result, name) != inherited[name]:
-            raise InputError(f"--{name.replace('_', '-')} needs --execution exchange")
-    if result.impact != "transient" and config.transient_impact not in (
-        None,
-        inherited["transient_impact"],
+    for names, needed, is_met in (
+        (_EXCHANGE, "--execution exchange", result.execution == "exchange"),
+        (("holdings",), "--cash", result.cash),
+        (("transient_impact", "half_life"), "--impact transient", result.impact == "transient"),
     ):
-        raise InputError("--transient-impact needs --impact transient")
+        for name in names:
+            if not is_met and getattr(config, name) not in (None, inherited[name]):
+                raise InputError(f"--{name.replace('_', '-')} needs {needed}")
     return result
 
 
 def env_options(config: CostConfig, market: saoe.Market) -> dict[str, Any]:
-    """The keywords of `jaxrl.make`."""
+    """The costs as keywords of `jaxrl.make`."""
     costs = _given(USUAL) | _given(config)  # an older run lacks the newer settings
-    costs["half_life"] *= 60 / (bar_seconds(market) or 60)
+    costs["half_life"] *= 60 / bar_length(market)  # from minutes to bars
     model = MODELS[costs["impact"]]
     exchange: Any = {name: costs[name] or (None if name in _LIMITS else 0.0) for name in _EXCHANGE}
+    impact = {name: costs[flag] for name, flag in FLAGS.items() if hasattr(model, name)}
+    reward = {name: costs[name] for name in ("unfilled_penalty", "risk_aversion", "benchmark")}
+    is_exchange = costs["execution"] == "exchange"
     return {
         "vol_threshold": costs["vol_threshold"] or None,
-        "impact": model(
-            **{name: costs[flag] for name, flag in FLAGS.items() if hasattr(model, name)}
-        ),
-        "reward": saoe.NetAdvantage(
-            *(costs[x] for x in ("unfilled_penalty", "risk_aversion", "benchmark"))
-        ),
-        "execution": saoe.Exchange(**exchange)
-        if costs["execution"] == "exchange"
-        else saoe.Simple(),
+        "impact": model(**impact),
+        "reward": saoe.NetAdvantage(**reward),
+        "execution": saoe.Exchange(**exchange) if is_exchange else saoe.Simple(),
     }
 
 
