@@ -1,7 +1,8 @@
-"""Facts about a hand and an auction, each of which is a weighted sum of the 480 bits over a limit.
+"""Yes-or-no facts about a hand and an auction, as inputs for a bidder.
 
-Bidding rules have edges, such as "at least 15 points" or "partner's last bid was in spades". Put
-so, all of them take one matrix product. Weights that grow fourfold from bid to bid let the last bid
+Bidding rules turn on facts such as "at least 15 points" or "partner's last bid was in spades". Each
+is written as a weighted sum of the 480 bits that must exceed a limit, so all of them together are
+`observation @ WEIGHTS > LIMITS`. Weights that grow fourfold from bid to bid let the last bid
 outweigh all the earlier ones, and are exact in bfloat16.
 """
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from jaxrl.networks.auction_summary import HAND_START
 
+# For each of the 420 bits of calls: its bid, its kind (bid, double or redouble) and its seat.
 _BID, _KIND, _SEAT = np.unravel_index(np.arange(420), (35, 3, 4))
 _LEVEL, _STRAIN = np.divmod(_BID, 5)
 _RANK, _SUIT = np.divmod(np.arange(52), 4)
@@ -29,7 +31,7 @@ def _of_hand(weights: Any, limit: float) -> Fact:
 
 
 def _foremost(order: np.ndarray, among: np.ndarray, wanted: Any) -> Fact:
-    """Whether the first by `order` of the calls `among` is one that is `wanted`."""
+    """Whether the earliest or latest, by `order`, of the calls `among` is one that is `wanted`."""
     return _of_calls(order * among * np.where(wanted, 1, -1))
 
 

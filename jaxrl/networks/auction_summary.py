@@ -5,7 +5,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 HAND_START = 428
-# Uniform calls end in grand slams that go down, from which self-play learns only never to bid.
+# Starting logits that favour passing and low bids. Uniform calls would end in grand slams that go
+# down, from which self-play learns only never to bid.
 CALL_PRIOR = np.concatenate([[2.5, -1.0, -1.0], -1.5 * (np.arange(35) // 5)], dtype=np.float32)
 _RANK, _SUIT = np.divmod(np.arange(52), 4)
 _LEVEL, _STRAIN = np.divmod(np.arange(35), 5)

@@ -11,7 +11,8 @@ from jaxrl.core.errors import InputError
 from jaxrl.networks import auction_facts, bfloat16
 from jaxrl.networks.auction_summary import CALL_PRIOR
 
-_HINDSIGHT_SIZE = 96
+_HINDSIGHT_SIZE = 96  # as in the env
+# The bits of the observation up to the bid of 5NT, and those of the cards from the ten up.
 _BELOW_SLAM, _HONOURS = slice(8 + 12 * 25), slice(-20, None)
 
 
@@ -57,7 +58,10 @@ class BidderNetwork(nn.Module):
     def _dense(
         self, name: str, width: int, inputs: Array, variance: float = 2, first: bool = False
     ) -> Float[Array, "width rows"]:
-        """A `first` layer takes `[rows, features]`. The others' layout suits bfloat16 on a CPU."""
+        """A `first` layer takes `[rows, features]`, and any other takes `[features, rows]`.
+
+        With the rows last, a CPU multiplies faster in bfloat16.
+        """
         size = inputs.shape[first]
         init = nn.initializers.normal((variance / size) ** 0.5)
         kernel = self.param(f"{name}_kernel", init, (width, size), float)

@@ -34,9 +34,10 @@ def union(indices: Int[Array, "bits ..."], num_words: int) -> UInt32[Array, "wor
 
 
 def stored(words: Array) -> Array:
-    """`words`, which XLA must now compute once. Fused into `unpack`, they are redone for each bit.
+    """The same `words`, in a form that makes XLA compute them only once.
 
-    A reduction keeps the two apart in every JAX release; `optimization_barrier` does not in 0.10.
+    Otherwise it fuses their computation into `unpack`, and repeats it for each bit. A reduction
+    prevents that in every JAX release, whereas `optimization_barrier` does not in 0.10.
     """
     return jnp.broadcast_to(words, (2, *words.shape)).max(0)
 

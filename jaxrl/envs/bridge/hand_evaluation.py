@@ -9,7 +9,8 @@ from jaxrl.envs.bridge import bits
 # One more than the largest value of each number.
 WIDTHS = (38, 13, 14, 14, 14, 14)
 
-# Sets of cards in the two words of a hand, by how often each of the numbers counts them.
+# For each of the six numbers, masks of the cards that count toward it: those in a hand's low word,
+# and those in its high word that count once, twice and four times. A king's 3 points are 1 + 2.
 _JACKS, _QUEENS, _KINGS, _ACES = (0xF << shift for shift in (4, 8, 12, 16))
 _SUITS = [0x11111111 << suit for suit in range(4)]
 _LOW = np.array([0, 0, *_SUITS], np.uint32)

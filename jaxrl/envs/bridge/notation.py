@@ -14,7 +14,8 @@ RANKS = "23456789TJQKA"
 
 NUM_CARDS, HAND_SIZE, NUM_BIDS, NUM_ACTIONS = 52, 13, 35, 90
 PASS, DOUBLE, REDOUBLE, FIRST_BID = 52, 53, 54, 55
-NUM_CALLS, MAX_CALLS = NUM_ACTIONS - PASS, 319  # different ones, and in one auction
+NUM_CALLS = NUM_ACTIONS - PASS
+MAX_CALLS = 319  # in the longest legal auction
 PADDING = -1
 
 # Phases, and `current_player` in the two where no player moves.

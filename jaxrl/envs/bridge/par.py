@@ -20,7 +20,7 @@ def par_score(
 
     Each side outbids the other for as long as that gains, and a contract that fails is doubled.
     """
-    scores = side_scores(jnp.asarray(tricks), vul_ns, vul_ew).reshape(2, NUM_BIDS)
+    scores = _side_scores(jnp.asarray(tricks), vul_ns, vul_ew).reshape(2, NUM_BIDS)
     # From 7NT down: what each side can get by this bid or a higher one, given the best reply.
     north = east = jnp.int32(_NO_BID)
     for bid in reversed(range(NUM_BIDS)):
@@ -34,7 +34,7 @@ def par_score(
     return jnp.where(east_first, -value, value)
 
 
-def side_scores(
+def _side_scores(
     tricks: Int[Array, "4 5"], vul_ns: ArrayLike, vul_ew: ArrayLike
 ) -> Int[Array, "2 7 5"]:
     """Each side's points by level and strain, from its better seat, and doubled where it fails."""

@@ -28,7 +28,7 @@ from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import belief_report, recorded
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
 
-_WATCHED_SAMPLES = 2048
+_WATCHED_SAMPLES = 2048  # the most held-out samples behind the test loss in metrics.csv
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -140,6 +140,8 @@ class _Workflow(Workflow[BeliefConfig]):
 
 
 class _Settings(NamedTuple):
+    """The part of the config on which the compiled training step depends."""
+
     total_steps: int
     batch_size: int
     learning_rate: float

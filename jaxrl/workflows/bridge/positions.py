@@ -27,7 +27,7 @@ def read_auction(text: str, dealer: str) -> referee.Auction:
 
 
 def position(hand: str, seat: int, auction: referee.Auction, vulnerable: str) -> bridge.BridgeState:
-    """The state in which `seat` holds `hand`. The other hands only fill the table."""
+    """The state in which `seat` holds `hand`. The other three hands are placeholders."""
     cards = notation.parse_hand(hand.strip())
     if len(cards) != HAND_SIZE:
         raise InputError(f"the hand {notation.quoted(hand)} has {len(cards)} cards, not 13")

@@ -11,7 +11,7 @@ from jaxrl.workflows.saved import load_policy
 
 
 def trained_policy(name: str) -> Policy:
-    """One that comes with jaxrl, or that of a run folder."""
+    """A pretrained bidder by its name, or the policy of a run folder."""
     if name in bidders.PRETRAINED:
         return bidders.pretrained(name)
     if not Path(name).expanduser().is_dir():
