@@ -10,17 +10,18 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
 
+from jaxrl.core.callbacks import call_host
 from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import View
 from jaxrl.core.pytree import is_traced
 from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent
-from jaxrl.envs.bridge import auctions, bits, rules, scoring
+from jaxrl.envs.bridge import auctions, bits, features, rules, scoring
 from jaxrl.envs.bridge.arguments import as_actions
 from jaxrl.envs.bridge.bidding import Bidding, Board, double_dummy_score
 from jaxrl.envs.bridge.deals import Deals
 from jaxrl.envs.bridge.env import Bridge
-from jaxrl.envs.bridge.match import Match, play_both_tables
+from jaxrl.envs.bridge.match import Match, as_greedy, play_both_tables
 from jaxrl.envs.bridge.notation import NUM_ACTIONS, NUM_CARDS, PASS
 from jaxrl.envs.bridge.state import BridgeState, new_state
 
@@ -43,21 +44,19 @@ class NumpyBidder(Agent):
         observation = view.observation[:, 0]
         calls = jax.vmap(auctions.calls_in)(observation)
         like = jax.ShapeDtypeStruct((len(calls),), jnp.int32)
-        arrays = observation, view.mask, view.active, calls
-        return (
-            memory,
-            jax.pure_callback(self._ask, like, *arrays, vmap_method="sequential")[:, None],
-            None,
-        )
+        answers = call_host(self._ask, like, observation, view.mask, view.active, calls)
+        return memory, answers[:, None], None
 
-    def _ask(self, *arrays: Any) -> np.ndarray:
-        observation, mask, active, calls = map(np.asarray, arrays)
-        lengths = np.where(active.any(1), (calls >= 0).sum(1), -1)
-        answers = np.zeros(len(calls), np.int32)
+    def _ask(
+        self, observation: np.ndarray, mask: np.ndarray, active: np.ndarray, calls: np.ndarray
+    ) -> np.ndarray:
+        """Ask once for each length of auction, at the tables where this bidder is to call."""
+        lengths = np.where(active.any(-1), (calls >= 0).sum(-1), -1)
+        answers = np.zeros(lengths.shape, np.int32)
         for length in np.unique(lengths[lengths >= 0]):
             rows = lengths == length
             seats, so_far = active[rows].argmax(1), calls[rows, :length].astype(int)
-            answers[rows] = self.function(observation[rows], mask[rows, 0], seats, so_far)
+            answers[rows] = self.function(observation[rows], mask[rows][:, 0], seats, so_far)
         return answers
 
 
@@ -77,8 +76,9 @@ def bidding_match(
     """
     env = Bidding(Board.of(deals))
     check_count("the number of deals", len(deals), low=2)
-    teams = tuple(_as_bidder(env, team, greedy=key is None) for team in (first, second))
-    key = jax.random.key(0) if key is None else key
+    if key is None:
+        first, second, key = as_greedy(first), as_greedy(second), jax.random.key(0)
+    teams = _as_bidder(env, first), _as_bidder(env, second)
     match = play_both_tables(env, teams, _starts(env.boards), key)
     if not is_traced(match) and (count := int(match.states.forfeited.sum())):
         warnings.warn(
@@ -118,17 +118,15 @@ def _scored(boards: Board, calls: Array) -> Match:
     return Match(scoring.imps(scores[0] - scores[1]), states.replace(score=scores))
 
 
-def _as_bidder(env: Bidding, team: Any, greedy: bool) -> Agent:
-    if not hasattr(team, "observation_spaces"):
+def _as_bidder(env: Bidding, team: Any) -> Agent:
+    is_policy = hasattr(team, "observation_spaces")
+    if not is_policy or getattr(team.network.action_space, "size", None) != NUM_ACTIONS:
         return as_agent(env, team)
-    team = team.replace(greedy=greedy or team.greedy)
-    if getattr(team.network.action_space, "size", None) != NUM_ACTIONS:
-        return team
-    features = len(team.observation_spaces) == 3
-    return _Player(team, Bridge(observation="features" if features else "original"))
+    sees_features = len(team.observation_spaces) == len(features.SPACE)
+    return _WholeGameBidder(team, Bridge(observation="features" if sees_features else "original"))
 
 
-class _Player(Agent):
+class _WholeGameBidder(Agent):
     """A policy for the whole game, asked for its calls alone."""
 
     policy: Agent
@@ -156,5 +154,6 @@ def _as_north(observation: Bool[Array, "480"]) -> BridgeState:
     def step(index: Array, state: BridgeState) -> BridgeState:
         return rules.advance(state, calls[index].astype(jnp.int32) + PASS, jnp.asarray(True))
 
+    # The dealer sits `count` seats before North. Bits 1 and 3 say which sides are vulnerable.
     start = new_state(hands, -count, observation[1], observation[3])
     return jax.lax.fori_loop(0, count, step, start)

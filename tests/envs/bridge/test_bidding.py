@@ -5,8 +5,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import struct
 
 import jaxrl
+from jaxrl.core.rollouts import Agent
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import auctions
 from jaxrl.envs.bridge.deals import hands_of
@@ -156,6 +158,30 @@ def test_a_match_is_scored_at_two_tables():
     logged[1, 3, 3] = 2
     with pytest.raises(jaxrl.InputError, match=r"calls\[1, 3\] is not a legal"):
         bridge.logged_match(logged, DEALS)
+
+
+@pytest.mark.slow
+def test_a_numpy_bidder_plays_many_matches_at_once():
+    team = bridge.NumpyBidder(lambda observation, mask, seat, so_far: 7 * mask[:, 7])
+    keys = jax.random.split(KEY, 3)
+    imps = jax.vmap(lambda key: bridge.bidding_match(team, low_calls, DEALS, key).imps)(keys)
+    expected = [bridge.bidding_match(opens_no_trump, low_calls, DEALS, key).imps for key in keys]
+    np.testing.assert_array_equal(imps, expected)
+
+
+class Wavering(Agent):
+    """Like a tile-coded policy, it has `greedy` and no network. Its likeliest call is a pass."""
+
+    greedy: bool = struct.field(pytree_node=False, default=False)
+
+    def decide(self, memory, view, noise):
+        return memory, 7 * view.mask[..., 7] * (not self.greedy), None
+
+
+@pytest.mark.slow
+def test_any_trained_policy_samples_only_with_a_key():
+    assert not bridge.bidding_match(Wavering(), passes, DEALS).imps.any()
+    assert bridge.bidding_match(Wavering(), passes, DEALS, KEY).imps.any()
 
 
 @pytest.mark.slow
