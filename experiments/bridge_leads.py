@@ -20,7 +20,7 @@ import jaxrl
 from jaxrl.analysis.bridge.inference import fit_deals, hand_numbers
 from jaxrl.analysis.estimates import estimate_mean
 from jaxrl.envs import bridge
-from jaxrl.envs.bridge.auctions import calls_of
+from jaxrl.envs.bridge.auctions import recorded_calls
 from jaxrl.runs import Run
 from jaxrl.workflows.bridge import BeliefConfig, BeliefModel, belief, load_belief_model, recorded
 
@@ -56,7 +56,8 @@ def learn_beliefs(boards: bridge.Boards) -> BeliefModel:
 
 def compare_openers(bidder, boards: bridge.Boards, key: jax.Array) -> None:
     """The openers of 1NT-3NT, in the records and in 100 deals drawn for each board's leader."""
-    rows = np.flatnonzero((calls_of(boards.trajectories)[:, :6] == ONE_THREE_NO_TRUMP).all(1))
+    calls = recorded_calls(boards.trajectories)
+    rows = np.flatnonzero((calls[:, :6] == ONE_THREE_NO_TRUMP).all(1))
     true, drawn, sizes = [], [], []
     for row in rows:
         state, opener = before_the_lead(boards, row), boards.dealer[row]

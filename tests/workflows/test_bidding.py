@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import jaxrl
+from jaxrl.analysis.bridge import bidders
 from jaxrl.cli import main
 from jaxrl.envs import bridge
 from jaxrl.workflows import bridge as commands
@@ -44,6 +45,13 @@ def test_repeated_boards_count_once_and_must_agree(tmp_path):
         merged = deal_files.read(tmp_path / "deals.pbn", None)
     assert np.argwhere(merged.tricks != DEALS.tricks[:2]).tolist() == [[1, 2, 4]]
     assert merged.solved.tolist() == [True, False]
+
+
+def test_a_folder_of_solved_deals_is_found_under_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "solved").mkdir()
+    bridge.write_pbn(DEALS[:4], tmp_path / "solved/deals.pbn")
+    np.testing.assert_array_equal(deal_files.read("~/solved", None).tricks, DEALS.tricks[:4])
 
 
 @pytest.mark.slow
@@ -120,11 +128,16 @@ def test_a_bidder_imitates_plays_itself_and_resumes(boards_file, tmp_path):  # n
     assert [row["env_steps"] for row in run.metrics] == [0, 0, 512, 1024]
     assert run.summary["call_accuracy"] > 0.85 and run.summary["eval_boards"] == 12
     assert run.metrics[1]["imps_against_imitation"] == 0
+    assert run.summary["imps_against_imitation"] == run.metrics[-1]["imps_against_imitation"]
 
     policy, pretrained = jaxrl.load_policy(run), jaxrl.pretrained("bridge-bidder")
     env = jaxrl.load_env(run)
     assert policy.observation_spaces == (env.observation_space,) and len(env.boards.dealer) == 12
-    assert bridge.bidding_match(policy, pretrained, DEALS[:12]).mean < 0
+    teams = (bidders.without_hindsight(x, bfloat16=True) for x in (policy, pretrained))
+    match = bridge.bidding_match(*teams, DEALS[:12])
+    assert run.summary["imps_against_pretrained"] == match.mean < 0
+    interval = run.summary["imps_against_pretrained_interval"]
+    np.testing.assert_allclose(interval, match.interval, atol=1e-5)
 
     resumed = interrupted(commands.bidder, dataclasses.replace(config, out=tmp_path / "b"), after=3)
     assert_same_run(run, resumed)

@@ -40,8 +40,11 @@ def pretrained(name: str) -> Policy:
     return Policy(params, (None,), network, Seating(4, False), (_OBSERVATION,), unit_actions=True)
 
 
-def for_the_table(policy: Policy, bfloat16: bool = False) -> Policy:
-    """A bidder that may have trained with hindsight, as one that takes the 480 bits alone."""
+def without_hindsight(policy: Policy, bfloat16: bool = False) -> Policy:
+    """The same bidder, taking only the 480 bits even if its critic was trained to see all hands.
+
+    A `BidderNetwork` then multiplies in float32 or, if asked, in `bfloat16`.
+    """
     if getattr(policy, "observation_spaces", ())[:1] != (_OBSERVATION,) or (
         policy.network.action_space != Discrete(NUM_CALLS)
     ):
@@ -58,8 +61,8 @@ def for_the_table(policy: Policy, bfloat16: bool = False) -> Policy:
 def call_distribution(
     policy: Policy, observation: Bool[Array, "rows 480"], mask: Bool[Array, "rows 38"]
 ) -> Distribution:
-    """Over calls `[1, rows, 1]`."""
-    policy = for_the_table(policy, getattr(policy.network.trunk, "bfloat16", False))
+    """The bidder's distribution over calls in each position. Its calls are `[1, rows, 1]`."""
+    policy = without_hindsight(policy, getattr(policy.network.trunk, "bfloat16", False))
     no = jnp.zeros(len(mask), bool)
     view = View(observation[:, None], mask[:, None], jnp.ones((len(mask), 4), bool), no, no)
     return forward(policy, encode(policy, add_axis(view)), None)[0]

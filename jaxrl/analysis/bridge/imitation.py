@@ -52,6 +52,7 @@ class Decisions(struct.PyTreeNode):
 
     @property
     def places(self) -> tuple[Array, ...]:
+        """For each of `ACCURACIES`, its decisions as `choices` takes them."""
         return self.calls, self.cards
 
     def draw(self, key: PRNGKeyArray, size: int) -> Int[Array, "size 2"]:
@@ -71,7 +72,7 @@ class Decisions(struct.PyTreeNode):
 
 
 class Calls(struct.PyTreeNode):
-    """The same for the bidding game, with each call's observation and legal calls packed."""
+    """Like `Decisions`, for the bidding game. It keeps each observation and mask as bits."""
 
     observation_words: UInt32[Array, "calls 15"]
     mask_words: UInt32[Array, "calls 2"]
@@ -79,7 +80,7 @@ class Calls(struct.PyTreeNode):
 
     @classmethod
     def of(cls, boards: bridge.Boards) -> "Calls":
-        calls, parts = auctions.calls_of(boards.trajectories), []
+        calls, parts = auctions.recorded_calls(boards.trajectories), []
         columns = boards.trajectories[:, :NUM_CARDS], boards.dealer, boards.vul_ns, boards.vul_ew
         size = min(len(boards), _BOARDS_AT_ONCE)
         for start in range(0, len(boards), size):
@@ -116,7 +117,7 @@ class Imitation(struct.PyTreeNode):
 
         def loss(params: Any, key: PRNGKeyArray) -> Array:
             policy = state.policy.replace(params=params)
-            return _surprise(policy, env, self.decisions, key, self.batch_size)
+            return _imitation_loss(policy, env, self.decisions, key, self.batch_size)
 
         # PPO's optimiser is borrowed, and handed back fresh after the last chunk.
         params, optimizer_state, mean_loss = supervised.descend(
@@ -149,7 +150,7 @@ class Rehearsal(struct.PyTreeNode):
         return self.ppo.update(*self.ppo.collect(state, env), penalty=penalty)
 
     def _penalty(self, env: Env, policy: Policy, key: PRNGKeyArray) -> Array:
-        return self.weight * _surprise(policy, env, self.decisions, key, self.batch_size)
+        return self.weight * _imitation_loss(policy, env, self.decisions, key, self.batch_size)
 
 
 def agreement(policy: Policy, env: Env, decisions: Decisions | Calls) -> dict[str, float]:
@@ -164,7 +165,7 @@ def agreement(policy: Policy, env: Env, decisions: Decisions | Calls) -> dict[st
     return shares
 
 
-def _surprise(
+def _imitation_loss(
     policy: Policy, env: Env, decisions: Decisions | Calls, key: PRNGKeyArray, size: int
 ) -> Array:
     choice, action = decisions.choices(policy, env, decisions.draw(key, size))
@@ -180,6 +181,8 @@ def _agrees(policy: Policy, env: Env, decisions: Decisions | Calls, places: Arra
 @jax.jit
 @jax.vmap
 def _packed_views(calls: Array, deal: Array, *conditions: Array) -> tuple[Array, Array]:
+    """The observation and the mask before each call of a board, as bits."""
+
     @jax.vmap
     def packed(state: bridge.BiddingState) -> tuple[Array, Array]:
         hand, legal = bits.of_seat(state.hand_words, state.turn), auctions.legal_calls(state)

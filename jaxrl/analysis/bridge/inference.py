@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl.algorithms.policy import Policy
-from jaxrl.analysis.bridge.bidders import call_distribution, for_the_table
+from jaxrl.analysis.bridge.bidders import call_distribution, without_hindsight
 from jaxrl.core.checks import check_count
 from jaxrl.core.pytree import QUICK_TO_COMPILE
 from jaxrl.envs.bridge import BridgeState, Deals, auctions, sample_deals
@@ -26,9 +26,10 @@ from jaxrl.envs.bridge.observation import observe_auction
 from jaxrl.envs.bridge.sampler import possible_holders
 from jaxrl.envs.bridge.state import AnyState
 
+# Rounds of trading cards: at a power of 0, while the power rises, and at a power of 1.
 _FIRST_MOVES, _STAGES, _LATER_MOVES = 3, 42, 21
-_FEWEST_DEALS = 256  # from which to resample
-_LEAST_CHANCE = 3e-5  # of any call, since players make some that the bidder never would
+_FEWEST_DEALS = 256  # a smaller sample is picked from this many, since resampling needs variety
+_LEAST_CHANCE = 3e-5  # added to that of each call, since players make some that no bidder would
 
 
 class FittedDeals(NamedTuple):
@@ -64,6 +65,10 @@ def fit_deals(
 ) -> FittedDeals:
     """Deals that `player` cannot tell from the true one, and on which `bidder` calls as heard.
 
+    Sequential Monte Carlo (Del Moral, Doucet and Jasra, 2006) draws them in proportion to
+
+        the product, over all calls, of P(call | the caller's hand, the earlier calls) + 3e-5
+
     The other arguments are those of `bridge.sample_deals`, whose deals the search starts from.
     It runs on the host.
     """
@@ -90,11 +95,12 @@ def hand_numbers(holder: np.ndarray) -> np.ndarray:
 def _fitted(
     key: PRNGKeyArray, state: AnyState, bidder: Policy, start: Any, possible: np.ndarray, count: int
 ) -> FittedDeals:
+    """`count` deals, from the draws `start`. `possible` says which seats may hold each card."""
     rounds = max(-(-int(state.num_calls) // 4), 1)
     open_seats = np.flatnonzero((possible & (possible.sum(0) > 1)).any(1))
     pairs = np.array([*itertools.combinations(open_seats.tolist(), 2)] or [(0, 1)], np.int32)
     pairs = np.resize(pairs, (_FIRST_MOVES + _STAGES + _LATER_MOVES, 2))
-    turns, bidder = _turns(state, rounds), for_the_table(bidder, bfloat16=True)
+    turns, bidder = _turns(state, rounds), without_hindsight(bidder, bfloat16=True)
     holder, family = jax.device_get(_anneal(key, bidder, turns, start, possible, pairs))
     kept = np.arange(count) * len(holder) // count  # a family's deals are neighbours
     holder, family = holder[kept], family[kept]
@@ -116,6 +122,7 @@ def _turns(state: AnyState, rounds: int) -> _Turns:
 def _anneal(
     key: PRNGKeyArray, bidder: Policy, turns: _Turns, start: Array, possible: Array, pairs: Array
 ) -> tuple[Int[Array, "deals 52"], Int[Array, " deals"]]:
+    """The final deals and their families. In each stage, one of `pairs` of seats trades cards."""
     count = len(start)
 
     def log_likelihood(holder: Array, seat: Array) -> Float[Array, " deals"]:
@@ -133,6 +140,7 @@ def _anneal(
         (holder, fits, family, weights), (key, pair, power, rise) = carry, inputs
         lots = jax.random.uniform(key, (count, 3 + NUM_CARDS))  # one draw compiles sooner
         weights = jax.nn.softmax(jnp.log(weights) + rise * fits.sum(1))
+        # Resample when the effective size falls below half, and when the power reaches 1.
         uneven = ((weights**2).sum() > 2 / count) | ((power == 1) & (rise > 0))
         marks = (jnp.arange(count) + lots[0, 0]) / count
         drawn = jnp.minimum(jnp.searchsorted(jnp.cumsum(weights), marks), count - 1)
@@ -145,8 +153,8 @@ def _anneal(
         holder, fits = (jnp.where(taken[:, None], *x) for x in ((offer, holder), (new, fits)))
         return (holder, fits, family, jnp.where(uneven, 1 / count, weights)), None
 
-    # The likelihood of the calls is raised to a power that rises from 0 to 1. At 0 every trade of
-    # cards is accepted, so the first stages also compute each hand's likelihood.
+    # At a power of 0 every trade is accepted, so the first stages fill in `fits`, which holds the
+    # log-likelihood of each seat's calls.
     powers = np.clip((np.arange(len(pairs) + 1) - _FIRST_MOVES) / _STAGES, 0, 1) ** 2
     first = start, jnp.zeros((count, 4)), jnp.arange(count), jnp.full(count, 1 / count, float)
     inputs = jax.random.split(key, len(pairs)), pairs, powers[1:], np.diff(powers)
@@ -169,7 +177,7 @@ def _traded(holder: Array, lots: Array, possible: Array, pair: Array) -> Array:
 
 
 def _effective_size(holder: np.ndarray, family: np.ndarray) -> float:
-    """The count, over how much more the families' sums vary than those of strangers would."""
+    """The number of deals, divided by the factor by which families raise a mean's variance."""
     numbers = hand_numbers(holder).reshape(len(holder), -1)
     varied = numbers[:, numbers.std(0) > 0]
     _, member, sizes = np.unique(family, return_inverse=True, return_counts=True)

@@ -28,10 +28,10 @@ Tables = Float[Array, "deals 4 5"]
 
 
 class TrickNetwork(nn.Module):
-    """From holders `[deals, 52]` to the centre and scale of a logistic law for each table entry.
+    """From holders `[deals, 52]` to a logistic distribution, as centre and scale, for each entry.
 
-    One small network reads every suit as declarer sees it, so that each solved deal also teaches
-    its 95 rotations and reorderings.
+    One small network reads every suit as declarer sees it. So what it learns from a deal also holds
+    with the seats rotated and the suits reordered.
     """
 
     width: int = 64
@@ -62,7 +62,7 @@ def fit_tricks(key: PRNGKeyArray, solved: Deals, total_steps: int) -> Any:
 
 
 def estimated_deals(key: PRNGKeyArray, params: Any, count: int) -> Deals:
-    """`count` random deals, each with a table that is drawn from the network's law for it."""
+    """`count` random deals, each with a table that is drawn from the network's prediction."""
     deal_key, table_key = jax.random.split(key)
     deals = Deals.random(count, int(jax.random.bits(deal_key, (), jnp.uint32)))
     batches = np.resize(deals.holder, (-(-count // _ESTIMATED_AT_ONCE), _ESTIMATED_AT_ONCE, 52))
@@ -72,10 +72,10 @@ def estimated_deals(key: PRNGKeyArray, params: Any, count: int) -> Deals:
 
 
 @jax.jit
-def _fit(key: PRNGKeyArray, holders: Array, tables: Array, total_steps: Array) -> Any:
+def _fit(key: PRNGKeyArray, holders: Array, tables: Array, total_steps: int) -> Any:
     def loss(params: Any, key: PRNGKeyArray) -> Array:
         rows = jax.random.randint(key, (_BATCH_SIZE,), 0, len(holders))
-        (centre, scale), tricks = _law(params, holders[rows]), tables[rows]
+        (centre, scale), tricks = _predict(params, holders[rows]), tables[rows]
         below, above = (nn.sigmoid((tricks + half - centre) / scale) for half in (-0.5, 0.5))
         chance = jnp.where(tricks == HAND_SIZE, 1, above) - jnp.where(tricks == 0, 0, below)
         return -jnp.log(chance + 1e-6).mean()
@@ -86,17 +86,17 @@ def _fit(key: PRNGKeyArray, holders: Array, tables: Array, total_steps: Array) -
 
     optimizer = functools.partial(optax.adamw, weight_decay=_WEIGHT_DECAY)
     params = TrickNetwork().init(key, holders[:1])
-    chunks = -(-total_steps // supervised.STEPS_PER_CHUNK)
+    chunks = supervised.count_chunks(total_steps)
     return jax.lax.fori_loop(0, chunks, chunk, (params, optimizer(0.0).init(params)))[0]
 
 
-def _law(params: Any, holders: Array) -> Any:
+def _predict(params: Any, holders: Array) -> Any:
     return TrickNetwork().apply(params, holders)
 
 
 @jax.jit
 def _draw(params: Any, key: PRNGKeyArray, holders: Array) -> Int[Array, "deals 4 5"]:
-    centre, scale = _law(params, holders)
+    centre, scale = _predict(params, holders)
     # Luck in a strain is the same for partners, and the opposite for their opponents.
     luck = jax.random.logistic(key, (len(holders), 1, 5)) * np.array([[1], [-1], [1], [-1]])
     return jnp.clip(jnp.round(centre + scale * luck), 0, HAND_SIZE).astype(jnp.int8)

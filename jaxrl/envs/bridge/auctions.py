@@ -8,39 +8,23 @@ from jaxtyping import Array, ArrayLike, Bool, Int, UInt32
 from jaxrl.envs.bridge import rules
 from jaxrl.envs.bridge.notation import MAX_CALLS, NUM_ACTIONS, NUM_BIDS, NUM_CARDS, PADDING, PASS
 from jaxrl.envs.bridge.observation import observe_auction
-from jaxrl.envs.bridge.state import AUCTION_WORDS, AnyState, BiddingState
+from jaxrl.envs.bridge.state import AnyState, BiddingState, opening_fields
 
-# The observation has four bits for each bid, its double and its redouble, in the order of time.
+# From bit 8 on, the observation has a group of four bits, one for each seat, for each of these
+# calls: 1C, its double, its redouble, 1D and so on. That is also the order in which they are made.
 _RECORDED = np.array([[3 + bid, 1, 2] for bid in range(NUM_BIDS)], np.int8).ravel()
 
 
 def opening(
     hand_words: UInt32[Array, "4 2"], dealer: ArrayLike, vul_ns: ArrayLike, vul_ew: ArrayLike
 ) -> BiddingState:
-    """The state before the first call, with a table of zeros."""
-    seat = jnp.asarray(dealer).astype(jnp.int32) & 3
-    zero, none, no = jnp.int32(0), jnp.int32(-1), jnp.zeros((), bool)
+    """The state before the first call. Its double-dummy table and par are left at zero."""
     return BiddingState(
-        reward=jnp.zeros(4),
-        terminated=no,
-        truncated=no,
-        step_count=zero,
-        current_player=seat,
-        dealer=seat,
-        vul_ns=jnp.asarray(vul_ns).astype(bool),
-        vul_ew=jnp.asarray(vul_ew).astype(bool),
-        num_calls=zero,
+        **opening_fields(hand_words, dealer, vul_ns, vul_ew),
         tricks=jnp.zeros((4, 5), jnp.int8),
-        par=zero,
-        score=zero,
-        forfeited=no,
-        hand_words=hand_words,
-        auction_words=jnp.zeros(AUCTION_WORDS, jnp.uint32),
-        first_to_name=jnp.uint32(0),
-        last_bid=none,
-        doubling=zero,
-        declarer=none,
-        passes=zero,
+        par=jnp.int32(0),
+        score=jnp.int32(0),
+        forfeited=jnp.zeros((), bool),
     )
 
 
@@ -49,6 +33,7 @@ def legal_calls(state: BiddingState) -> Bool[Array, "38"]:
 
 
 def after_call(state: BiddingState, call: Array, happens: Array) -> BiddingState:
+    """The state after `call` if that `happens`, and otherwise the same one."""
     state = rules.add_call(state, call.astype(jnp.int32) + PASS, happens)
     turn = (state.current_player + happens) & 3
     return state.replace(current_player=turn, terminated=rules.auction_is_over(state))
@@ -89,7 +74,7 @@ def calls_so_far(state: AnyState) -> Int[Array, "319"]:
     return jnp.where(np.arange(MAX_CALLS) < state.num_calls, calls, PADDING)
 
 
-def calls_of(trajectories: np.ndarray) -> np.ndarray:
+def recorded_calls(trajectories: np.ndarray) -> np.ndarray:
     """int8 `[boards, longest auction]`, padded with -1, from trajectories of the whole game."""
     later = trajectories[:, NUM_CARDS:]
     calls = np.where(later >= PASS, later - PASS, PADDING).astype(np.int8)

@@ -29,7 +29,7 @@ _SUIT_ORDERS = np.array([(*order, 4) for order in itertools.permutations(range(4
 
 
 class Board(struct.PyTreeNode):
-    """A deal with its table and conditions or, with a leading axis, many."""
+    """A row of `Deals` as JAX arrays or, with a leading axis, many rows."""
 
     hand_words: UInt32[Array, "... 4 2"]
     tricks: Int[Array, "... 4 5"]
@@ -138,6 +138,7 @@ class Bidding(TurnBasedEnv[BiddingState]):
         board = jax.tree.map(lambda leaf: leaf[row % len(leaf)], self.boards)
         if not self.symmetries:
             return board.start()
+        # The lowest four random bits give the dealer and vulnerability, and the rest the suits.
         order = jnp.asarray(_SUIT_ORDERS)[(conditions >> 4) % len(_SUIT_ORDERS)]
         suits = (board.hand_words >> bits.word(suit) for suit in order[:4])
         return Board(
@@ -152,7 +153,7 @@ class Bidding(TurnBasedEnv[BiddingState]):
         call = action.astype(jnp.int32)
         legal = rules.is_legal_call(state, call + PASS) & (action == call)
         moved = auctions.after_call(state, call, legal)
-        forfeit = scoring.WORST_SCORE * (1 - 2 * (state.turn & 1))
+        forfeit = scoring.WORST_SCORE * scoring.side_sign(state.turn)
         score = jnp.where(legal, moved.terminated * double_dummy_score(moved), forfeit)
         paid = scoring.imps(score - state.par) if self.reward == "imps" else score
         over = moved.terminated | ~legal
@@ -192,23 +193,22 @@ def double_dummy_score(state: BiddingState) -> Int[Array, ""]:
     """North-South's points if the auction ends as it stands."""
     final = scoring.contract(state)
     tricks = jnp.where(final.strain == np.arange(5), bits.of_seat(state.tricks, final.declarer), 0)
-    vulnerable = scoring.declarer_vulnerable(state)
-    score = scoring.duplicate_score(
-        final.level, final.strain, final.doubling, vulnerable, tricks.sum()
-    )
-    return score * (1 - 2 * (final.declarer & 1))
+    return scoring.contract_score(state, tricks.sum())
 
 
 def _hindsight(state: BiddingState, seat: Int[Array, ""]) -> Float[Array, "96"]:
+    """All that a critic may know, with seats counted from `seat` and numbers scaled to about 1."""
+
     def from_seat(rows: Array) -> Array:
         return jnp.stack([bits.of_seat(rows, seat + step) for step in range(4)])
 
+    # The scores against par of the contract as it stands, of it doubled, and of passing out.
     doubled = state.replace(doubling=jnp.maximum(state.doubling, 1))
     scores = jnp.stack([double_dummy_score(state), double_dummy_score(doubled), 0]) - state.par
     parts = [
         standard_numbers(from_seat(state.hand_words)).ravel(),
         (from_seat(state.tricks).ravel() - 6.5) / 3,
-        scoring.imps(scores) * (1 - 2 * (seat & 1)) / 6,
+        scoring.imps(scores) * scoring.side_sign(seat) / 6,
         contract_bits(state, seat),
         state.passes == np.arange(1, 3),
         from_seat(bits.unpack(state.first_to_name[None], 20).reshape(5, 4).T).ravel(),

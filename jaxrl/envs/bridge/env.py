@@ -102,7 +102,7 @@ class Bridge(TurnBasedEnv[BridgeState]):
     def _step(self, state: BridgeState, action: Array) -> BridgeState:
         legal = rules.is_legal(state, action.astype(jnp.int32)) & (action == action.astype(int))
         moved = rules.advance(state, action.astype(jnp.int32), legal)
-        forfeit = scoring.WORST_SCORE * (1 - 2 * (state.turn & 1))
+        forfeit = scoring.WORST_SCORE * scoring.side_sign(state.turn)
         score = jnp.where(legal, scoring.score_ns(moved), forfeit)
         score = scoring.imps(score) if self.reward == "imps" else score
         place = (NUM_CARDS + state.step_count - 1).astype(jnp.int32)

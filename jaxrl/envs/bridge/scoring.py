@@ -51,11 +51,7 @@ def contract(state: "AnyState") -> Contract:
 @jit
 def score_ns(state: "BridgeState") -> Int[Array, "..."]:
     """North-South's score in points. It is 0 until the last card, and on a passed-out board."""
-    final = contract(state)
-    score = duplicate_score(
-        final.level, final.strain, final.doubling, declarer_vulnerable(state), state.declarer_tricks
-    )
-    return jnp.where(state.num_played == NUM_CARDS, score * (1 - 2 * (final.declarer & 1)), 0)
+    return jnp.where(state.num_played == NUM_CARDS, contract_score(state, state.declarer_tricks), 0)
 
 
 @jit
@@ -96,6 +92,18 @@ def imps(difference: ArrayLike) -> Int[Array, "..."]:
     """International match points, -24 to 24, for a difference of two scores."""
     points = jnp.asarray(difference)[..., None]
     return (points >= _IMP_STEPS).sum(-1) - (points <= -_IMP_STEPS).sum(-1)
+
+
+def contract_score(state: "AnyState", tricks: Int[Array, "..."]) -> Int[Array, "..."]:
+    """North-South's points if declarer takes `tricks` in the contract as it stands."""
+    final, vulnerable = contract(state), declarer_vulnerable(state)
+    score = duplicate_score(final.level, final.strain, final.doubling, vulnerable, tricks)
+    return score * side_sign(final.declarer)
+
+
+def side_sign(seat: Int[Array, "..."]) -> Int[Array, "..."]:
+    """1 for North and South, and -1 for East and West."""
+    return 1 - 2 * (seat & 1)
 
 
 def declarer_vulnerable(state: "AnyState") -> Bool[Array, "..."]:

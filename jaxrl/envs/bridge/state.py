@@ -1,5 +1,7 @@
 """The state of one board, in the whole game and in the bidding game."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int, UInt32
@@ -127,6 +129,32 @@ class BiddingState(TurnBasedState):
 AnyState = BridgeState | BiddingState
 
 
+def opening_fields(
+    hand_words: UInt32[Array, "4 2"], dealer: ArrayLike, vul_ns: ArrayLike, vul_ew: ArrayLike
+) -> dict[str, Any]:
+    """The fields that both kinds of state have, as they are before the first call."""
+    seat = jnp.asarray(dealer).astype(jnp.int32) & 3
+    zero, none, no = jnp.int32(0), jnp.int32(-1), jnp.zeros((), bool)
+    return {
+        "reward": jnp.zeros(4),
+        "terminated": no,
+        "truncated": no,
+        "step_count": zero,
+        "current_player": seat,
+        "dealer": seat,
+        "vul_ns": jnp.asarray(vul_ns).astype(bool),
+        "vul_ew": jnp.asarray(vul_ew).astype(bool),
+        "num_calls": zero,
+        "hand_words": hand_words,
+        "auction_words": jnp.zeros(AUCTION_WORDS, jnp.uint32),
+        "first_to_name": jnp.uint32(0),
+        "last_bid": none,
+        "doubling": zero,
+        "declarer": none,
+        "passes": zero,
+    }
+
+
 def new_state(
     hand_words: UInt32[Array, "4 2"],
     dealer: ArrayLike,
@@ -135,33 +163,21 @@ def new_state(
     num_dealt: ArrayLike = NUM_CARDS,
 ) -> BridgeState:
     """The state before the first call, or after only `num_dealt` cards of the deal."""
-    dealer, num_dealt = (jnp.asarray(x).astype(jnp.int32) for x in (dealer, num_dealt))
+    fields = opening_fields(hand_words, dealer, vul_ns, vul_ew)
+    num_dealt = jnp.asarray(num_dealt).astype(jnp.int32)
     dealing = num_dealt < NUM_CARDS
-    zero, none, no = jnp.int32(0), jnp.int32(-1), jnp.zeros((), bool)
+    fields["step_count"] = num_dealt - NUM_CARDS
+    fields["current_player"] = jnp.where(dealing, CHANCE, fields["dealer"])
+    zero, none = jnp.int32(0), jnp.int32(-1)
     return BridgeState(
-        reward=jnp.zeros(4),
-        terminated=no,
-        truncated=no,
-        step_count=num_dealt - NUM_CARDS,
-        current_player=jnp.where(dealing, CHANCE, dealer & 3),
+        **fields,
         phase=jnp.where(dealing, jnp.int32(DEAL), AUCTION),
-        turn=jnp.where(dealing, num_dealt, dealer) & 3,
-        dealer=dealer & 3,
-        vul_ns=jnp.asarray(vul_ns).astype(bool),
-        vul_ew=jnp.asarray(vul_ew).astype(bool),
-        num_calls=zero,
+        turn=jnp.where(dealing, num_dealt & 3, fields["dealer"]),
         num_played=zero,
         played=jnp.full(NUM_CARDS, PADDING, jnp.int8),
         played_by=jnp.full(NUM_CARDS, PADDING, jnp.int8),
         declarer_tricks=zero,
         first_illegal=none,
-        hand_words=hand_words,
-        auction_words=jnp.zeros(AUCTION_WORDS, jnp.uint32),
-        first_to_name=jnp.uint32(0),
-        last_bid=none,
-        doubling=zero,
-        declarer=none,
-        passes=zero,
         suit_led=none,
         winning_card=none,
         winning_seat=none,
@@ -169,5 +185,5 @@ def new_state(
 
 
 def hand_words_of(deal: Int[Array, "52"]) -> UInt32[Array, "4 2"]:
-    """From the seat that holds each card."""
+    """The four hands as bits, from the seat that holds each card."""
     return bits.pack_cards(deal == jnp.arange(4)[:, None])

@@ -18,8 +18,10 @@ from jaxrl.envs.bridge.observation import observe_auction
 from jaxrl.workflows.bridge import positions, teams
 from jaxrl.workflows.commands import OnRun
 
+# The columns of `inference.hand_numbers`, in the order in which they are printed.
 _QUANTITIES = {"points": 0, "spades": 4, "hearts": 3, "diamonds": 2, "clubs": 1}
-_LISTED_CHANCE, _FEWEST_LISTED, _FEWEST_EFFECTIVE = 0.005, 3, 30
+_FEWEST_LISTED, _LISTED_CHANCE = 3, 0.005  # further calls are printed only if they are this likely
+_FEWEST_EFFECTIVE = 30  # a smaller effective sample size gets a warning
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ def bid(config: BidConfig) -> Advice:
     if auction.finished:
         raise InputError("auction: it is finished, so nobody calls; jaxrl bridge lead goes on")
     state = positions.position(config.hand, auction.turn, auction, config.vulnerable)
-    policy = bidders.for_the_table(teams.trained_policy(config.bidder))
+    policy = bidders.without_hindsight(teams.trained_policy(config.bidder))
 
     chances, legal = jax.device_get(_chances(policy, state))
     order = [call for call in np.argsort(-chances, kind="stable") if legal[call]]
@@ -106,10 +108,8 @@ def bid(config: BidConfig) -> Advice:
 
 @jax.jit(compiler_options=QUICK_TO_COMPILE)
 def _chances(policy: Policy, state: bridge.BridgeState) -> tuple[jax.Array, jax.Array]:
-    observation, mask = (
-        observe_auction(state, state.turn),
-        bridge.Bridge().action_mask(state)[PASS:],
-    )
+    observation = observe_auction(state, state.turn)
+    mask = bridge.Bridge().action_mask(state)[PASS:]
     choice = bidders.call_distribution(policy, observation[None], mask[None])
     each = np.arange(NUM_CALLS).reshape(-1, 1, 1, 1)
     return jax.numpy.exp(choice.log_prob(each)).ravel(), mask  # type: ignore[arg-type]

@@ -79,7 +79,7 @@ class BidderConfig(PolicyConfig):
         imitation_steps: Gradient steps of imitation, if there are files.
         imitation_batch_size: Calls in each.
         imitation_learning_rate: The rate at the first of them. It falls to zero along a cosine.
-        imitation_weight: That of the imitation's loss in self-play, which keeps the calls natural.
+        imitation_weight: The weight of the imitation's loss in self-play. It keeps calls natural.
         self_play: Go on to self-play.
         fine_tuning: If there are files, PPO's learning rate and entropy bonus are scaled by this.
         test_fraction: The share of the recorded deals that is held out.
@@ -130,39 +130,33 @@ class _Workflow(stages.StagedWorkflow[BidderConfig]):
 
     def plan(self, config: BidderConfig, run: Run | None, given: Given) -> Job:
         _check(config, given.network)
-        network, keys = config.network.build(), jax.random.split(jax.random.key(config.seed), 4)
-        boards, decisions, ppo = None, None, config.ppo
-        if config.files:
-            boards = self.recorded_boards(config, run, keys[0])
-            decisions = imitation.Calls.of(boards.train), imitation.Calls.of(boards.test)
-            ppo = stages.fine_tuned(ppo, config.fine_tuning)
+        network = config.network.build()
+        split_key, deal_key, imitation_key, key = jax.random.split(jax.random.key(config.seed), 4)
+        boards, decisions, ppo = self.records(config, run, split_key, imitation.Calls.of)
         if run:
             played, test = deal_files.load(run), deal_files.load(run, _TEST_DEALS)
         else:
-            played, test = _deals(config, keys[1])
+            played, test = _deals(config, deal_key)
         hindsight = isinstance(given.network or network, BidderNetwork)
         options = {"symmetries": True, "reward": "imps", "hindsight": hindsight}
         env = envs.make("bridge-bidding", deals=played, **options)
-        data = _Data(boards, played, test, stages.Stages.of(config, ppo, env, decisions, keys[2]))
+        plan = stages.Stages.of(config, ppo, env, decisions, imitation_key)
 
         def measure(policy: Policy, update: int) -> Row:
-            row = data.stages.measure(policy, env, update)
-            if update >= data.stages.imitated:
-                for name, match in _matches(policy, data).items():
-                    row |= stages.match_columns(name, match)
-            return row
+            row = plan.measure(policy, env, update)
+            return row if update < plan.imitated else row | _play_matches(policy, plan, test)
 
         trainer = Trainer(
             env,
             ppo,
             network,
-            keys[3],
-            data.stages.imitation + data.stages.self_play,
-            Validation(data.stages.validated(config.num_matches), measure, _SCORE),
+            key,
+            plan.imitation + plan.self_play,
+            Validation(plan.validated(config.num_matches), measure, _SCORE),
             labels=stages.labels("call_accuracy", *stages.MATCH_COLUMNS),
             shown=("imitation_loss", "imps_against_imitation", _SCORE),
         )
-        return Job(trainer, data)
+        return Job(trainer, _Data(boards, played, test, plan))
 
     def save_data(self, job: Job, run: Run) -> None:
         super().save_data(job, run)
@@ -170,22 +164,23 @@ class _Workflow(stages.StagedWorkflow[BidderConfig]):
         deal_files.save(job.data.test, run, _TEST_DEALS)
 
     def load_policy(self, run: Run, given: Given) -> Policy:
-        return bidders.for_the_table(super().load_policy(run, given))
+        return bidders.without_hindsight(super().load_policy(run, given))
 
     def report(self, run: Run, config: BidderConfig, job: Job, state: Any) -> dict[str, Any]:
-        summary = {"eval_boards": len(job.data.test)}
+        row, num_boards = run.metrics[-1], len(job.data.test)
+        summary: dict[str, Any] = {"eval_boards": num_boards}
         if job.data.boards:
-            summary["call_accuracy"] = share = run.metrics[-1]["call_accuracy"]  # type: ignore[assignment]
+            summary["call_accuracy"] = share = row["call_accuracy"]
             print(f"It repeats {share:.1%} of the recorded calls on unseen deals")
-        for name, match in _matches(state.policy, job.data).items():
-            if name != "imitation" or config.self_play:
-                summary |= stages.match_summary(name, match, "double dummy")
+        if job.data.stages.imitated and config.self_play:
+            summary |= stages.match_summary("imitation", row, num_boards, "double dummy")
+        summary |= stages.match_summary("pretrained", row, num_boards, "double dummy")
         stages.plot_learning(run, "A bridge bidder")
         return summary | {"mean_return": summary[_SCORE]}
 
 
 def _deals(config: BidderConfig, key: jax.Array) -> tuple[bridge.Deals, bridge.Deals]:
-    """Those that self-play bids, and those of the matches."""
+    """The deals that self-play bids, and those on which the matches are played."""
     solved = (
         deal_files.read_solved(config.deals, config.encoding)
         if config.deals
@@ -204,16 +199,16 @@ def _deals(config: BidderConfig, key: jax.Array) -> tuple[bridge.Deals, bridge.D
     return played, solved[: config.eval_boards]
 
 
-def _matches(policy: Policy, data: _Data) -> dict[str, bridge.Match]:
-    rivals = {"imitation": data.stages.imitator(policy)}
-    rivals["pretrained"] = bidders.pretrained(bidders.BIDDER)
+def _play_matches(policy: Policy, plan: stages.Stages, deals: bridge.Deals) -> Row:
+    """The metrics of a match against the pretrained bidder, and against any imitation."""
     bfloat16 = getattr(policy.network.trunk, "bfloat16", False)
-    own = bidders.for_the_table(policy, bfloat16)
-    return {
-        name: bridge.bidding_match(own, bidders.for_the_table(rival, bfloat16), data.test)
-        for name, rival in rivals.items()
-        if rival
-    }
+    rivals = {"imitation": plan.imitator(policy), "pretrained": bidders.pretrained(bidders.BIDDER)}
+    row: Row = {}
+    for name, rival in rivals.items():
+        if rival:
+            first, second = (bidders.without_hindsight(x, bfloat16) for x in (policy, rival))
+            row |= stages.match_columns(name, bridge.bidding_match(first, second, deals))
+    return row
 
 
 def _check(config: BidderConfig, network: nn.Module | None) -> None:

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxrl.core.errors import InputError
-from jaxrl.envs.bridge import deals as dealing
-from jaxrl.envs.bridge.deals import Deals
+from jaxrl.envs.bridge.deals import ARRAYS, Deals
 from jaxrl.readers.bridge.reader import read_deals
 from jaxrl.runs import Run, snapshots
 
@@ -25,14 +24,15 @@ def as_paths(files: Paths) -> list[Path]:
 
 
 def read(files: Paths, encoding: str | None) -> Deals:
-    """Each board once, with all that its rows say of its table."""
-    paths = [path / SOLVED if path.is_dir() else path for path in as_paths(files)]
+    """Each board once, in order, with the double-dummy results of all its records merged."""
+    paths = [path / SOLVED if path.expanduser().is_dir() else path for path in as_paths(files)]
     deals = read_deals(*paths, encoding=encoding)
     if not len(deals):
         raise InputError(f"{paths[0]} holds no whole deal")
     _, first, board = np.unique(board_keys(deals), axis=0, return_index=True, return_inverse=True)
     tables = deals.tricks[first]
     np.maximum.at(tables, board, deals.tricks)
+    # A result on which two records of a board disagree becomes unknown.
     rows, *entries = np.nonzero((deals.tricks >= 0) & (deals.tricks != tables[board]))
     tables[board[rows], *entries] = -1
     if len(rows):
@@ -64,10 +64,10 @@ def board_keys(deals: Deals) -> np.ndarray:
 
 
 def save(deals: Deals, run: Run, name: str = SNAPSHOT) -> None:
-    snapshots.write(run, name, {x: getattr(deals, x) for x in dealing.ARRAYS}, compress=True)
+    snapshots.write(run, name, {x: getattr(deals, x) for x in ARRAYS}, compress=True)
 
 
 def load(run: Run, name: str = SNAPSHOT) -> Deals:
     with snapshots.read(run, name) as saved:
-        arrays: Any = {x: saved[x] for x in dealing.ARRAYS}
+        arrays: Any = {x: saved[x] for x in ARRAYS}
         return Deals(**arrays)

@@ -1,7 +1,6 @@
 """`jaxrl bridge lead`: rank the opening leads, double dummy, over deals that fit the calls."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,15 +15,13 @@ from jaxrl.envs import bridge
 from jaxrl.envs.bridge.double_dummy import load_solver
 from jaxrl.readers.bridge import referee
 from jaxrl.runs import Run, snapshots
-from jaxrl.runs.folder import Row
 from jaxrl.runs.given import Given
-from jaxrl.runs.loop import Chunk, run_chunks
 from jaxrl.workflows.bridge import lead_report, positions, teams
 from jaxrl.workflows.bridge.belief_job import load_belief_model
+from jaxrl.workflows.bridge.solve_job import solve_in_chunks
 from jaxrl.workflows.workflow import ResumableConfig, Workflow
 
 _DEALS, _FAMILIES = "deals.npy", "families.npz"
-_DEALS_PER_CHUNK = 20
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,7 +31,7 @@ class LeadConfig(ResumableConfig):
     Attributes:
         hand: The leader's cards as spades.hearts.diamonds.clubs, such as QJT92.843.K7.T65.
         auction: All calls from the dealer's on, such as "1NT Pass 3NT AP".
-        bidder: By whose likelihood of the calls the deals are weighted and resampled:
+        bidder: Deals are favoured if this bidder would make the same calls on them. It is
             bridge-imitation, bridge-bidder, a folder from jaxrl bridge bidder, or None.
         run: A folder from jaxrl bridge belief, from whose beliefs the deals are first drawn.
         dealer: N, E, S or W.
@@ -99,26 +96,12 @@ class _Workflow(Workflow[LeadConfig]):
         return {"effective_sample_size": inputs.deals.effective_size}
 
     def work(self, run: Run, config: LeadConfig, inputs: _Inputs) -> dict[str, Any]:
-        def advance(state: dict[str, np.ndarray], rows: Sequence[Row]) -> Chunk:
-            start = len(rows) * _DEALS_PER_CHUNK
-            stop = min(start + _DEALS_PER_CHUNK, len(deals))
-            tricks = np.require(state["tricks"], requirements="W")
-            tricks[start:stop] = bridge.solve_leads(
-                deals[start:stop], auction.strain, auction.leader
-            )
-            return Chunk({"tricks": tricks}, {"update": len(rows) + 1, "deals": stop}, finite=True)
+        def solve(rows: np.ndarray) -> np.ndarray:
+            return bridge.solve_leads(deals[rows], auction.strain, auction.leader)
 
         auction, deals = inputs.auction, inputs.deals.holder
-        state = run_chunks(
-            run,
-            {"tricks": np.full(deals.shape, -1, np.int8)},
-            advance,
-            -(-len(deals) // _DEALS_PER_CHUNK),
-            checkpoint_seconds=config.checkpoint_seconds,
-            progress=config.progress,
-            shown=("deals",),
-        )
-        tricks = np.asarray(state["tricks"])
+        unknown = np.full(deals.shape, -1, np.int8)
+        tricks = solve_in_chunks(run, config, unknown, np.arange(len(deals)), solve)
         return lead_report.write(run, auction, tricks, config.rank_by, inputs.deals)
 
 
@@ -136,7 +119,7 @@ def _saved_deals(run: Run) -> inference.FittedDeals:
         holder = np.load(run.path / _DEALS)
     except (OSError, ValueError, EOFError):
         raise InputError(f"{run.path / _DEALS} is missing or damaged") from None
-    if (size := run.config.get("effective_sample_size")) is None:
+    if (size := run.config.get("effective_sample_size")) is None:  # a run of format 1
         return _independent(holder)
     with snapshots.read(run, _FAMILIES) as saved:
         return inference.FittedDeals(holder, saved["family"], size)

@@ -16,6 +16,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import auctions, notation
 from jaxrl.envs.bridge.deals import hands_of
+from jaxrl.envs.bridge.match import as_greedy
 from jaxrl.envs.bridge.notation import FIRST_BID, NUM_CARDS
 from jaxrl.runs import Run
 from jaxrl.runs.given import Given
@@ -67,17 +68,14 @@ class _Workflow(Workflow[MatchConfig]):
         if config.logged:
             if (config.first, config.second) != (MatchConfig.first, MatchConfig.second):
                 raise InputError("a logged match has been bid already, so it takes no bidders")
-            calls, deals = _logged(
-                bridge.read_boards(config.logged, encoding=config.encoding), deals
-            )
+            boards = bridge.read_boards(config.logged, encoding=config.encoding)
+            calls, deals = _logged(boards, deals)
             return deals, bridge.logged_match(calls, deals)
         first, second = map(teams.any_bidder, (config.first, config.second))
-        key = jax.random.key(config.seed)
         if not config.sample:
-            first, second = (
-                x.replace(greedy=True) if hasattr(x, "greedy") else x for x in (first, second)
-            )
-        return deals, bridge.bidding_match(first, second, deals, key)
+            first, second = as_greedy(first), as_greedy(second)
+        # The key is passed either way, since a user's function may draw from it.
+        return deals, bridge.bidding_match(first, second, deals, jax.random.key(config.seed))
 
     def work(self, run: Run, config: MatchConfig, inputs: Any) -> dict[str, Any]:
         deals, result = inputs[0], jax.device_get(inputs[1])
@@ -110,7 +108,8 @@ def _logged(boards: bridge.Boards, solved: bridge.Deals) -> tuple[np.ndarray, br
     if left := len(boards) - 2 * len(pairs):
         message = f"left out {left:,} auctions whose board has no table, or not exactly two of them"
         warnings.warn(message, stacklevel=2)
-    return auctions.calls_of(boards.trajectories)[np.array([*pairs.values()]).T], solved[[*pairs]]
+    calls = auctions.recorded_calls(boards.trajectories)
+    return calls[np.array([*pairs.values()]).T], solved[[*pairs]]
 
 
 def _table(deals: bridge.Deals, result: bridge.Match) -> pd.DataFrame:

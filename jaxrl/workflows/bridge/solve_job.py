@@ -1,7 +1,7 @@
 """`jaxrl bridge solve`: the double-dummy table and the par of each board."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -73,30 +73,45 @@ class _Workflow(Workflow[SolveConfig]):
         deal_files.save(inputs, run)
 
     def work(self, run: Run, config: SolveConfig, inputs: Deals) -> dict[str, Any]:
-        def advance(state: dict[str, np.ndarray], rows: Sequence[Row]) -> Chunk:
-            done = len(rows) * _DEALS_PER_CHUNK
-            chosen = unsolved[done : done + _DEALS_PER_CHUNK]
-            tricks = np.require(state["tricks"], requirements="W")
-            tricks[chosen] = solve_tables(inputs.holder[chosen])
-            row: Row = {"update": len(rows) + 1, "deals": done + len(chosen)}
-            return Chunk({"tricks": tricks}, row, finite=True)
-
-        unsolved, state = np.flatnonzero(~inputs.solved), {"tricks": inputs.tricks.copy()}
+        unsolved, tricks = np.flatnonzero(~inputs.solved), inputs.tricks.copy()
         if len(unsolved):
-            state = run_chunks(
-                run,
-                state,
-                advance,
-                -(-len(unsolved) // _DEALS_PER_CHUNK),
-                checkpoint_seconds=config.checkpoint_seconds,
-                progress=config.progress,
-                shown=("deals",),
+            tricks = solve_in_chunks(
+                run, config, tricks, unsolved, lambda rows: solve_tables(inputs.holder[rows])
             )
-        deals = dataclasses.replace(inputs, tricks=np.asarray(state["tricks"]))
+        deals = dataclasses.replace(inputs, tricks=tricks)
         write_pbn(deals, run.path / deal_files.SOLVED)
         _table(deals).to_csv(run.path / _TABLE, index=False, lineterminator="\n")
         print(f"Solved {len(unsolved):,} of {len(deals):,} boards; see {deal_files.SOLVED}")
         return {"deals": len(deals), "solved": len(unsolved)}
+
+
+def solve_in_chunks(
+    run: Run,
+    config: ResumableConfig,
+    tricks: np.ndarray,
+    unsolved: np.ndarray,
+    solver: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """`tricks` with its `unsolved` rows filled in by `solver(rows)`, a few between checkpoints."""
+
+    def advance(state: dict[str, np.ndarray], metrics: Sequence[Row]) -> Chunk:
+        done = len(metrics) * _DEALS_PER_CHUNK
+        rows = unsolved[done : done + _DEALS_PER_CHUNK]
+        known = np.require(state["tricks"], requirements="W")  # a restored array is read-only
+        known[rows] = solver(rows)
+        row: Row = {"update": len(metrics) + 1, "deals": done + len(rows)}
+        return Chunk({"tricks": known}, row, finite=True)
+
+    state = run_chunks(
+        run,
+        {"tricks": tricks},
+        advance,
+        -(-len(unsolved) // _DEALS_PER_CHUNK),
+        checkpoint_seconds=config.checkpoint_seconds,
+        progress=config.progress,
+        shown=("deals",),
+    )
+    return np.asarray(state["tricks"])
 
 
 def _table(deals: Deals) -> pd.DataFrame:

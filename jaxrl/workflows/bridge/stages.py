@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -16,7 +17,7 @@ from jaxrl.core import Env
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
 from jaxrl.core.pytree import named_leaves, traceable_method
-from jaxrl.envs.bridge import Match
+from jaxrl.envs.bridge import Boards, Match
 from jaxrl.runs import Run, folder, snapshots
 from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.folder import Row
@@ -41,7 +42,10 @@ _REHEARSED_SHARE = 8  # a minibatch has this many steps of self-play for each re
 
 @dataclasses.dataclass
 class Stages:
-    """The phases of a run, with `test` for the decisions held out. `run` is set once it exists."""
+    """The trainer's phases for each stage, of which there is one or none.
+
+    `test` has the recorded decisions that are held out. `run` is set once its folder exists.
+    """
 
     imitation: list[Scanned]
     self_play: list[Scanned]
@@ -53,7 +57,8 @@ class Stages:
         """`decisions` are those to learn from and those to test on, or None."""
         if not decisions:
             return cls([], [own_steps(ppo, env)], None)
-        (train, test), first, second = decisions, [], own_steps(ppo, env)
+        train, test = decisions
+        first, second = [], own_steps(ppo, env)
         if config.imitation_steps:
             schedule = config.imitation_learning_rate, config.imitation_steps
             step: Any = imitation.Imitation(train, key, *schedule, config.imitation_batch_size)
@@ -64,7 +69,7 @@ class Stages:
             rows = max(size // _REHEARSED_SHARE, 1)
             step = imitation.Rehearsal(ppo, train, config.imitation_weight, rows)
             second = dataclasses.replace(second, step=traceable_method(step, "__call__"))
-        return cls(first, [second] * config.self_play, test)
+        return cls(first, [second] if config.self_play else [], test)
 
     @property
     def imitated(self) -> int:
@@ -76,7 +81,7 @@ class Stages:
         return self.imitated + sum(phase.num_updates for phase in self.self_play)
 
     def validated(self, num_matches: int) -> list[int]:
-        """Updates spread over each phase, with the last of each."""
+        """The updates after which the policy is measured: some in each stage, and its last."""
         spans = (0, self.imitated, _TESTS_IN_IMITATION), (self.imitated, self.last, num_matches)
         steps = (range(start, end, math.ceil((end - start) / n) or 1) for start, end, n in spans)
         return sorted({*itertools.chain(*steps), self.last} - {0})
@@ -98,12 +103,24 @@ class Stages:
 
 
 class StagedWorkflow(PolicyWorkflow[Config]):
-    """Its job's data has the `stages`, and the recorded `boards` if there are any."""
+    """A command whose `Job.data` has `stages`, and the recorded `boards` or None."""
 
-    def recorded_boards(self, config: Any, run: Run | None, key: PRNGKeyArray) -> recorded.Recorded:
+    def records(
+        self, config: Any, run: Run | None, key: PRNGKeyArray, decisions_of: Callable[[Boards], Any]
+    ) -> tuple[recorded.Recorded | None, Any, PPO]:
+        """Any recorded boards, their decisions for `Stages.of`, and PPO's settings to suit."""
+        ppo, scale = config.ppo, config.fine_tuning
+        if not config.files:
+            return None, None, ppo
         if run:
-            return recorded.load(run)
-        return recorded.read(config.files, key, config.test_fraction, True, config.encoding)
+            boards = recorded.load(run)
+        else:
+            boards = recorded.read(config.files, key, config.test_fraction, True, config.encoding)
+        # The rate that suits a blank policy would undo what imitation taught.
+        ppo = ppo.replace(
+            learning_rate=scale * ppo.learning_rate, entropy_coef=scale * ppo.entropy_coef
+        )
+        return boards, (decisions_of(boards.train), decisions_of(boards.test)), ppo
 
     def save_data(self, job: Job, run: Run) -> None:
         if job.data.boards:
@@ -115,6 +132,7 @@ class StagedWorkflow(PolicyWorkflow[Config]):
 
 
 def check(config: Any, network: Any, fewest_steps: int) -> None:
+    """Raise `InputError` if a setting that both commands have is bad."""
     check_count("imitation_steps", config.imitation_steps, low=fewest_steps, high=10**9)
     check_count("imitation_batch_size", config.imitation_batch_size, high=10**6)
     check_count("eval_boards", config.eval_boards, low=2, high=10**6)
@@ -124,13 +142,6 @@ def check(config: Any, network: Any, fewest_steps: int) -> None:
         raise InputError("without self-play there must be files to imitate")
     if config.files and hasattr(network, "initial_memory"):
         raise InputError("imitation draws single decisions, so the network cannot be recurrent")
-
-
-def fine_tuned(ppo: PPO, scale: float) -> PPO:
-    """The rate that suits a blank policy undoes what imitation taught."""
-    return ppo.replace(
-        learning_rate=scale * ppo.learning_rate, entropy_coef=scale * ppo.entropy_coef
-    )
 
 
 def labels(*columns: str) -> Row:
@@ -144,12 +155,13 @@ def match_columns(opponent: str, match: Match) -> Row:
     return {f"imps_against_{opponent}": mean, f"margin_against_{opponent}": high - mean}
 
 
-def match_summary(opponent: str, match: Match, scoring: str) -> dict[str, Any]:
-    """Print a match's result, and return the summary's entries."""
-    mean, (low, high) = float(match.mean), map(float, match.interval)
+def match_summary(opponent: str, row: Row, num_boards: int, scoring: str) -> dict[str, Any]:
+    """Print a match's result from its `match_columns`, and return the summary's entries."""
+    mean, margin = row[f"imps_against_{opponent}"], row[f"margin_against_{opponent}"]
+    low, high = mean - margin, mean + margin
     print(
         f"Against {OPPONENTS[opponent]}: {mean:+.2f} IMPs a board ({low:+.2f} to {high:+.2f}) "
-        f"over {len(match.imps):,} boards, {scoring}"
+        f"over {num_boards:,} boards, {scoring}"
     )
     return {f"imps_against_{opponent}": mean, f"imps_against_{opponent}_interval": (low, high)}
 

@@ -63,7 +63,7 @@ class TrainConfig(PolicyConfig):
         imitation_steps: Gradient steps of imitation, if there are files.
         imitation_batch_size: Calls and cards in each.
         imitation_learning_rate: The rate at the first of them. It falls to zero along a cosine.
-        imitation_weight: That of the imitation's loss in self-play, which would otherwise drift.
+        imitation_weight: The weight of the imitation's loss in self-play. It limits forgetting.
         self_play: Go on to self-play.
         keep_best: End with the imitation, unless self-play beats it significantly in a match.
         fine_tuning: After imitation, PPO's learning rate and entropy bonus are scaled by this.
@@ -120,24 +120,21 @@ class _Workflow(stages.StagedWorkflow[TrainConfig]):
 
     def plan(self, config: TrainConfig, run: Run | None, given: Given) -> Job:
         stages.check(config, given.network, fewest_steps=1)
-        env, keys, ppo = self.make_env(config, run, given), _Keys.of(config), config.ppo
-        ppo._validate(env, recurrent=False)
-        boards, decisions = None, None
-        if config.files:
-            boards = self.recorded_boards(config, run, keys.split)
-            decisions = imitation.Decisions.of(boards.train), imitation.Decisions.of(boards.test)
-            ppo = stages.fine_tuned(ppo, config.fine_tuning)
+        env, keys = self.make_env(config, run, given), _Keys.of(config)
+        config.ppo._validate(env, recurrent=False)
+        boards, decisions, ppo = self.records(config, run, keys.split, imitation.Decisions.of)
         plan = stages.Stages.of(config, ppo, env, decisions, keys.imitation)
+        keep_best = config.keep_best and bool(config.files) and config.self_play
 
         def measure(policy: Policy, update: int) -> Row:
-            may_be_kept = keep_best or not plan.imitated < update < plan.last
-            row = plan.measure(policy, env, update) if may_be_kept else {}
+            # In self-play, only a policy that may become the result is tested on the records.
+            skipped = plan.imitated < update < plan.last and not keep_best
+            row = {} if skipped else plan.measure(policy, env, update)
             if update < plan.imitated:
                 return row
             teams = policy, plan.imitator(policy)
             return row | train_report.progress(env, *teams, keys.progress, config.eval_boards)
 
-        keep_best = config.keep_best and bool(config.files) and config.self_play
         score = train_report.LEAD_COLUMN if keep_best else train_report.MATCH_COLUMN
         trainer = Trainer(
             env,
@@ -153,6 +150,7 @@ class _Workflow(stages.StagedWorkflow[TrainConfig]):
 
     def report(self, run: Run, config: TrainConfig, job: Job, state: Any) -> dict[str, Any]:
         env, key = self.make_env(config, run, Given()), _Keys.of(config).final
+        # The updates that gave the imitation and the result. Only `keep_best` has `state.update`.
         imitated, kept = job.data.stages.imitated, int(getattr(state, "update", len(run.metrics)))
         imitator = job.data.stages.imitator(state.policy) if kept > imitated else None
         summary = train_report.write(run, env, state.policy, imitator, key, config.eval_boards)

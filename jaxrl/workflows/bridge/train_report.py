@@ -11,6 +11,7 @@ from jaxrl.analysis.bridge import bidders
 from jaxrl.analysis.bridge.imitation import ACCURACIES
 from jaxrl.analysis.random_play import warn_unless_better
 from jaxrl.envs import bridge
+from jaxrl.envs.bridge.match import as_greedy
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.workflows.bridge import stages
@@ -24,11 +25,14 @@ COLUMNS = MATCH_COLUMN, *ACCURACIES, *stages.MATCH_COLUMNS, LEAD_COLUMN
 def progress(
     env: bridge.Bridge, policy: Policy, imitator: Policy | None, key: PRNGKeyArray, num_boards: int
 ) -> Row:
-    """The lead over the imitation is the low end of its interval, so that luck does not count."""
+    """The metrics of the matches during training.
+
+    The lead over the imitation is the low end of its interval, so that luck does not count.
+    """
     row = {MATCH_COLUMN: float(_match(env, policy, bridge.always_pass, key, num_boards).mean)}
     row |= stages.match_columns("pretrained", _bidding_match(policy, num_boards))
     if imitator:
-        match = _match(env, policy, imitator.replace(greedy=True), key, num_boards)
+        match = _match(env, policy, imitator, key, num_boards)
         row |= stages.match_columns("imitation", match) | {LEAD_COLUMN: float(match.interval[0])}
     return row
 
@@ -42,7 +46,7 @@ def write(
     num_boards: int,
 ) -> dict[str, Any]:
     """Print, plot, and return the summary's entries."""
-    opponents: dict[str, Any] = {"imitation": imitator.replace(greedy=True)} if imitator else {}
+    opponents: dict[str, Any] = {"imitation": imitator} if imitator else {}
     opponents |= {"random": None, "passing": bridge.always_pass}
     matches = {"pretrained": _bidding_match(policy, num_boards)}
     matches |= {name: _match(env, policy, x, key, num_boards) for name, x in opponents.items()}
@@ -50,7 +54,8 @@ def write(
     with plot(run.path / _MATCHES, "Matches, by opponent", "IMPs won on a board", "boards") as axes:
         for name, match in matches.items():
             scoring = "calls alone, double dummy" if name == "pretrained" else "played out"
-            summary |= stages.match_summary(name, match, scoring)
+            row = stages.match_columns(name, match)
+            summary |= stages.match_summary(name, row, len(match.imps), scoring)
             label = f"{name}: {match.mean:+.2f}"
             axes.hist(match.imps, bins=49, range=(-24.5, 24.5), histtype="step", label=label)
     stages.plot_learning(run, "A bridge player")
@@ -59,7 +64,7 @@ def write(
 
 
 def agreement(run: Run, imitated: int, kept: int) -> dict[str, float]:
-    """Print how often the policy does as the players did after those two updates, and return it."""
+    """Print and return how often it did as the players did, after updates `imitated` and `kept`."""
     rows = run.metrics
     if kept == imitated < len(rows):
         print("Self-play did not beat the imitation significantly, so the imitation is the result")
@@ -74,7 +79,7 @@ def agreement(run: Run, imitated: int, kept: int) -> dict[str, float]:
 def _match(
     env: bridge.Bridge, policy: Policy, opponent: Any, key: PRNGKeyArray, num_boards: int
 ) -> bridge.Match:
-    teams = policy.replace(greedy=True), opponent
+    teams = as_greedy(policy), as_greedy(opponent)
     return jax.device_get(bridge.duplicate_match(env, *teams, key, num_boards=num_boards))
 
 
