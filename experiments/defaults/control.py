@@ -1,7 +1,8 @@
 """Default PPO beside Rejax's settings, which are tuned for each task, on gymnax's envs.
 
-Each library compiles its whole run once, and keeps policies along the way. Those are then played
-with sampled actions, as Rejax does, on the same fresh episodes.
+Each library trains as its manual shows, compiles once, and keeps policies along the way. Those are
+then played with sampled actions, as Rejax does, on the same fresh episodes. Our trainer chooses
+compiler options, so we are also timed without them, inside one `jax.jit` as Rejax is.
 """
 
 import time
@@ -15,7 +16,9 @@ import jaxrl
 from jaxrl.adapters import from_gymnax
 from jaxrl.algorithms.ppo import PPO
 from jaxrl.analysis.estimates import estimate_mean
+from jaxrl.core import sharding
 from jaxrl.networks import CNN
+from jaxrl.runs.trainer import own_steps
 
 CHECKPOINTS, EPISODES = 20, 50
 NEAR = 0.95  # of the way from random play to Rejax's final return
@@ -33,6 +36,7 @@ _TUNED = {
     "Breakout-MinAtar": (1_000_000, 32, 32, 4, 4, 2.5674e-4, 1, 0.995, 0.01, False, "tanh"),
 }
 TASKS = tuple(_TUNED)
+Train = Callable[[jax.Array], Any]  # from a key to what was kept at each checkpoint
 
 
 class Curves(NamedTuple):
@@ -46,8 +50,8 @@ class Curves(NamedTuple):
         return float(np.median(np.where(self.returns >= goal, self.seconds, np.inf).min(1)))
 
 
-def ours(task: str, seeds: list[int], ppo: PPO | None = None) -> Curves:
-    env, ppo = from_gymnax(task), ppo or PPO()
+def ours(task: str, seeds: list[int], in_one_jit: bool = False) -> Curves:
+    env, ppo = from_gymnax(task), PPO()
     network = CNN() if "MinAtar" in task else None
     updates = -(-ppo.num_updates(env) // CHECKPOINTS)
 
@@ -55,10 +59,24 @@ def ours(task: str, seeds: list[int], ppo: PPO | None = None) -> Curves:
         state = jax.lax.fori_loop(0, updates, lambda _, state: ppo.step(state, env)[0], state)
         return state, state.policy
 
-    def train(key: jax.Array) -> Any:
+    def whole(key: jax.Array) -> Any:
         return jax.lax.scan(stretch, ppo.init(key, env, network), length=CHECKPOINTS)[1]
 
-    return _curves(env, train, lambda policy: policy, seeds)
+    def compile_chunks() -> Train:
+        """What `jaxrl.train` runs, without the run folder."""
+        phase = own_steps(ppo, env)
+        phase.compile(ppo.init(jax.random.key(0), env, network), env)
+
+        def train(key: jax.Array) -> Any:
+            state, kept = sharding.placed(ppo.init(key, env, network), False, copy=True), []
+            for number in range(CHECKPOINTS):
+                state = phase.advance(state, number * updates, updates).state
+                kept.append(jax.tree.map(np.array, state.policy))
+            return jax.tree.map(lambda *leaves: np.stack(leaves), *kept)
+
+        return train
+
+    return _curves(env, _jitted(whole) if in_one_jit else compile_chunks, lambda x: x, seeds)
 
 
 def theirs(task: str, seeds: list[int]) -> Curves:
@@ -79,12 +97,13 @@ def theirs(task: str, seeds: list[int]) -> Curves:
         act, shape = algorithm.make_act(state), env.action_space.shape
         return lambda observation, mask, key: act(observation, key).reshape(shape)
 
-    return _curves(env, lambda key: algorithm.train(key)[1], as_policy, seeds)
+    return _curves(env, _jitted(lambda key: algorithm.train(key)[1]), as_policy, seeds)
 
 
 def compare(task: str, seeds: list[int]) -> dict[str, Any]:
     chance = float(jaxrl.evaluate(from_gymnax(task), None, jax.random.key(0)).mean())
     curves = {"jaxrl": ours(task, seeds), "rejax": theirs(task, seeds)}
+    curves["jaxrl in one jit"] = ours(task, seeds, in_one_jit=True)
     goal = chance + NEAR * (curves["rejax"].returns[:, -1].mean() - chance)
     results = {
         name: {
@@ -98,12 +117,19 @@ def compare(task: str, seeds: list[int]) -> dict[str, Any]:
     return {"random": chance, "goal": float(goal), **results}
 
 
+def _jitted(train: Train) -> Callable[[], Train]:
+    return lambda: jax.jit(train).lower(jax.random.key(0)).compile()
+
+
 def _curves(
-    env: jaxrl.Env, train: Callable[..., Any], as_policy: Callable[..., Any], seeds: list[int]
+    env: jaxrl.Env,
+    compile_run: Callable[[], Train],
+    as_policy: Callable[..., Any],
+    seeds: list[int],
 ) -> Curves:
     jax.clear_caches()
     start = time.process_time()
-    compiled = jax.jit(train).lower(jax.random.key(0)).compile()
+    compiled = build()
     compiling = time.process_time() - start
 
     @jax.jit

@@ -39,6 +39,8 @@ class GymnaxEnv(Env[GymnaxState]):
     num_objectives: int = struct.field(pytree_node=False, default=1)
     reference_point: Any = struct.field(pytree_node=False, default=None)
 
+    _trains_briefly = True
+
     @property
     def observation_space(self) -> Any:
         return jax.tree.unflatten(*self.observed)

@@ -30,10 +30,11 @@ from jaxrl.algorithms.policy import (
 )
 from jaxrl.core import Box, Env, InputError, TurnBasedEnv, rollout
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.compiling import jit_once
 from jaxrl.core.env import check_static
 from jaxrl.core.moments import reciprocal
 from jaxrl.core.players import View
-from jaxrl.core.pytree import jit, jit_once
+from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent, Trajectory
 from jaxrl.networks import MLP
 

@@ -11,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.core import Env, InputError
+from jaxrl.core.compiling import SOONER, jit_with, trains_briefly
 
 OptimizerFactory = Callable[[Any], optax.GradientTransformation]
 
@@ -45,10 +46,17 @@ class Learner(Protocol):
         """How many times `step` is called."""
 
 
-@jax.jit
 def all_updates(learner: Learner, state: Any, env: Env) -> tuple[Any, Any]:
     """The state after the learner's whole budget, and its infos with a leading `[updates]`."""
+    return (_scan_sooner if trains_briefly(env, state.policy) else _scan)(learner, state, env)
+
+
+@jax.jit
+def _scan(learner: Learner, state: Any, env: Env) -> tuple[Any, Any]:
     return jax.lax.scan(lambda s, _: learner.step(s, env), state, length=learner.num_updates(env))
+
+
+_scan_sooner = jit_with(SOONER, _scan)
 
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:

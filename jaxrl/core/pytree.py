@@ -1,6 +1,5 @@
 """Small helpers for pytrees and `jit`."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -12,15 +11,6 @@ from jaxtyping import Array
 
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Options for `jax.jit` at the top level. JAX 0.10 still has XLA's older code generator for CPUs,
-# which compiles a third sooner. Its code is about as fast for small envs and networks, but not for
-# an ant or a GRU.
-SOONER: dict[str, Any] = (
-    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-)
-# For a program that takes far longer to compile than to run.
-QUICK_TO_COMPILE = SOONER | {"xla_backend_optimization_level": 0}
 
 
 class Polymorphic(struct.PyTreeNode):
@@ -39,19 +29,6 @@ class Polymorphic(struct.PyTreeNode):
 def jit(function: Function) -> Function:
     """`jax.jit` that keeps the signature, so that type checkers accept it on methods."""
     return cast(Function, jax.jit(function))
-
-
-def jit_once(function: Function, *static_argnames: str) -> Function:
-    """`jit` for a function that runs once, and so is compiled without optimisation if it can be."""
-    usual = jax.jit(function, static_argnames=static_argnames)
-    quick = jax.jit(usual, static_argnames=static_argnames, compiler_options=QUICK_TO_COMPILE)
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        # Inside another program, which has options of its own, even a new array is a tracer.
-        return (usual if is_traced((arguments, jax.device_put(0))) else quick)(*arguments)
-
-    return cast(Function, call)
 
 
 def pad_rank(flag: Array, like: Array) -> Array:

@@ -12,12 +12,12 @@ from jax.tree_util import Partial
 from jaxtyping import Array
 
 from jaxrl.core import Env, InputError, sharding
-from jaxrl.core.pytree import SOONER, all_finite, named_leaves, strongly_typed
+from jaxrl.core.compiling import SOONER, trains_briefly
+from jaxrl.core.pytree import all_finite, named_leaves, strongly_typed
 from jaxrl.runs import memory
 from jaxrl.runs.loop import Updates
 
 MOST_UPDATES = 256  # in one chunk
-_SMALL_POLICY = 80_000  # bytes
 
 
 @dataclasses.dataclass
@@ -47,8 +47,8 @@ class Scanned:
         )
         traced = _program(layout).trace(like, *self._constants, 0, 0)
         memory.check("an update", _largest_result(traced.jaxpr.jaxpr))
-        is_brief = env._trains_briefly and memory.size_of(state.policy) < _SMALL_POLICY
-        self._program = traced.lower().compile(SOONER if is_brief else None)
+        options = SOONER if trains_briefly(env, state.policy) else None
+        self._program = traced.lower().compile(options)
         memory.check_program("an update", self._program)
         return list(traced.out_info[1])
 

@@ -1,5 +1,6 @@
 """Projected gradient ascent on a batch of problems at once."""
 
+import functools
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float
 
 from jaxrl.algorithms.ascent import loop
 from jaxrl.core.checks import check_count
+from jaxrl.core.compiling import SOONER, jit_with
 from jaxrl.core.pytree import Polymorphic, jit, select
 
 MAX_STEPS = 10_000_000
@@ -59,7 +61,7 @@ def begin(search: Search) -> Ascent:
     return Ascent(point, unknown, point, unknown, _ADAM.init(point), jnp.zeros((), int))
 
 
-@jit
+@functools.partial(jit_with, SOONER)
 def climb(search: Search, ascent: Ascent, total_steps: int) -> Ascent:
     """The next chunk of `total_steps` steps."""
 

@@ -25,10 +25,11 @@ from jaxrl.algorithms.learner import (
 from jaxrl.algorithms.policy import Policy, new_policy
 from jaxrl.core import Discrete, Env, InputError
 from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.compiling import jit_once
 from jaxrl.core.env import check_static
 from jaxrl.core.moments import UnitFreeMoments, reciprocal
 from jaxrl.core.players import Seating
-from jaxrl.core.pytree import jit, jit_once
+from jaxrl.core.pytree import jit
 from jaxrl.networks import MLP
 
 

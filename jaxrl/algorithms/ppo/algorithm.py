@@ -26,10 +26,11 @@ from jaxrl.algorithms.ppo.popart import PopArt
 from jaxrl.algorithms.ppo.state import Experience, PPOInfo, PPOState
 from jaxrl.core import Env, sharding
 from jaxrl.core.checks import check_choice, check_count, check_number
+from jaxrl.core.compiling import jit_once
 from jaxrl.core.env import check_static
 from jaxrl.core.errors import InputError
 from jaxrl.core.moments import Moments, reciprocal
-from jaxrl.core.pytree import jit, jit_once
+from jaxrl.core.pytree import jit
 from jaxrl.networks import MLP
 
 

@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from jaxrl.algorithms.policy import Policy
 from jaxrl.analysis.bridge.bidders import call_distribution, without_hindsight
 from jaxrl.core.checks import check_count
-from jaxrl.core.pytree import QUICK_TO_COMPILE
+from jaxrl.core.compiling import QUICK_TO_COMPILE
 from jaxrl.envs.bridge import BridgeState, Deals, auctions, sample_deals
 from jaxrl.envs.bridge.deals import packed_hands
 from jaxrl.envs.bridge.hand_evaluation import evaluate_hands

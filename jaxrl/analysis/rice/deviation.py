@@ -13,9 +13,10 @@ from jaxrl.analysis.rice import equilibrium
 from jaxrl.analysis.rice.equilibrium import Replies
 from jaxrl.analysis.rice.planning import STEPS, check_discount_rate, planning_env
 from jaxrl.core import MultiDiscrete, rollout
+from jaxrl.core.compiling import QUICK_TO_COMPILE
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import View
-from jaxrl.core.pytree import QUICK_TO_COMPILE, jit
+from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.actions import num_rates

@@ -17,8 +17,9 @@ from jaxrl.analysis.rice.planning import (
     check_discount_rate,
     planning_env,
 )
+from jaxrl.core.compiling import jit_once
 from jaxrl.core.lazy import lazy_names
-from jaxrl.core.pytree import jit, jit_once, pad_rank
+from jaxrl.core.pytree import jit, pad_rank
 from jaxrl.envs.rice import Rice
 from jaxrl.envs.rice.episodes import (
     Choices,

@@ -1,6 +1,5 @@
 """How a trained policy and the baselines fare in RICE-N."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -11,8 +10,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxrl.algorithms.ppo import Policy
 from jaxrl.analysis.rice.planning import constant_levels
 from jaxrl.core import rollout
+from jaxrl.core.compiling import QUICK_TO_COMPILE, jit_once
 from jaxrl.core.players import Seating, View
-from jaxrl.core.pytree import QUICK_TO_COMPILE, jit, jit_once
+from jaxrl.core.pytree import jit
 from jaxrl.core.rollouts import Agent
 from jaxrl.envs.rice import Rice, RiceState, Scores
 from jaxrl.envs.rice.episodes import Choices, follow, period_states
@@ -103,7 +103,7 @@ def _play(env: Rice, agent: Agent | None, key: PRNGKeyArray, episodes: int) -> O
     return jax.device_get(_compiled_play(env, agent, key, episodes))
 
 
-@functools.partial(jax.jit, static_argnames="episodes", compiler_options=QUICK_TO_COMPILE)
+@jax.jit(static_argnames="episodes", compiler_options=QUICK_TO_COMPILE)
 def _compiled_play(env: Rice, agent: Agent | None, key: PRNGKeyArray, episodes: int) -> Any:
     return outcome_of(env, rollout(env, agent, key, num_envs=episodes).state)
 

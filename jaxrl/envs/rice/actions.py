@@ -40,13 +40,11 @@ def num_rates(regions: int, trade: bool) -> int:
 
 def decode_rates(action: Array, top_level: int, trade: bool) -> Rates | DomesticRates:
     regions = len(action)
-    savings, mitigation = (fence(to_rate(action[:, entry], top_level)) for entry in range(2))
-    if not trade:
-        return DomesticRates(savings, mitigation)
-    export_limit = fence(to_rate(action[:, 2], top_level))
-    tariffs = to_rate(action[:, 3 : 3 + regions], top_level)
-    import_bids = to_rate(action[:, 3 + regions : num_rates(regions, trade)], top_level)
-    return Rates(savings, mitigation, export_limit, tariffs, import_bids)
+    # The gradient of a split is one concatenation. Slices would each pad theirs, which is slow.
+    edges = [1, 2, 3, 3 + regions, 3 + 2 * regions] if trade else [1, 2]
+    rates = [to_rate(entries, top_level) for entries in jnp.split(action, edges, axis=1)[:-1]]
+    domestic = [fence(rate[:, 0]) for rate in rates[:3]]
+    return Rates(*domestic, *rates[3:]) if trade else DomesticRates(*domestic)
 
 
 def encode_rates(regions: int, values: Mapping[str, ArrayLike], trade: bool) -> Array:

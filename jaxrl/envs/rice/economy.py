@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxrl.core.fusion import fence
 from jaxrl.envs.rice import climate, trade, transfers
 from jaxrl.envs.rice.actions import DomesticRates, Rates
 from jaxrl.envs.rice.calibration import Calibration, PerRegion, Scalar
@@ -85,7 +86,7 @@ def _consume(
         credit = trade.credit(balance, calibration.initial_capital, env.debt_multiplier)
         flows = trade.clear_market(rates, after.gross_output, credit)
         after = after.replace(
-            balance=balance + years * (flows.exports - flows.imports.sum(1)),
+            balance=balance + years * (flows.exports - fence(flows.imports.sum(1))),
             export_limit=rates.export_limit,
             tariffs=rates.tariffs,
             imports=flows.imports,

@@ -1,4 +1,7 @@
-"""Who imports what from whom, and what that leaves each region to consume."""
+"""Who imports what from whom, and what that leaves each region to consume.
+
+Sums over partners are fenced, or the backward pass would work out a region's slope anew for each.
+"""
 
 from typing import NamedTuple
 
@@ -29,8 +32,8 @@ def credit(balance: PerRegion, initial_capital: PerRegion, multiplier: ArrayLike
 def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
     """Cut bids down to each importer's means, and then to each exporter's limit."""
     bids = jnp.where(np.eye(len(output), dtype=bool), 0, rates.import_bids)
-    budget = output * credit / jnp.maximum(bids.sum(1), 1)
-    demand = jnp.matmul(budget, bids, precision="highest")
+    budget = output * credit / jnp.maximum(fence(bids.sum(1)), 1)
+    demand = fence(jnp.matmul(budget, bids, precision="highest"))
 
     # Where exports take all that is not invested, exactly nothing is left at home. A rounding
     # error there would reach the square root in `consumption`, with a huge false slope.
@@ -51,5 +54,5 @@ def consumption(trade: Trade, tariffs: PerPair, home_preference: ArrayLike) -> P
     """The Armington aggregate of home and foreign goods, with exponent 1/2."""
     foreign_preference = (1 - home_preference) / max(len(tariffs) - 1, 1)
     delivered = trade.imports.ravel() * (1 - tariffs.ravel())  # short rows would not vectorise
-    foreign = root(delivered).reshape(tariffs.shape).sum(1)
+    foreign = fence(root(delivered).reshape(tariffs.shape).sum(1))
     return (home_preference * root(trade.domestic_consumption) + foreign_preference * foreign) ** 2

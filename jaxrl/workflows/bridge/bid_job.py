@@ -10,8 +10,8 @@ import numpy as np
 from jaxrl.algorithms import Policy
 from jaxrl.analysis.bridge import bidders, inference
 from jaxrl.core.checks import check_count
+from jaxrl.core.compiling import QUICK_TO_COMPILE
 from jaxrl.core.errors import InputError
-from jaxrl.core.pytree import QUICK_TO_COMPILE
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge.notation import ACTION_NAMES, NUM_CALLS, PASS, SEAT_NAMES, auction_text
 from jaxrl.envs.bridge.observation import observe_auction

@@ -5,8 +5,8 @@ import warnings
 import jax
 import numpy as np
 
+from jaxrl.core.compiling import QUICK_TO_COMPILE
 from jaxrl.core.errors import InputError
-from jaxrl.core.pytree import QUICK_TO_COMPILE
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.notation import HAND_SIZE, NUM_CARDS

@@ -55,10 +55,10 @@ _PPO = scalable(
     )
 )
 _GRADIENT = GradientLearner(
-    total_steps=12_000,
+    total_steps=8_000,
     num_envs=1,
     num_steps=None,
-    learning_rate=0.01,
+    learning_rate=0.02,
     gamma=1.0,
     noise=0.01,
     max_grad_norm=1.0,

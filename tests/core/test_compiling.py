@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl.core.pytree import jit_once
+from jaxrl.core.compiling import jit_once
 
 
 def test_a_function_that_runs_once_still_works_under_every_transformation():
