@@ -18,7 +18,7 @@ MODULES = """
     adapters algorithms.pgmorl algorithms.ppo algorithms.td core envs envs.bridge envs.classic
     envs.rice envs.saoe networks runs testing workflows.bridge workflows.pgmorl
     workflows.ppo workflows.rice workflows.robot workflows.saoe workflows.td
-    algorithms algorithms.dqn algorithms.gradient drawing workflows.dqn
+    algorithms algorithms.dqn algorithms.gradient analysis.rice drawing workflows.dqn
 """
 
 

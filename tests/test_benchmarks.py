@@ -1,4 +1,3 @@
-import math
 from unittest import mock
 
 import numpy as np
@@ -39,7 +38,6 @@ def test_an_answer_is_the_first_whole_row_that_is_good_enough(tmp_path):
     (tmp_path / "summary.json").write_text('{"hypervolume": 5.9e6}')
     ended = mock.Mock(**{"poll.return_value": 0, "wait.return_value": 0})
     answer = next(x for x in answers.ANSWERS["answers"] if x.stop)
-    seconds, quality = answers.watch(answer, ended, tmp_path)
-    assert (math.isfinite(seconds), quality) == (True, 5.8e6)
+    assert answers.watch(answer, ended, tmp_path)[1:] == (5.8e6, True)
     beyond = answer._replace(stop=lambda row: float(row["hypervolume"] or 0) > 6e6)
-    assert answers.watch(beyond, ended, tmp_path) == (math.inf, 5.9e6)
+    assert answers.watch(beyond, ended, tmp_path)[1:] == (5.9e6, False)

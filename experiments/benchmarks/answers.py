@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import json
-import math
 import os
 import statistics
 import subprocess
@@ -39,6 +38,14 @@ class Answer(NamedTuple):
     stop: Callable[[dict[str, str]], bool] | None = None
     cores: int = 1
     warm: bool = False
+
+
+class Timing(NamedTuple):
+    """One run. If it ended without the answer, `seconds` are those of the whole run."""
+
+    seconds: float
+    quality: float | None
+    answered: bool = True
 
 
 def _has_the_papers_front(row: dict[str, str]) -> bool:
@@ -83,9 +90,10 @@ def measure(answer: Answer, seeds: list[int]) -> dict[str, Any]:
     runs = [{name: _timed(answer, *x, seed) for name, x in versions.items()} for seed in seeds]
     result: dict[str, Any] = {"work": answer.title, "cores": answer.cores, "seeds": seeds}
     for name in versions:
-        seconds, qualities = zip(*(run[name] for run in runs), strict=True)
+        seconds, qualities, answered = zip(*(run[name] for run in runs), strict=True)
         quality = statistics.median(qualities) if answer.quality else None
         result[name] = {"seconds": statistics.median(seconds), "quality": quality}
+        result[name]["is_lower_bound"] = not all(answered)
         result[name]["by_seed"] = [run[name] for run in runs]
     return result
 
@@ -94,12 +102,13 @@ def line(row: dict[str, Any]) -> str:
     cells = [row["work"], str(row["cores"])]
     for found in row["jaxrl"], row.get("released", {}):
         seconds, quality = found.get("seconds"), found.get("quality")
-        cells.append("never" if seconds == math.inf else rounded(seconds) if seconds else "")
+        bound = "at least " if found.get("is_lower_bound") else ""
+        cells.append(bound + rounded(seconds) if seconds else "")
         cells.append("" if quality is None else rounded(quality, 4))
     return f"| {' | '.join(cells)} |"
 
 
-def _timed(answer: Answer, python: str, command: str, seed: int) -> tuple[float, float | None]:
+def _timed(answer: Answer, python: str, command: str, seed: int) -> Timing:
     with tempfile.TemporaryDirectory() as scratch:
         for attempt in range(1 + answer.warm):
             out = Path(scratch, str(attempt))
@@ -109,21 +118,22 @@ def _timed(answer: Answer, python: str, command: str, seed: int) -> tuple[float,
         return found
 
 
-def watch(answer: Answer, process: subprocess.Popen, out: Path) -> tuple[float, float | None]:
-    """Wall seconds until the run in `out` has the answer, or infinity, and its quality then."""
+def watch(answer: Answer, process: subprocess.Popen, out: Path) -> Timing:
+    """Wall seconds until the run in `out` has the answer or ends, and its quality then."""
     start, seen = time.perf_counter(), 0
     while answer.stop:
         ended, rows = process.poll() is not None, _whole_rows(out / "metrics.csv")
         if row := next(filter(answer.stop, rows[seen:]), None):
-            return time.perf_counter() - start, answer.quality and float(row[answer.quality])
+            quality = answer.quality and float(row[answer.quality])
+            return Timing(time.perf_counter() - start, quality)
         if ended:
             break
         seen = len(rows)
         time.sleep(max(0.02, (time.perf_counter() - start) / 500))
     if process.wait():
         raise RuntimeError(f"{process.args} failed")
-    seconds = math.inf if answer.stop else time.perf_counter() - start
-    return seconds, json.loads((out / "summary.json").read_bytes()).get(answer.quality)
+    quality = json.loads((out / "summary.json").read_bytes()).get(answer.quality)
+    return Timing(time.perf_counter() - start, quality, answered=not answer.stop)
 
 
 def _whole_rows(path: Path) -> list[dict[str, str]]:

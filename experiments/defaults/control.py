@@ -123,7 +123,7 @@ def _jitted(train: Train) -> Callable[[], Train]:
 
 def _curves(
     env: jaxrl.Env,
-    compile_run: Callable[[], Train],
+    build: Callable[[], Train],
     as_policy: Callable[..., Any],
     seeds: list[int],
 ) -> Curves:

@@ -16,8 +16,10 @@ from jaxrl.algorithms.learner import (
     adam,
     all_updates,
     check_parts,
+    check_weights,
     clip_gradient,
     normalizes,
+    objective_weights,
 )
 from jaxrl.algorithms.policy import (
     Policy,
@@ -178,8 +180,7 @@ class GradientLearner(struct.PyTreeNode):
         """Of each player's return in its own actions, and the rollout that they hold for."""
         space, players = cast(Box, state.policy.network.action_space), env.num_players
         length, start = self.num_steps or env.max_steps, state.episodes
-        equal = jnp.full(env.num_objectives, 1 / env.num_objectives)
-        weights = equal if self.weights is None else jnp.asarray(self.weights, float)
+        weights = objective_weights(self, env.num_objectives)
 
         def returns(nudges: Array) -> tuple[Array, Trajectory]:
             agent = _Nudged(state.policy, noise, nudges)
@@ -215,10 +216,7 @@ class GradientLearner(struct.PyTreeNode):
         for setting in ("learning_rate", "noise", "max_grad_norm"):
             check_number(setting, getattr(self, setting))
         check_number("gamma", self.gamma, high=1)
-        if self.weights is not None:
-            if jnp.asarray(self.weights).shape != (env.num_objectives,):
-                raise InputError(f"weights needs {env.num_objectives} numbers, one per objective")
-            check_number("each of weights", self.weights, low=-np.inf)
+        check_weights(self.weights, env)
 
 
 class _Steps(NamedTuple):

@@ -11,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxrl.core import Env, InputError
+from jaxrl.core.checks import check_number
 from jaxrl.core.compiling import SOONER, jit_with, trains_briefly
 
 OptimizerFactory = Callable[[Any], optax.GradientTransformation]
@@ -46,7 +47,7 @@ class Learner(Protocol):
         """How many times `step` is called."""
 
 
-def all_updates(learner: Learner, state: Any, env: Env) -> tuple[Any, Any]:
+def all_updates(learner: Any, state: Any, env: Env) -> tuple[Any, Any]:
     """The state after the learner's whole budget, and its infos with a leading `[updates]`."""
     return (_scan_sooner if trains_briefly(env, state.policy) else _scan)(learner, state, env)
 
@@ -68,6 +69,20 @@ def clip_gradient(grads: Any, max_norm: ArrayLike) -> tuple[Any, Array]:
     """`grads` scaled down to `max_norm`, and the norm that they had."""
     norm = jnp.linalg.norm(ravel_pytree(grads)[0])
     return optax.tree.scale(jnp.minimum(1, max_norm / (norm + 1e-6)), grads), norm
+
+
+def objective_weights(learner: Any, num_objectives: int) -> Array:
+    """What turns a vector `[objectives]` into the one number that is maximised and reported."""
+    equal = jnp.full(num_objectives, 1 / num_objectives)
+    return equal if learner.weights is None else jnp.asarray(learner.weights, float)
+
+
+def check_weights(weights: Any, env: Env) -> None:
+    if weights is None:
+        return
+    if jnp.asarray(weights).shape != (env.num_objectives,):
+        raise InputError(f"weights needs {env.num_objectives} numbers, one per objective")
+    check_number("each of weights", weights, low=-jnp.inf)
 
 
 def normalizes(learner: Any, trunk: nn.Module, by_default: bool) -> bool:

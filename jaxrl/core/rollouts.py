@@ -179,6 +179,12 @@ def is_playable(policy: Any) -> bool:
     return isinstance(policy, Agent) or callable(policy) or hasattr(policy, "act")
 
 
+def as_greedy(policy: Any) -> Any:
+    """A trained policy as one that takes its likeliest actions. Any other is unchanged."""
+    is_trained = isinstance(policy, Agent) and hasattr(policy, "greedy")
+    return policy.replace(greedy=True) if is_trained else policy
+
+
 def as_agent(env: Env, policy: Agent | PolicyFunction | None) -> Agent:
     check_static(env)
     if isinstance(policy, Agent):

@@ -19,6 +19,8 @@ import numpy as np
 
 import jaxrl
 from jaxrl.core.errors import InputError
+from jaxrl.core.files import replacing
+from jaxrl.core.files import sync as sync
 from jaxrl.runs.migrations import migrated
 
 FORMAT = 2
@@ -153,12 +155,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def sync(path: Path) -> None:
-    """Wait until the file is on the disk, so that no later write outlives it in a power cut."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
-
-
 def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")  # a spreadsheet adds the mark
 
@@ -181,11 +177,5 @@ def _json_text(content: Mapping[str, Any]) -> str:
 
 
 def _write_whole(path: Path, text: str) -> None:
-    """Replace the file in one step, so that a failure leaves the old one."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="")
-        sync(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(text.encode())

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tqdm.auto import tqdm
 
 from jaxrl.core.errors import InputError
+from jaxrl.core.files import sync
 from jaxrl.core.pytree import Tree
 from jaxrl.runs import callbacks, checkpoints, folder, hosts
 from jaxrl.runs.folder import Row, Run
@@ -158,7 +159,7 @@ def _diverged(run: Run, done: int, state: Any) -> DivergedError:
 
 
 def _save(run: Run, done: int, state: Any) -> None:
-    folder.sync(run.path / "metrics.csv")
+    sync(run.path / "metrics.csv")
     checkpoints.save(run, done, state)
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl.core.errors import InputError
-from jaxrl.runs.folder import Run, file_digest, sync
+from jaxrl.core.files import sync
+from jaxrl.runs.folder import Run, file_digest
 from jaxrl.runs.settings import holds_paths
 
 _REMEDY = "put the old one back, or start a new run"

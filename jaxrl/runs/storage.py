@@ -9,7 +9,8 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from jaxrl.core.errors import InputError
-from jaxrl.runs.folder import file_digest, sync
+from jaxrl.core.files import sync
+from jaxrl.runs.folder import file_digest
 
 _DIGESTS = "sha256.json"
 _BLOCK = 2**16

@@ -184,6 +184,12 @@ class PolicyWorkflow(Workflow[Config]):
         return trainer.start_from(source, job.trainer)
 
 
+def check_unused(config: Any, defaults: type, unused: str) -> None:
+    """Raise `InputError` if the settings of the learner that was not chosen have been changed."""
+    if config.init_from is None and getattr(config, unused) != getattr(defaults, unused):
+        raise InputError(f"the learner is {config.learner}, so {unused} would be ignored")
+
+
 def train_key(config: PolicyConfig) -> jax.Array:
     return jax.random.split(jax.random.key(config.seed))[0]
 

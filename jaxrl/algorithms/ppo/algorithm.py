@@ -5,9 +5,8 @@ from typing import Literal, cast
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
-from jaxtyping import Array, ArrayLike, PRNGKeyArray
+from jaxtyping import ArrayLike, PRNGKeyArray
 
 from jaxrl.algorithms.episodes import fresh_episodes, running_sums, tally
 from jaxrl.algorithms.learner import (
@@ -16,7 +15,9 @@ from jaxrl.algorithms.learner import (
     adam,
     all_updates,
     check_parts,
+    check_weights,
     normalizes,
+    objective_weights,
 )
 from jaxrl.algorithms.policy import new_policy
 from jaxrl.algorithms.ppo import advantages, collect
@@ -279,22 +280,13 @@ class PPO(struct.PyTreeNode):
         normalizers = "popart", "none", "rewards", "targets"
         check_choice("standardize_advantages", self.standardize_advantages, scopes)
         check_choice("normalize_returns", self.normalize_returns, normalizers)
-        if self.weights is not None:
-            if jnp.asarray(self.weights).shape != (env.num_objectives,):
-                raise InputError(f"weights needs {env.num_objectives} numbers, one per objective")
-            check_number("each of weights", self.weights, low=-np.inf)
+        check_weights(self.weights, env)
         units = self.num_envs * (1 if recurrent else self.num_steps or env.max_steps)
         if self.num_minibatches > units:
             what = "envs, which a recurrent network takes whole" if recurrent else "steps"
             raise InputError(
                 f"{self.num_minibatches} minibatches exceed a rollout's {units} {what}"
             )
-
-
-def objective_weights(ppo: PPO, num_objectives: int) -> Array:
-    """What turns a vector `[objectives]` into the one number that is maximised and reported."""
-    equal = jnp.full(num_objectives, 1 / num_objectives)
-    return equal if ppo.weights is None else jnp.asarray(ppo.weights)
 
 
 def _new_state(

@@ -97,7 +97,7 @@ class AutostepTD(TDLearner, kw_only=True):
 
     @property
     def _unrolls(self) -> bool:
-        # Before 0.12, JAX launches each operation of a loop by itself, the loop's own among them.
+        # Before JAX 0.12, counting and testing a turn of the loop take much of a dense step's time.
         return jax.__version_info__ < (0, 12) and not self._takes_indices
 
     def _validate(self) -> None:

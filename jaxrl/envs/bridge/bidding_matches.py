@@ -15,13 +15,13 @@ from jaxrl.core.checks import check_count
 from jaxrl.core.errors import InputError
 from jaxrl.core.players import View
 from jaxrl.core.pytree import is_traced
-from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent
+from jaxrl.core.rollouts import Agent, PolicyFunction, as_agent, as_greedy
 from jaxrl.envs.bridge import auctions, bits, features, rules, scoring
 from jaxrl.envs.bridge.arguments import as_actions
 from jaxrl.envs.bridge.bidding import Bidding, Board, double_dummy_score
 from jaxrl.envs.bridge.deals import Deals
 from jaxrl.envs.bridge.env import Bridge
-from jaxrl.envs.bridge.match import Match, as_greedy, play_both_tables
+from jaxrl.envs.bridge.match import Match, play_both_tables
 from jaxrl.envs.bridge.notation import NUM_ACTIONS, NUM_CARDS, PASS
 from jaxrl.envs.bridge.state import BridgeState, new_state
 

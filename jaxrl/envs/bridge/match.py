@@ -64,12 +64,6 @@ def always_pass(observation: Any, mask: Bool[Array, "90"], key: PRNGKeyArray) ->
     return jnp.where(mask[PASS], PASS, Bridge().action_space.sample(key, mask))
 
 
-def as_greedy(team: Any) -> Any:
-    """A trained policy as one that takes its likeliest actions. Any other team is unchanged."""
-    is_trained = isinstance(team, Agent) and hasattr(team, "greedy")
-    return team.replace(greedy=True) if is_trained else team
-
-
 @functools.partial(jax.jit, static_argnames="num_boards")
 def _play(env: Bridge, teams: tuple[Agent, Agent], key: PRNGKeyArray, num_boards: int) -> Match:
     deal_key, play_key = jax.random.split(key)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxrl.core import rollout
 from jaxrl.core.pytree import is_traced
-from jaxrl.core.rollouts import Agent, as_agent
+from jaxrl.core.rollouts import Agent, as_agent, as_greedy
 from jaxrl.envs.saoe.env import Saoe
 from jaxrl.envs.saoe.execution import cash_flow
 from jaxrl.envs.saoe.market import Market, format_date
@@ -68,8 +68,8 @@ def playable(env: Saoe, strategy: Any, key: PRNGKeyArray | None = None) -> tuple
         strategy.validate(env)
         env = env.replace(action=strategy.replace(choices=None, logarithmic=False))
         strategy = _as_planned
-    elif key is None and hasattr(strategy, "greedy"):
-        strategy = strategy.replace(greedy=True)
+    elif key is None:
+        strategy = as_greedy(strategy)
     return env, as_agent(env, strategy)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from jaxrl.core.files import replacing
 from jaxrl.envs.bridge import notation
 from jaxrl.envs.bridge.boards import Boards
 from jaxrl.envs.bridge.deals import Deals, hands_of
@@ -31,14 +32,8 @@ def write_pbn(boards: Boards | Deals, path: str | os.PathLike[str]) -> None:
         records = (_game(boards, row) for row in range(len(boards)))
     games = ("\n".join(lines) + "\n" for lines in records)
     content = ("% PBN 2.1\n% EXPORT\n" + "\n".join(games)).encode("ascii")
-    target = Path(path).expanduser()
-    draft = target.with_name(f".{target.name}.tmp")
-    try:
-        draft.write_bytes(gzip.compress(content, mtime=0) if target.suffix == ".gz" else content)
-        draft.replace(target)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(target)) from None
+    with replacing(path) as file:
+        file.write(gzip.compress(content, mtime=0) if Path(path).suffix == ".gz" else content)
 
 
 def _heading(boards: Boards | Deals, row: int, hands: list[list[int]]) -> dict[str, Any]:

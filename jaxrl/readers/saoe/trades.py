@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxrl.core.checks import check_choice
 from jaxrl.core.errors import InputError
-from jaxrl.envs.saoe.clock import DAY, bar_seconds
+from jaxrl.envs.saoe.clock import DAY, bar_length
 from jaxrl.envs.saoe.market import Market, check_size
 from jaxrl.envs.saoe.orders import BUY, SELL, Order
 from jaxrl.envs.saoe.recorded import Fills
@@ -135,7 +135,7 @@ def _located(
     times = order_files.local_times(table, column, options, clock)
     if (times == times.normalize()).all():
         raise InputError(f"{table.source}: {column} has no times of day, which every row needs")
-    clocks, length = np.asarray(market.time).astype(np.int64), bar_seconds(market) or 60
+    clocks, length = np.asarray(market.time).astype(np.int64), bar_length(market)
     # The evening of an overnight session belongs to the next date.
     dates = (times - pd.Timedelta(seconds=min(clocks.min(), 0))).normalize()
     seconds = np.asarray((times - dates).total_seconds())

@@ -13,10 +13,10 @@ import tyro
 
 from jaxrl.analysis.bridge import bidders
 from jaxrl.core.errors import InputError
+from jaxrl.core.rollouts import as_greedy
 from jaxrl.envs import bridge
 from jaxrl.envs.bridge import auctions, notation
 from jaxrl.envs.bridge.deals import hands_of
-from jaxrl.envs.bridge.match import as_greedy
 from jaxrl.envs.bridge.notation import FIRST_BID, NUM_CARDS
 from jaxrl.runs import Run
 from jaxrl.runs.given import Given

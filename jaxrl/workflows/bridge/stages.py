@@ -16,9 +16,10 @@ from jaxrl.analysis.bridge import imitation
 from jaxrl.core import Env
 from jaxrl.core.checks import check_count, check_number
 from jaxrl.core.errors import InputError
+from jaxrl.core.files import sync
 from jaxrl.core.pytree import named_leaves, traceable_method
 from jaxrl.envs.bridge import Boards, Match
-from jaxrl.runs import Run, folder, snapshots
+from jaxrl.runs import Run, snapshots
 from jaxrl.runs.chunks import Scanned
 from jaxrl.runs.folder import Row
 from jaxrl.runs.trainer import own_steps
@@ -90,7 +91,7 @@ class Stages:
         """The agreement with the records. The policy is saved if the imitation has just ended."""
         if update == self.imitated and self.run:
             snapshots.write(self.run, _IMITATION, named_leaves(policy.params))
-            folder.sync(self.run.path / _IMITATION)
+            sync(self.run.path / _IMITATION)
         return {} if self.test is None else imitation.agreement(policy, env, self.test)
 
     def imitator(self, policy: Policy) -> Policy | None:

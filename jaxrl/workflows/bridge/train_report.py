@@ -10,8 +10,8 @@ from jaxrl.algorithms.ppo import Policy
 from jaxrl.analysis.bridge import bidders
 from jaxrl.analysis.bridge.imitation import ACCURACIES
 from jaxrl.analysis.random_play import warn_unless_better
+from jaxrl.core.rollouts import as_greedy
 from jaxrl.envs import bridge
-from jaxrl.envs.bridge.match import as_greedy
 from jaxrl.runs import Run
 from jaxrl.runs.folder import Row
 from jaxrl.workflows.bridge import stages

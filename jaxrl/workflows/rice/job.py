@@ -26,6 +26,7 @@ from jaxrl.workflows.training import (
     NetworkConfig,
     PolicyWorkflow,
     TrainingConfig,
+    check_unused,
     eval_key,
     train_key,
 )
@@ -159,9 +160,7 @@ class _Workflow(model.ModelWorkflow[TrainConfig], PolicyWorkflow[TrainConfig]):
         return _GradientFlags(**vars(config)) if config.learner == "gradient" else config
 
     def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
-        unused = "ppo" if config.learner == "gradient" else "gradient"
-        if config.init_from is None and getattr(config, unused) != getattr(TrainConfig, unused):
-            raise InputError(f"the learner is {config.learner}, so {unused} would be ignored")
+        check_unused(config, TrainConfig, "ppo" if config.learner == "gradient" else "gradient")
         settled: dict[str, Any] = {
             "continuous": config.continuous or config.learner == "gradient",
             "observation": str(config.observation),

@@ -12,7 +12,7 @@ from jaxrl.envs import rice
 from jaxrl.envs.rice.episodes import discounted_returns, period_states
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.workflows.plots import panels, plot
+from jaxrl.workflows.plots import plot
 from jaxrl.workflows.rice import frames, gains_report, report
 
 FILES = (
@@ -88,10 +88,8 @@ def _write_outcomes(
     if env.negotiation:
         print("All plans keep to the protocol's bounds. In the constant ones every move is 0.")
 
-    with panels(run.path / "plans.png", "RICE-N: cooperation and self-interest", 2, 2) as grid:
-        for axes, (course, (title, unit)) in zip(grid, _PANELS.items(), strict=True):
-            axes.set(title=title, xlabel="year", ylabel=unit)
-            report.draw_course(axes, env, outcomes, course)
+    title = "RICE-N: cooperation and self-interest"
+    report.plot_courses(run.path / "plans.png", title, env, outcomes, _PANELS)
     return results
 
 

@@ -1,5 +1,6 @@
 """The table and plots of `jaxrl rice train`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from jaxrl.analysis.rice.outcomes import Outcome
 from jaxrl.analysis.rice.yardsticks import Yardsticks
 from jaxrl.envs.rice import Rice
+from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
 from jaxrl.workflows.plots import panels, plot, plot_learning
 from jaxrl.workflows.rice import frames, gains_report
@@ -60,10 +62,7 @@ def write(run: Run, env: Rice, played: dict[str, Outcome], marks: Yardsticks) ->
     for course, (title, unit) in COURSES.items():
         with plot(run.path / f"{course}.png", f"{title} (mean, 5% to 95%)", "year", unit) as axes:
             draw_course(axes, env, outcomes, course)
-    with panels(run.path / "rates.png", "What the regions do (mean, 5% to 95%)", 1, 2) as grid:
-        for axes, (course, (title, unit)) in zip(grid, RATES.items(), strict=True):
-            axes.set(title=title, xlabel="year", ylabel=unit)
-            draw_course(axes, env, close, course)
+    plot_courses(run.path / "rates.png", "What the regions do (mean, 5% to 95%)", env, close, RATES)
     return {**trained, "baselines": results, "best_response_gains": gains}
 
 
@@ -79,7 +78,7 @@ def figures(outcome: Outcome) -> dict[str, float]:
 def write_table(run: Run, env: Rice, results: dict[str, dict[str, float]]) -> None:
     """Save and print the `figures` of each policy, among which is the best constant one."""
     table = pd.DataFrame.from_dict(results, orient="index")
-    table.to_csv(run.path / "results.csv", index_label="policy")
+    write_csv(table.reset_index(names="policy"), run.path / "results.csv")
     shown = {
         heading: table[name].map(style.format)
         for name, (heading, style) in _PRINTED.items()
@@ -95,6 +94,16 @@ def write_table(run: Run, env: Rice, results: dict[str, dict[str, float]]) -> No
     )
     if np.isnan(best["climate_index"]):
         print("There is no climate index: no policy changes the temperature in this calibration.")
+
+
+def plot_courses(
+    path: Path, title: str, env: Rice, outcomes: dict[str, Outcome], courses: dict[str, Any]
+) -> None:
+    """A panel for each of `courses`, which gives its heading and unit, two to a row."""
+    with panels(path, title, len(courses) // 2, 2) as grid:
+        for axes, (course, (heading, unit)) in zip(grid, courses.items(), strict=True):
+            axes.set(title=heading, xlabel="year", ylabel=unit)
+            draw_course(axes, env, outcomes, course)
 
 
 def draw_course(axes: "Axes", env: Rice, outcomes: dict[str, Outcome], course: str) -> None:

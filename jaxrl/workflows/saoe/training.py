@@ -29,7 +29,7 @@ from jaxrl.runs.several import Several
 from jaxrl.runs.trainer import Best, Trainer, Validation
 from jaxrl.runs.warm_start import WarmStart
 from jaxrl.workflows.saoe import costs, data, qlib_policy, qlib_settings, report, validation
-from jaxrl.workflows.training import Job, NetworkConfig, PolicyConfig, PolicyWorkflow
+from jaxrl.workflows.training import Job, NetworkConfig, PolicyConfig, PolicyWorkflow, check_unused
 
 _ACTIONS = {
     "vwap": saoe.Vwap(logarithmic=True),
@@ -181,6 +181,8 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         return _WithDQNFlags(**vars(config)) if config.learner == "dqn" else config
 
     def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
+        if config.qlib_config is None:  # which brings settings for PPO, whatever the learner
+            check_unused(config, TrainConfig, "ppo" if config.learner == "dqn" else "dqn")
         config, given = qlib_settings.settled(config, given)
         # None is kept for runs of format 1, where it means "whole-episodes" and "mean".
         chosen: Any = {"budget": config.budget or "steps", "choose_by": config.choose_by or "bound"}

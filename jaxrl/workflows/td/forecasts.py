@@ -8,10 +8,10 @@ import pandas as pd
 from jaxtyping import ArrayLike, Float
 
 from jaxrl.core.errors import InputError
+from jaxrl.core.files import sync
 from jaxrl.readers.sensors.stream import DTYPE, TIMES, Stream, unscaled
 from jaxrl.readers.tables.files import write_csv
 from jaxrl.runs import Run
-from jaxrl.runs.folder import sync
 
 FILES = _RAW, _TABLE = "predictions.f32", "predictions.csv"
 _CELLS = 10**6  # the most predictions in memory at once

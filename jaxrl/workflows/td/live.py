@@ -20,10 +20,10 @@ from jaxrl.algorithms.td.history import History
 from jaxrl.analysis.nexting.forecaster import Forecaster
 from jaxrl.analysis.nexting.settings import Learning, check_learning
 from jaxrl.core.errors import InputError
+from jaxrl.core.files import replacing
 from jaxrl.core.pytree import named_leaves
 from jaxrl.readers.sensors.stream import Channel, scaled, unscaled
 from jaxrl.readers.tables.report import listing
-from jaxrl.runs.folder import sync
 
 FILE = "predictor.npz"
 
@@ -70,11 +70,8 @@ class Predictor:
             "channels": [dataclasses.asdict(channel) for channel in self._ranges],
         }
         arrays = named_leaves(self._state) | {"facts": json.dumps(facts, default=float)}
-        draft = Path(f"{os.fspath(path)}.tmp")
-        with draft.open("wb") as file:
+        with replacing(path) as file:
             np.savez(file, allow_pickle=False, **arrays)
-        sync(draft)
-        draft.replace(path)
 
     def _numbers(self, readings: Any) -> np.ndarray:
         if hasattr(readings, "keys"):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxrl import cli
+from jaxrl import InputError, cli
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe import features
 from jaxrl.runs.given import Given
@@ -87,3 +87,11 @@ def test_every_table_has_the_file_options_of_the_bars(kind, prefix):
     fields = {field.name: (field.type, field.default) for field in dataclasses.fields(kind)}
     for name in data.FILE_OPTIONS:
         assert fields[f"{prefix}_{name}"] == fields[name]
+
+
+def test_settings_for_the_learner_that_is_not_used_are_refused():
+    workflow = COMMANDS["saoe train"].load()
+    flags = cli._settings(workflow, "saoe train", ["--learner", "dqn", "--gamma", "0.9"])
+    assert workflow.settle(flags, Given())[0].dqn.gamma == 0.9
+    with pytest.raises(InputError, match="so ppo would be ignored"):
+        workflow.settle(dataclasses.replace(flags, ppo=flags.ppo.replace(gamma=0.9)), Given())

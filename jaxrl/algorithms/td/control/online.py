@@ -6,19 +6,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl.algorithms.episodes import Episodes, tally
-from jaxrl.algorithms.learner import all_updates
+from jaxrl.algorithms.learner import all_updates, check_weights
 from jaxrl.algorithms.td.autostep import AutostepTD
 from jaxrl.algorithms.td.control.features import Tiles, input_bounds
 from jaxrl.algorithms.td.control.policy import TilePolicy, num_outputs
 from jaxrl.algorithms.td.learner import TDLearner
 from jaxrl.algorithms.td.tiles import TileCoder
 from jaxrl.core import Env, InputError, rollout
-from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.checks import check_count
 from jaxrl.core.env import check_static
 from jaxrl.core.players import Seating, View
 from jaxrl.core.pytree import Polymorphic, jit, select
@@ -149,10 +148,7 @@ class Control(Polymorphic, kw_only=True):
             inputs = len(input_bounds(env)[0])
             if not isinstance(self.coder, TileCoder) or len(self.coder.low) != inputs:
                 raise InputError(f"coder must be a td.TileCoder of the {inputs} observed numbers")
-        if self.weights is not None:
-            if jnp.asarray(self.weights).shape != (env.num_objectives,):
-                raise InputError(f"weights needs {env.num_objectives} numbers, one per objective")
-            check_number("each of weights", self.weights, low=-np.inf)
+        check_weights(self.weights, env)
 
     def _coder(self, key: PRNGKeyArray, env: Env) -> TileCoder:
         return self.tiles._coder(key, env) if self.coder is None else self.coder
