@@ -1,8 +1,10 @@
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from experiments.benchmarks import answers, floors, rice_numpy
+from experiments.benchmarks import rice as rice_cases
 from experiments.benchmarks.timing import Work, median_ratio, race
 from jaxrl.envs import rice
 from tests.probes import DATA
@@ -41,3 +43,11 @@ def test_an_answer_is_the_first_whole_row_that_is_good_enough(tmp_path):
     assert answers.watch(answer, ended, tmp_path)[1:] == (5.8e6, True)
     beyond = answer._replace(stop=lambda row: float(row["hypervolume"] or 0) > 6e6)
     assert answers.watch(beyond, ended, tmp_path)[1:] == (5.9e6, False)
+
+
+@pytest.mark.slow
+def test_the_rows_that_borrow_from_a_command_do_their_work():
+    _, info = rice_cases.training(2).run()
+    assert info.env_steps == 2 * 20
+    quantiles, _ = rice_cases.ensemble(100).run()
+    assert 4 < quantiles[0, 1] < 6  # the median warming, in °C

@@ -61,7 +61,7 @@ _STARTED = (
 ANSWERS = {
     "answers": [
         Answer("RICE by PPO", "rice train", "rice train", "mean_return"),
-        Answer("RICE by gradients", "rice train --learner gradient", None, "mean_return"),
+        Answer("RICE by gradients", "rice train --learner gradient", "rice train", "mean_return"),
         Answer(
             "HalfCheetah, the paper's hypervolume",
             f"{_FRONT}halfcheetah --preset fast",

@@ -16,6 +16,7 @@ from jaxrl.analysis import tally
 from jaxrl.analysis.rice import uncertainty
 from jaxrl.envs.rice import Rice, load_calibration
 from jaxrl.envs.rice.calibration import PARAMETERS
+from jaxrl.runs.given import Given
 from jaxrl.workflows.rice import EnsembleConfig, TrainConfig, ensemble_job
 
 KEY = jax.random.key(0)
@@ -80,7 +81,7 @@ def training(num_envs: int) -> Work:
 def ensemble(draws: int) -> Work:
     """What `jaxrl rice ensemble` computes: whole episodes in chunks, and their quantiles."""
     config = EnsembleConfig(draws=draws)
-    worlds, _ = ensemble_job.build(config, ensemble_job.WORKFLOW.prepare(config, None, None))
+    worlds, _ = ensemble_job.build(config, ensemble_job.WORKFLOW.prepare(config, None, Given()))
     empty, start = worlds.empty_tally(), time.perf_counter()
     play_chunk = uncertainty.play_chunk.lower(worlds, empty, config.chunk_size).compile()
     seconds = time.perf_counter() - start
