@@ -37,3 +37,8 @@ def estimate_mean(
         return Estimate(mean, math.nan, math.nan)
     margin = float(margin_of_error(residuals, sample.size))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def lower_bound(lead: Estimate) -> float:
+    """The lower end of the lead's interval. A single cluster gives none, so then the mean."""
+    return lead.mean if math.isnan(lead.low) else lead.low

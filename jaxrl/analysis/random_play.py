@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 from numpy.typing import ArrayLike
 
-from jaxrl.analysis.estimates import estimate_mean
+from jaxrl.analysis.estimates import estimate_mean, lower_bound
 from jaxrl.core import Env, TurnBasedEnv, evaluate
 from jaxrl.core.opponents import evaluate_against
 
@@ -54,7 +54,7 @@ def warn_unless_better(
 ) -> None:
     """Warn unless the 95% interval of the lead is above 0. `rows` are the run's metrics."""
     lead = estimate_mean(np.subtract(trained, random))
-    if (lead.mean if math.isnan(lead.low) else lead.low) > 0:
+    if lower_bound(lead) > 0:
         return
     warnings.warn(
         f"the policy is no better than random play: it leads by {lead.mean:.3g} an episode, "

@@ -17,6 +17,11 @@ def check_count(name: str, value: Any, low: int = 1, high: float = math.inf) -> 
         raise InputError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
 
 
+def check_seed(seed: Any) -> None:
+    """Raise `InputError` unless `seed` fits 32 bits. A larger one would repeat a smaller's run."""
+    check_count("seed", seed, low=0, high=2**32 - 1)
+
+
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> None:
     """Raise `InputError` unless every entry of `value` is a number from `low` to `high`."""
     if is_traced(value):

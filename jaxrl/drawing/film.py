@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.checks import check_count, check_number, check_seed
 from jaxrl.core.errors import InputError
 from jaxrl.core.rollouts import is_playable, rollout
 from jaxrl.drawing.scene import scene_of
@@ -47,7 +47,7 @@ def draw(
     check_number("start", start, high=10**9)
     check_number("seconds", seconds, high=MAX_SECONDS)
     check_count("frames", frames, high=50)
-    check_count("seed", seed, low=0, high=2**32 - 1)
+    check_seed(seed)
     files = [Path(path).expanduser() for path in paths]
     if not files or any(file.suffix.lower() not in (".gif", ".png") for file in files):
         raise InputError(f"name files that end in .gif or .png, not {list(map(str, files))}")

@@ -20,7 +20,7 @@ import numpy as np
 import jaxrl
 from jaxrl.core.errors import InputError
 from jaxrl.core.files import replacing
-from jaxrl.core.files import sync as sync
+from jaxrl.core.files import sync as sync  # released programs import it from here
 from jaxrl.runs.migrations import migrated
 
 FORMAT = 2

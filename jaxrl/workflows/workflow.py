@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import flax.linen as nn
 
-from jaxrl.core.checks import check_count, check_number
+from jaxrl.core.checks import check_number, check_seed
 from jaxrl.core.errors import InputError
 from jaxrl.runs import (
     Run,
@@ -111,7 +111,7 @@ class Workflow(abc.ABC, Generic[Config]):
         """Do a new run. `own` may hold the user's `env` and `learner`."""
         started = time.monotonic()
         with hosts.together() as scratch, failures.explained():
-            check_count("seed", config.seed, low=0, high=2**32 - 1)
+            check_seed(config.seed)
             check_number("checkpoint_seconds", getattr(config, "checkpoint_seconds", 0))
             if config.tensorboard:
                 tensorboard.load_library()

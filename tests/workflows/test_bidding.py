@@ -133,6 +133,7 @@ def test_a_bidder_imitates_plays_itself_and_resumes(boards_file, tmp_path):  # n
     policy, pretrained = jaxrl.load_policy(run), jaxrl.pretrained("bridge-bidder")
     env = jaxrl.load_env(run)
     assert policy.observation_spaces == (env.observation_space,) and len(env.boards.dealer) == 12
+    assert bridge.bidding_match(policy, pretrained, DEALS[:12]).mean < 0
     teams = (bidders.without_hindsight(x, bfloat16=True) for x in (policy, pretrained))
     match = bridge.bidding_match(*teams, DEALS[:12])
     assert run.summary["imps_against_pretrained"] == match.mean < 0

@@ -1,6 +1,5 @@
 """The standard schedules, and whether a policy's lead over the best of them is real."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -68,8 +67,3 @@ class Yardstick(NamedTuple):
         reward = np.asarray(backtest_in_batches(self.env, policy, self.orders).total_reward)
         lead = reward - self.rewards[against or self.best]
         return float(reward.mean()), estimate_mean(lead, dates_of(self.orders, self.env.market))
-
-
-def lower_bound(lead: Estimate) -> float:
-    """The lower end of the lead's interval. A single date gives none, and then it is the mean."""
-    return lead.mean if math.isnan(lead.low) else lead.low

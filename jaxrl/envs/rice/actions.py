@@ -41,7 +41,7 @@ def num_rates(regions: int, trade: bool) -> int:
 def decode_rates(action: Array, top_level: int, trade: bool) -> Rates | DomesticRates:
     regions = len(action)
     # The gradient of a split is one concatenation. Slices would each pad theirs, which is slow.
-    edges = [1, 2, 3, 3 + regions, 3 + 2 * regions] if trade else [1, 2]
+    edges = [1, 2, 3, 3 + regions, num_rates(regions, trade)] if trade else [1, 2]
     rates = [to_rate(entries, top_level) for entries in jnp.split(action, edges, axis=1)[:-1]]
     domestic = [fence(rate[:, 0]) for rate in rates[:3]]
     return Rates(*domestic, *rates[3:]) if trade else DomesticRates(*domestic)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrl.algorithms import Policy
 from jaxrl.analysis.bridge import bidders, inference
-from jaxrl.core.checks import check_count
+from jaxrl.core.checks import check_count, check_seed
 from jaxrl.core.compiling import QUICK_TO_COMPILE
 from jaxrl.core.errors import InputError
 from jaxrl.envs import bridge
@@ -64,7 +64,7 @@ class Advice(NamedTuple):
 def bid(config: BidConfig) -> Advice:
     """Print the advice and return it. Nothing is saved."""
     check_count("num_deals", config.num_deals, low=2, high=10**6)
-    check_count("seed", config.seed, low=0, high=2**32 - 1)
+    check_seed(config.seed)
     auction = positions.read_auction(config.auction, config.dealer)
     if auction.finished:
         raise InputError("auction: it is finished, so nobody calls; jaxrl bridge lead goes on")

@@ -10,7 +10,7 @@ from tyro.conf import Positional
 
 import jaxrl
 from jaxrl.algorithms.pgmorl import Blends, ContinuousFront, hypervolume, sparsity
-from jaxrl.core.checks import check_count
+from jaxrl.core.checks import check_seed
 from jaxrl.runs import Run
 from jaxrl.workflows.commands import OnRun
 from jaxrl.workflows.pgmorl import job, plots, text_files
@@ -42,7 +42,7 @@ class InterpolateConfig:
 
 def interpolate(config: InterpolateConfig, network: nn.Module | None = None) -> Blends:
     """Print the result and return it. For a whole front, also write `families.png` and a table."""
-    check_count("seed", config.seed, low=0, high=2**32 - 1)
+    check_seed(config.seed)
     front = job.load_front(config.run, network, env=config.env)
     run, env = Run(config.run), jaxrl.load_env(config.run, env=config.env)
     trained = job.WORKFLOW.config_of(run).algorithm

@@ -181,7 +181,7 @@ class _Workflow(PolicyWorkflow[TrainConfig]):
         return _WithDQNFlags(**vars(config)) if config.learner == "dqn" else config
 
     def settle(self, config: TrainConfig, given: Given) -> tuple[TrainConfig, Given]:
-        if config.qlib_config is None:  # which brings settings for PPO, whatever the learner
+        if config.qlib_config is None:  # a flag may override the learner that the file sets up
             check_unused(config, TrainConfig, "ppo" if config.learner == "dqn" else "dqn")
         config, given = qlib_settings.settled(config, given)
         # None is kept for runs of format 1, where it means "whole-episodes" and "mean".

@@ -8,13 +8,8 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxrl.analysis.saoe.baselines import (
-    RULE,
-    Yardstick,
-    backtest_baselines,
-    baselines,
-    lower_bound,
-)
+from jaxrl.analysis.estimates import lower_bound
+from jaxrl.analysis.saoe.baselines import RULE, Yardstick, backtest_baselines, baselines
 from jaxrl.envs import saoe
 from jaxrl.envs.saoe.backtests import backtest_in_batches
 from jaxrl.envs.saoe.splits import Fold, joined
