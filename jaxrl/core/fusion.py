@@ -1,18 +1,22 @@
-"""Two ways to steer how XLA joins operations into loops. Neither changes what is computed."""
+"""Ways to steer how XLA joins operations into loops. None changes what is computed."""
 
 import functools
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.extend.core
 import jax.numpy as jnp
+from jax.experimental.xla_metadata import set_xla_metadata
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 from jaxrl.core.pytree import Tree
 
 MOST_UNROLLED = 32  # terms of a sum that are worth writing out
+_LONG_ROW = 64  # numbers, of which only a small share is left over by the vector units
+_FEWEST_JOINED = 256  # numbers that repay a loop of their own
 
 
 def fence(tree: Tree) -> Tree:
@@ -31,6 +35,47 @@ def _sum_rows_jvp(values: Any, tangents: Any) -> tuple[Array, Array]:
     return values[0].sum(0), tangents[0].sum(0)  # the long form would be slow to differentiate
 
 
+def in_one_loop(function: Callable[..., Array]) -> Callable[..., Array]:
+    """A costly elementwise `function`, run on a CPU as one loop over a whole batch.
+
+    XLA loops over each row by itself, and works out singly what does not fill a vector: 4 numbers
+    of a row of 20, which take longer than the other 16. The arguments must have one shape.
+    """
+
+    @jax.custom_jvp
+    def joined(*arrays: Array) -> Array:
+        return _joined.bind(*arrays, function=function)
+
+    joined.defjvp(functools.partial(jax.jvp, function))
+    return joined
+
+
+def batch_first(arrays: Sequence[Array], axes: Sequence[int | None]) -> list[Array]:
+    """The arguments of a rule for `vmap`, each with the batch as its first axis."""
+    size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
+    return [
+        jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
+        for x, axis in zip(arrays, axes, strict=True)
+    ]
+
+
+def _row_by_row(*arrays: Array, function: Callable[..., Array]) -> Array:
+    return function(*arrays)
+
+
+def _rows_joined(*arrays: Array, function: Callable[..., Array]) -> Array:
+    shape = arrays[0].shape
+    if arrays[0].size < _FEWEST_JOINED or shape[-1] >= _LONG_ROW:
+        return function(*arrays)
+    # Only a call that is not inlined keeps XLA from splitting the rows again.
+    result = jax.jit(lambda *numbers: function(*numbers))(*(array.ravel() for array in arrays))
+    return set_xla_metadata(result, inlineable="false").reshape(shape)
+
+
+def _batch_joined(arrays: Any, axes: Any, function: Callable[..., Array]) -> tuple[Array, int]:
+    return _joined.bind(*batch_first(arrays, axes), function=function), 0
+
+
 def _unfusable(array: Array) -> Array:
     if jax.__version_info__ >= (0, 12):
         return jax.lax.optimization_barrier(array)
@@ -47,3 +92,11 @@ _fence.def_abstract_eval(lambda array: array)
 ad.deflinear2(_fence, lambda cotangent, _: [_fence.bind(cotangent)])
 batching.defvectorized(_fence)
 mlir.register_lowering(_fence, mlir.lower_fun(_unfusable, multiple_results=False))
+
+# As a primitive, it learns the size of the batch, and the platform, when the program is compiled.
+_joined = jax.extend.core.Primitive("jaxrl_in_one_loop")
+_joined.def_impl(_row_by_row)
+_joined.def_abstract_eval(lambda *arrays, function: arrays[0])
+batching.primitive_batchers[_joined] = _batch_joined
+mlir.register_lowering(_joined, mlir.lower_fun(_row_by_row, multiple_results=False))
+mlir.register_lowering(_joined, mlir.lower_fun(_rows_joined, multiple_results=False), "cpu")

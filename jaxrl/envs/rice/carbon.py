@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxrl.core.checks import check_number
 from jaxrl.core.errors import InputError
+from jaxrl.core.fusion import sum_rows
 from jaxrl.envs.rice.calibration import Scalar
 from jaxrl.envs.rice.parts import (
     FITTED_PERIOD_YEARS,
@@ -33,7 +34,7 @@ class DiceCarbon(CarbonModel):
         self, env: "Rice", state: RiceState, emissions: Scalar
     ) -> tuple[CarbonMasses, Any]:
         numbers = env.calibration
-        mixed = jnp.matmul(numbers.carbon_transfer, state.carbon_mass, precision="highest")
+        mixed = sum_rows(state.carbon_mass[:, None] * numbers.carbon_transfer.T)
         return mixed + numbers.carbon_per_emission * emissions, None
 
 

@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxrl.core.fusion import fence
+from jaxrl.core.pytree import select
 from jaxrl.envs.rice import climate, trade, transfers
 from jaxrl.envs.rice.actions import DomesticRates, Rates
 from jaxrl.envs.rice.calibration import Calibration, PerRegion, Scalar
-from jaxrl.envs.rice.numerics import clip, isoelastic, power
+from jaxrl.envs.rice.numerics import clip, isoelastic, log1p, power
 from jaxrl.envs.rice.state import RiceState
 
 if TYPE_CHECKING:
@@ -85,15 +86,18 @@ def _consume(
         balance = (1 + env.interest_rate) * state.balance
         credit = trade.credit(balance, calibration.initial_capital, env.debt_multiplier)
         flows = trade.clear_market(rates, after.gross_output, credit)
+        # A finished state keeps its imports. Reading them as `step` stores them saves a second
+        # matrix, and lets the observation share their sum.
+        imports = select(state.done, state.imports, flows.imports)
         after = after.replace(
-            balance=balance + years * (flows.exports - fence(flows.imports.sum(1))),
+            balance=balance + years * (flows.exports - fence(imports.sum(1))),
             export_limit=rates.export_limit,
             tariffs=rates.tariffs,
             imports=flows.imports,
         )
         home_goods = flows.domestic_consumption + gift
         if env.tariff_revenue is not None:
-            revenue = env.tariff_revenue(env, flows.imports * state.tariffs)
+            revenue = env.tariff_revenue(env, imports * state.tariffs)
             after, home_goods = after.replace(tariff_revenue=revenue), home_goods + revenue
     else:
         home_goods = after.gross_output * (1 - rates.savings) + gift
@@ -101,15 +105,13 @@ def _consume(
         receipts = transfers.net_receipts(env, state, after, home_goods)
         after, home_goods = after.replace(transfers=receipts), home_goods + receipts
     if isinstance(rates, Rates):
-        flows = flows._replace(domestic_consumption=home_goods)
+        flows = flows._replace(imports=imports, domestic_consumption=home_goods)
         consumption = trade.consumption(flows, state.tariffs, env.home_preference)
     else:
         consumption = env.home_preference**2 * clip(home_goods, 0, jnp.inf)
 
     billions = state.labor / 1000
-    utility = billions * isoelastic(
-        jnp.log1p(consumption / billions), calibration.utility_elasticity
-    )
+    utility = billions * isoelastic(log1p(consumption / billions), calibration.utility_elasticity)
     discount = power(1 + calibration.time_preference, -years * after.period)
     return after.replace(
         consumption=consumption, utility=utility, social_welfare=utility * discount

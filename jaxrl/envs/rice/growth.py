@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import jax.numpy as jnp
 
 from jaxrl.envs.rice.calibration import BASE_PRODUCTIVITY_GROWTH, PerRegion
-from jaxrl.envs.rice.numerics import power
+from jaxrl.envs.rice.numerics import exp, power
 from jaxrl.envs.rice.parts import GrowthModel
 from jaxrl.envs.rice.state import RiceState
 
@@ -28,11 +28,11 @@ def productivity_growth(env: "Rice", state: RiceState) -> PerRegion:
     """The calibrated rate for this period."""
     numbers = env.calibration
     elapsed_years = numbers.period_years * state.period
-    fading = jnp.exp(-numbers.productivity_growth_decline * elapsed_years)
+    fading = exp(-numbers.productivity_growth_decline * elapsed_years)
     return numbers.productivity_growth * fading
 
 
 def next_intensity(env: "Rice", state: RiceState) -> PerRegion:
     numbers = env.calibration
     fading = power(1 - numbers.decarbonization_decline, numbers.period_years * state.period)
-    return state.intensity * jnp.exp(-numbers.decarbonization * fading * numbers.period_years)
+    return state.intensity * exp(-numbers.decarbonization * fading * numbers.period_years)

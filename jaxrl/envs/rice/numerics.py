@@ -11,6 +11,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
+from jaxrl.core.fusion import in_one_loop
+
+exp, expm1, log, log1p = map(in_one_loop, (jnp.exp, jnp.expm1, jnp.log, jnp.log1p))
+
 
 def power(base: ArrayLike, exponent: ArrayLike) -> Array:
     """`base ** exponent` for a positive base, else 0 with zero slope. NaN stays NaN.
@@ -18,8 +22,8 @@ def power(base: ArrayLike, exponent: ArrayLike) -> Array:
     On a CPU `exp` and `log` vectorise, which makes this several times faster than `pow`.
     """
     positive = ~(jnp.asarray(base) <= 0)
-    log_base = jnp.log(jnp.where(positive, base, 1))
-    return jnp.exp(exponent * log_base + jnp.where(positive, 0, -jnp.inf))
+    log_base = log(jnp.where(positive, base, 1.0))
+    return exp(exponent * log_base + jnp.where(positive, 0, -jnp.inf))
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
@@ -58,4 +62,4 @@ def isoelastic(log_value: Array, elasticity: Array) -> Array:
     small = abs(exponent) < 1e-3
     safe = jnp.where(small, 1, exponent)
     series = 1 + exponent / 2 * (1 + exponent / 3 * (1 + exponent / 4))
-    return log_value * jnp.where(small, series, jnp.expm1(safe) / safe)
+    return log_value * jnp.where(small, series, expm1(safe) / safe)

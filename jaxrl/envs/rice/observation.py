@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxrl.core.fusion import sum_rows
+from jaxrl.core.fusion import in_one_loop, sum_rows
 from jaxrl.envs.rice.negotiation import stage
+from jaxrl.envs.rice.numerics import log, log1p
 from jaxrl.envs.rice.state import RiceState
 
 if TYPE_CHECKING:
@@ -43,11 +44,11 @@ def compact(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
     output = jnp.where(state.gross_output > 0, state.gross_output, 1)
     world = [*world_features(env, state), state.mitigation.mean()]
     own = [
-        jnp.log(state.labor / state.labor.mean()) / 2,
+        log(state.labor / state.labor.mean()) / 2,
         capital_feature(state.capital, state.labor),
-        jnp.log(state.productivity) - 2,
+        log(state.productivity) - 2,
         state.intensity,
-        jnp.arcsinh(state.balance / env.calibration.initial_capital) / 5,
+        in_one_loop(jnp.arcsinh)(state.balance / env.calibration.initial_capital) / 5,
         state.savings,
         state.mitigation,
         state.imports.sum(1) / output,
@@ -57,7 +58,7 @@ def compact(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
     if env.negotiation:
         world += [stage(env, state) == number for number in range(1, env.steps_per_period)]
     shared = jnp.tile(jnp.array(world, float), (env.num_players, 1))
-    return jnp.column_stack([shared, *own, *_talks(env, state)])
+    return jnp.column_stack([shared, jnp.stack(own).T, *_talks(env, state)])
 
 
 def world_features(env: "Rice", state: RiceState) -> list[Array]:
@@ -73,7 +74,7 @@ def world_features(env: "Rice", state: RiceState) -> list[Array]:
 
 def capital_feature(capital: Array, labor: Array) -> Array:
     thousand_dollars = 1000 * capital / labor
-    return jnp.log1p(thousand_dollars) / 2 - 1.5
+    return log1p(thousand_dollars) / 2 - 1.5
 
 
 def _shared(env: "Rice", state: RiceState) -> Float[Array, " shared"]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxrl.core.checks import check_number
+from jaxrl.core.fusion import sum_rows
 from jaxrl.envs.rice.calibration import Scalar
 from jaxrl.envs.rice.parts import (
     FITTED_PERIOD_YEARS,
@@ -37,7 +38,7 @@ class DiceTemperature(_Scalable):
         # The heat that the air neither keeps nor trades with the ocean is lost to space.
         radiated = (1 - transfer[0].sum()) * state.temperature[0]
         retained = radiated * (1 - 1 / self.sensitivity_scale) * jnp.array([1, 0])
-        mixed = jnp.matmul(transfer, state.temperature, precision="highest")
+        mixed = sum_rows(state.temperature[:, None] * transfer.T)
         return mixed + env.calibration.warming_per_forcing * forcing + retained, None
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike
 
-from jaxrl.core.fusion import fence
+from jaxrl.core.fusion import fence, in_one_loop
 from jaxrl.envs.rice.actions import Rates
 from jaxrl.envs.rice.calibration import PerRegion
 from jaxrl.envs.rice.numerics import clip, root, shrinkage
@@ -44,7 +44,7 @@ def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
     capped = demand > cap
     left_at_cap = jnp.where(limit_binds_first, output * kept, 0)
     return Trade(
-        imports=fence(budget[:, None] * bids * shrinkage(demand, cap)),
+        imports=budget[:, None] * bids * shrinkage(demand, cap),
         exports=jnp.where(capped, cap, demand),
         domestic_consumption=jnp.where(capped, left_at_cap, output * uninvested - demand),
     )
@@ -53,6 +53,10 @@ def clear_market(rates: Rates, output: PerRegion, credit: PerRegion) -> Trade:
 def consumption(trade: Trade, tariffs: PerPair, home_preference: ArrayLike) -> PerRegion:
     """The Armington aggregate of home and foreign goods, with exponent 1/2."""
     foreign_preference = (1 - home_preference) / max(len(tariffs) - 1, 1)
-    delivered = trade.imports.ravel() * (1 - tariffs.ravel())  # short rows would not vectorise
-    foreign = fence(root(delivered).reshape(tariffs.shape).sum(1))
+    foreign = fence(_root_of_delivered(trade.imports, tariffs).sum(1))
     return (home_preference * root(trade.domestic_consumption) + foreign_preference * foreign) ** 2
+
+
+@in_one_loop
+def _root_of_delivered(imports: PerPair, tariffs: PerPair) -> PerPair:
+    return root(imports * (1 - tariffs))

@@ -17,6 +17,7 @@ import jax.numpy as jnp
 from jax.interpreters import batching, mlir
 from jaxtyping import Array
 
+from jaxrl.core.fusion import batch_first
 from jaxrl.core.pytree import Tree
 
 TILE = 64  # lanes at a time on a CPU, so that the arrays stay in its cache
@@ -62,12 +63,7 @@ def _with_tangents(plan: _Call, primals: Any, tangents: Any) -> tuple[Any, Any]:
 
 
 def _collect(leaves: Any, axes: Any, *, plan: _Call, rank: int) -> tuple[Any, list[int]]:
-    size = next(x.shape[axis] for x, axis in zip(leaves, axes, strict=True) if axis is not None)
-    leading = (
-        jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
-        for x, axis in zip(leaves, axes, strict=True)
-    )
-    return _lanes.bind(*leading, plan=plan, rank=rank + 1), [0] * plan.carried
+    return _lanes.bind(*batch_first(leaves, axes), plan=plan, rank=rank + 1), [0] * plan.carried
 
 
 def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool) -> list[Array]:
