@@ -77,8 +77,7 @@ def draw(envs: list[str], path: Path) -> None:
 def main() -> None:
     for seed in map(int, sys.argv[2:]):
         started = time.process_time()
-        options = {"physics": "jax"}  # once the humanoid stands, this is faster for it too
-        config = pgmorl.TrainConfig(env=sys.argv[1], env_options=options, preset="fast", seed=seed)
+        config = pgmorl.TrainConfig(env=sys.argv[1], preset="fast", seed=seed)
         run = pgmorl.train(config)
         keep(run, time.process_time() - started)
     envs = [env for env in PUBLISHED if fronts(env)]

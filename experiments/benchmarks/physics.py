@@ -1,4 +1,4 @@
-"""Each robot's physics under random controls, beside C MuJoCo and MJX."""
+"""Each robot's physics under random controls, beside C MuJoCo, MJX and other batch sizes."""
 
 import functools
 import os
@@ -63,6 +63,8 @@ def case(robot: str, name: str) -> Case:
     peers = {"C MuJoCo": functools.partial(c_mujoco, name)}
     if not os.environ.get("JAXRL_SKIP_MJX"):
         peers["MJX"] = functools.partial(in_jax, name, "mjx")
+    for size in 32, 4096:
+        peers[f"{size:,} envs"] = lambda _, size=size: in_jax(name, "jax", size)
     return Case(f"{robot} physics", 64, functools.partial(in_jax, name, "jax"), peers, max_rounds=3)
 
 

@@ -35,6 +35,11 @@ def _sum_rows_jvp(values: Any, tangents: Any) -> tuple[Array, Array]:
     return values[0].sum(0), tangents[0].sum(0)  # the long form would be slow to differentiate
 
 
+def apart(function: Callable[..., Array], *arrays: Array) -> Array:
+    """`function(*arrays)`, in loops that nothing before or after it may join or reshape."""
+    return set_xla_metadata(jax.jit(lambda *given: function(*given))(*arrays), inlineable="false")
+
+
 def in_one_loop(function: Callable[..., Array]) -> Callable[..., Array]:
     """A costly elementwise `function`, run on a CPU as one loop over a whole batch.
 
@@ -67,9 +72,7 @@ def _rows_joined(*arrays: Array, function: Callable[..., Array]) -> Array:
     shape = arrays[0].shape
     if arrays[0].size < _FEWEST_JOINED or shape[-1] >= _LONG_ROW:
         return function(*arrays)
-    # Only a call that is not inlined keeps XLA from splitting the rows again.
-    result = jax.jit(lambda *numbers: function(*numbers))(*(array.ravel() for array in arrays))
-    return set_xla_metadata(result, inlineable="false").reshape(shape)
+    return apart(function, *(array.ravel() for array in arrays)).reshape(shape)
 
 
 def _batch_joined(arrays: Any, axes: Any, function: Callable[..., Array]) -> tuple[Array, int]:

@@ -165,7 +165,7 @@ def test_gradients_are_those_of_differences(name, float64):
         assert slopes.any() or (name, index) == ("swimmer-v5", 5)
 
 
-@pytest.mark.parametrize("name", ["mo-hopper", "mo-ant", "halfcheetah-v5"])
+@pytest.mark.parametrize("name", ["mo-hopper", "mo-ant", "mo-humanoid", "halfcheetah-v5"])
 def test_the_default_is_pure_so_that_check_env_lowers_it_for_accelerators(name):
     assert not jaxrl.make(name).calls_host
 

@@ -41,8 +41,7 @@ class Locomotion(Env[LocomotionState]):
 
     Attributes:
         physics: "jax" is this library's own engine, which is pure and differentiable. "c" calls C
-            MuJoCo on the host, and "mjx" is MJX. "auto" is "jax", but for the humanoid on a CPU,
-            where "c" is faster.
+            MuJoCo on the host, and "mjx" is MJX. "auto" is "jax".
         mass_scale: A factor on the masses and inertias: one number, or `[model.nbody]`.
         gear_scale: The same for the motors' strengths, or `[model.nu]`.
         friction_scale: The same for the coefficients of friction, or `[model.ngeom]`. A contact
@@ -67,7 +66,6 @@ class Locomotion(Env[LocomotionState]):
     _observation_size: ClassVar[int]
     _derived: ClassVar[tuple[str, ...]] = ()  # the fields needed beside the pose and velocities
     _objective_names: ClassVar[tuple[str, ...]] = ("speed", "energy saved")
-    _fastest_on_cpu: ClassVar[str] = "jax"
 
     @property
     def model(self) -> Any:
@@ -105,9 +103,7 @@ class Locomotion(Env[LocomotionState]):
 
     @property
     def _back_end(self) -> str:
-        if self.physics != "auto":
-            return self.physics
-        return self._fastest_on_cpu if jax.default_backend() == "cpu" else "jax"
+        return "jax" if self.physics == "auto" else self.physics
 
     def _resolved_options(self) -> dict[str, Any]:
         return {"physics": self._back_end} if self.physics == "auto" else {}

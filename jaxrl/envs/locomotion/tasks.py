@@ -176,7 +176,6 @@ class Humanoid(Locomotion):
     max_steps: int = struct.field(pytree_node=False, default=1000)
 
     _robot, _substeps, _observation_size = "humanoid", 5, 376
-    _fastest_on_cpu = "c"
     _derived = ("xipos", "cinert", "cvel", "qfrc_actuator")
 
     def _reset(self, key: PRNGKeyArray) -> LocomotionState:

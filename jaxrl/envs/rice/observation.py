@@ -58,7 +58,7 @@ def compact(env: "Rice", state: RiceState) -> Float[Array, "regions features"]:
     if env.negotiation:
         world += [stage(env, state) == number for number in range(1, env.steps_per_period)]
     shared = jnp.tile(jnp.array(world, float), (env.num_players, 1))
-    return jnp.column_stack([shared, jnp.stack(own).T, *_talks(env, state)])
+    return jnp.column_stack([shared, jnp.vstack(own).T, *_talks(env, state)])
 
 
 def world_features(env: "Rice", state: RiceState) -> list[Array]:

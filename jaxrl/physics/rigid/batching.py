@@ -19,10 +19,10 @@ from jaxtyping import Array
 
 from jaxrl.core.fusion import batch_first
 from jaxrl.core.pytree import Tree
+from jaxrl.physics.rigid import kernel
 
 TILE = 64  # lanes at a time on a CPU, so that the arrays stay in its cache
 _VECTOR = 8
-_UNROLLED = range(24, 40)  # LLVM unrolls loops of these lengths, and then vectorises them badly
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _collect(leaves: Any, axes: Any, *, plan: _Call, rank: int) -> tuple[Any, li
     return _lanes.bind(*batch_first(leaves, axes), plan=plan, rank=rank + 1), [0] * plan.carried
 
 
-def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool) -> list[Array]:
+def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool, joined: bool = False) -> list[Array]:
     """The first `rank` axes of every leaf are the batch."""
     batch = leaves[0].shape[:rank]
     if not (count := math.prod(batch)):
@@ -74,7 +74,6 @@ def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool) -> list[Array]:
     tiles = -(-count // TILE) if tiled else 1
     width = -(-count // tiles)
     width += -width % _VECTOR if tiled and count > 1 else 0
-    width = _UNROLLED.stop if tiled and width in _UNROLLED else width
 
     def to_lanes(leaf: Array) -> Array:
         rows = leaf.reshape(count, *leaf.shape[rank:])
@@ -85,9 +84,15 @@ def _run(*leaves: Array, plan: _Call, rank: int, tiled: bool) -> list[Array]:
         shape = leaf.shape[1:-1]
         return jnp.moveaxis(leaf, -1, 1).reshape(-1, *shape)[:count].reshape(*batch, *shape)
 
-    form = "packed" if tiled else "whole"
-    results = jax.lax.map(lambda tile: plan.on_lanes(form, *tile), list(map(to_lanes, leaves)))
+    step = functools.partial(plan.on_lanes, "packed" if tiled else "whole")
+    step = functools.partial(kernel.call, step) if joined else step
+    results = jax.lax.map(lambda tile: step(*tile), list(map(to_lanes, leaves)))
     return list(map(to_batch, results))
+
+
+def _lower_for_cpu(context: mlir.LoweringRuleContext, *leaves: Any, **options: Any) -> Any:
+    run = functools.partial(_run, tiled=True, joined=kernel.is_allowed(context))
+    return mlir.lower_fun(run)(context, *leaves, **options)
 
 
 @functools.partial(jax.jit, static_argnames=("plan", "rank"))
@@ -106,4 +111,4 @@ _lanes.def_impl(_compiled)
 _lanes.def_abstract_eval(lambda *leaves, plan, rank: leaves[: plan.carried])
 batching.primitive_batchers[_lanes] = _collect
 mlir.register_lowering(_lanes, mlir.lower_fun(functools.partial(_run, tiled=False)))
-mlir.register_lowering(_lanes, mlir.lower_fun(functools.partial(_run, tiled=True)), platform="cpu")
+mlir.register_lowering(_lanes, _lower_for_cpu, platform="cpu")

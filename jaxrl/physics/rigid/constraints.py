@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from jaxrl.core.fusion import fence
+from jaxrl.core.fusion import apart, fence
 from jaxrl.core.pytree import Tree
+from jaxrl.physics.rigid import symmetric
 from jaxrl.physics.rigid.collision import Contacts
 from jaxrl.physics.rigid.kinematics import Pose, Spatial
-from jaxrl.physics.rigid.lanes import Vector, constant, contract, indexed, mix, total
+from jaxrl.physics.rigid.lanes import Vector, constant, contract, indexed, total
 from jaxrl.physics.rigid.robot import Robot, Softness
+from jaxrl.physics.rigid.symmetric import System
 
 _MOST_ROWS = 8  # whose sum is written out
 
@@ -36,14 +38,14 @@ class Rows(NamedTuple):
     def residual(self, acceleration: Array) -> Array:
         return fence(contract(self.equations, acceleration) - self.reference)
 
-    def added_to(self, system: Array, weight: Array) -> Array:
+    def added_to(self, system: System, weight: Array) -> System:
         """`system + J' D [J | reference]`."""
-        weighted = fence(self.equations[:-1] * weight)
+        rows, columns = symmetric.entries(len(self.equations) - 1)
         if len(weight) > _MOST_ROWS:
-            return system + (self.equations[:, None] * weighted).sum(2)
-        return system + total(
-            self.equations[:, k, None] * weighted[:, k] for k in range(len(weight))
-        )
+            weighted = fence(self.equations[:-1] * weight)
+            return system + (self.equations[:, None] * weighted).sum(2)[columns, rows]
+        each = self.equations.swapaxes(0, 1)
+        return system + total(x[rows] * (x[columns] * weight[k]) for k, x in enumerate(each))
 
     def fold(self, function: Callable[[Tree, Any], Tree], start: Tree) -> Tree:
         return function(start, self)
@@ -59,10 +61,8 @@ class Limits(NamedTuple):
     def residual(self, acceleration: Array) -> Array:
         return self.side * acceleration - self.reference
 
-    def added_to(self, system: Array, weight: Array) -> Array:
-        size = len(weight)
-        diagonal, last = np.eye(size + 1, size)[..., None], np.eye(size + 1)[-1, :, None, None]
-        return system + weight * (diagonal + last * self.side * self.reference)
+    def added_to(self, rows: list[Array], weight: Array) -> list[Array]:
+        return symmetric.shifted(rows, weight, weight * self.side * self.reference)
 
     def fold(self, function: Callable[[Tree, Any], Tree], start: Tree) -> Tree:
         return function(start, self)
@@ -79,7 +79,8 @@ class Packed(NamedTuple):
         return self.slots.weight
 
     def fold(self, function: Callable[[Tree, Any], Tree], start: Tree) -> Tree:
-        return jax.lax.fori_loop(0, self.used, lambda k, x: function(x, _at(self.slots, k)), start)
+        bounds = jnp.zeros_like(self.used), self.used
+        return jax.lax.fori_loop(*bounds, lambda k, x: function(x, _at(self.slots, k)), start)
 
 
 def respond(softness: Softness, gap: Array) -> tuple[Array, Array]:
@@ -150,46 +151,42 @@ def packed_rows(
 ) -> Packed:
     """The rows of those that touch, written into `slots`, which are reused to spare clearing."""
     size = len(contacts.gap)
-    touches = fence(((contacts.gap < 0) & wanted).astype(float))
-    rank = fence(touches * mix(np.tri(size), touches))
+    # A contact's number where it touches, and otherwise `size`, which stands for none.
+    numbers = np.arange(size, dtype=float)[:, None]
+    touching = fence(jnp.where((contacts.gap < 0) & wanted, numbers, size))
+
+    def following(last: Any) -> Array:
+        later = (jnp.where(number > last, number, size) for number in touching)
+        return fence(functools.reduce(jnp.minimum, later))
 
     @jax.jit
-    def fill(slot: Array) -> Rows:
-        chosen = fence((rank == slot + 1).astype(float))
-        picked = fence(jax.tree.map(functools.partial(_pick, chosen), contacts))
-        # A lane with no more contacts has zeros, which must not be divided by.
-        spare = picked.gap == 0
-        softness = jax.tree.map(
-            lambda x: x if isinstance(x, float) else jnp.where(spare, 0.5, x), picked.softness
-        )
-        friction = None if picked.friction is None else jnp.where(spare, 1, picked.friction)
-        return rows_of(picked._replace(softness=softness, friction=friction), pose, qvel)
+    def fill(chosen: Array) -> Rows:
+        index = jnp.minimum(chosen, size - 1).astype("uint32")
+        picked = fence(jax.tree.map(functools.partial(_pick, index), contacts))
+        return rows_of(picked._replace(gap=jnp.where(chosen < size, picked.gap, 0)), pose, qvel)
 
-    def store(slot: Array, slots: Rows) -> Rows:
-        return jax.tree.map(
-            lambda x, new: jax.lax.dynamic_update_index_in_dim(x, new, slot.astype("uint32"), 0),
-            slots,
-            fill(slot),
-        )
+    def store(carry: tuple[Packed, Array]) -> tuple[Packed, Array]:
+        (slots, used), chosen = carry
+        put = functools.partial(jax.lax.dynamic_update_index_in_dim, index=used, axis=0)
+        return Packed(jax.tree.map(put, slots, fill(chosen)), used + 1), following(chosen)
 
-    count = total(touches).max().astype(int)
+    first = following(-1)
     if slots is None:
-        slots = jax.tree.map(lambda x: jnp.zeros((size, *x.shape)), fill.eval_shape(count))
-    return Packed(jax.lax.fori_loop(0, count, store, slots), count)
+        slots = jax.tree.map(lambda x: jnp.zeros((size, *x.shape)), fill.eval_shape(first))
+    start = Packed(slots, jnp.zeros((), "uint32")), first
+    return jax.lax.while_loop(lambda carry: carry[1].min() < size, store, start)[0]
 
 
-def _pick(chosen: Float[Array, "contacts lanes"], values: Any) -> Any:
+def _pick(index: Int[Array, " lanes"], values: Any) -> Any:
+    """Each lane's own contact, `[1, ..., lanes]`, from `[contacts, ..., lanes or 1]`."""
     if isinstance(values, float):
         return values
-    if isinstance(values, np.ndarray):
-        flat = mix(values.reshape(len(values), -1).T, chosen)
-        return flat.reshape(1, *values.shape[1:-1], -1)
-    return contract(chosen, values)[None]
+    index = jnp.broadcast_to(index, (1, *values.shape[1:-1], len(index)))
+    return jnp.take_along_axis(jnp.asarray(values), index, 0, mode="promise_in_bounds")
 
 
 def _at(slots: Rows, slot: Array) -> Rows:
-    return fence(
-        jax.tree.map(
-            lambda x: jax.lax.dynamic_index_in_dim(x, slot.astype("uint32"), keepdims=False), slots
-        )
-    )
+    take = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False)
+    # A loop that reads the equations through the index is not vectorised, so copy them out.
+    flat = apart(take, slots.equations.reshape(len(slots.equations), -1), slot)
+    return Rows(flat.reshape(slots.equations.shape[1:]), take(slots.weight, slot))

@@ -12,6 +12,7 @@ from jaxrl.physics.rigid.fluid import fluid_forces
 from jaxrl.physics.rigid.kinematics import Pose, Spatial, locate, rotate, velocities
 from jaxrl.physics.rigid.lanes import Vector, constant, indexed, mix, mixed, times, total
 from jaxrl.physics.rigid.robot import Robot
+from jaxrl.physics.rigid.symmetric import System
 
 
 class Inertia(NamedTuple):
@@ -82,8 +83,8 @@ def motor_forces(robot: Robot, control: Array, scales: Scales) -> Float[Array, "
 
 def equation_of_motion(
     robot: Robot, masses: Masses, pose: Pose, qvel: Array, motors: Array
-) -> Float[Array, "dofs+1 dofs lanes"]:
-    """The columns of `[M | f]`, by composite inertias and the Newton-Euler equations."""
+) -> System:
+    """`[M | f]`, by composite inertias and the Newton-Euler equations."""
     model, links = robot.model, np.arange(robot.num_links)
     anchor = locate(pose.rotation, robot.arms(links, robot.origin + robot.anchor))
     center = fence(anchor + rotate(pose.rotation, masses.center))
@@ -114,11 +115,11 @@ def equation_of_motion(
 
     # M[i, j] is the momentum of all that the lower of the two moves, along the axis of the upper.
     momenta = fence(mixed(robot.moves.T, inertia).times(pose.axes))
-    below = indexed(momenta, np.s_[:, None]).dot(pose.axes) * robot.ancestors[..., None]
-    above = indexed(pose.axes, np.s_[:, None]).dot(momenta)
-    above = above * np.triu(robot.ancestors.T, 1)[..., None]
-    matrix = fence(below + above + np.diag(model.dof_armature)[..., None])
-    return jnp.concatenate([matrix, force[None]])
+    pieces = []
+    for k in range(model.nv):
+        row = indexed(momenta, np.s_[k:]).dot(indexed(pose.axes, k)) * robot.ancestors[k:, k, None]
+        pieces += [row + np.diag(model.dof_armature)[k:, k, None], force[k, None]]
+    return fence(jnp.concatenate(pieces))
 
 
 def _of_points(mass: Any, place: Vector) -> dict[tuple[int, int], Any]:

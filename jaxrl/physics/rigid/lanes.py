@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -52,8 +51,6 @@ def mix(matrix: np.ndarray, rows: Any) -> Any:
     if not matrix.any():
         return 0.0
     used = np.flatnonzero(matrix.any(0))
-    if len(used) > MOST_UNROLLED:
-        return jnp.dot(matrix, rows, precision="highest")
     return total([matrix[:, k, None] * rows[k] for k in used])
 
 

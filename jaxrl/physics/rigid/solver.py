@@ -5,17 +5,17 @@ that is a linear system. So Newton's method takes the rows that are active at a 
 solves it, until the solution has the same active rows: it is then exact.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool
 
 from jaxrl.core.fusion import fence
+from jaxrl.physics.rigid import symmetric
 from jaxrl.physics.rigid.lanes import contract, total
+from jaxrl.physics.rigid.symmetric import System
 
 MOST_ITERATIONS = 40
 _FULL_STEPS = 5  # these can go round in a cycle, so later ones search along the line
@@ -24,23 +24,14 @@ _BISECTIONS = 16
 _Search = tuple[Array, Array, Array, Array, Array]
 
 
-def solve_linear(columns: Float[Array, "size+1 size lanes"]) -> Float[Array, "size lanes"]:
-    """By Gauss-Jordan elimination, which a positive definite matrix allows without pivoting."""
-    size = len(columns) - 1
-    for k in range(size):
-        row = fence(columns[1:, k] / columns[0, k])[:, None]
-        is_pivot = (np.arange(size) == k)[:, None]
-        columns = fence(jnp.where(is_pivot, row, columns[1:] - columns[0] * row))
-    return columns[0]
-
-
 def solve(
-    smooth: Array, constraints: Sequence[Any], guess: Array, wanted: Bool[Array, " lanes"]
+    smooth: System, constraints: Sequence[Any], guess: Array, wanted: Bool[Array, " lanes"]
 ) -> tuple[Array, Array, Array]:
     """The acceleration, the trial point that gave it, and the iterations that each lane took.
 
-    A lane that reaches `MOST_ITERATIONS` gets the solution for its best trial point, which is
-    finite. No lane's result depends on another's.
+    `constraints` are the joints' limits, and then each kind of contact. A lane that reaches
+    `MOST_ITERATIONS` gets the solution for its best trial point, which is finite. No lane's result
+    depends on another's.
     """
 
     def iterate(carry: _Search) -> _Search:
@@ -69,14 +60,16 @@ def solve(
     return answer, trial, taken
 
 
-def solution_at(smooth: Array, constraints: Sequence[Any], trial: Array) -> Array:
+def solution_at(smooth: System, constraints: Sequence[Any], trial: Array) -> Array:
     """The acceleration, were the rows that are active at `trial` the right ones."""
 
-    def add(system: Array, rows: Any) -> Array:
-        return rows.added_to(system, fence(jnp.where(rows.residual(trial) < 0, rows.weight, 0)))
+    def active(rows: Any) -> Array:
+        return fence(jnp.where(rows.residual(trial) < 0, rows.weight, 0))
 
-    system = functools.reduce(lambda system, rows: rows.fold(add, system), constraints, smooth)
-    return solve_linear(fence(system))
+    (limits, *contacts), system = constraints, smooth
+    for kind in contacts:
+        system = kind.fold(lambda system, rows: rows.added_to(system, active(rows)), system)
+    return symmetric.solve(limits.added_to(symmetric.rows_of(system, len(trial)), active(limits)))
 
 
 def _changes(constraints: Sequence[Any], trial: Array, answer: Array) -> Array:
@@ -91,9 +84,9 @@ def _changes(constraints: Sequence[Any], trial: Array, answer: Array) -> Array:
     return (_sum(constraints, wrong) > 0).astype(float)
 
 
-def _search_line(smooth: Array, constraints: Sequence[Any], start: Array, end: Array) -> Array:
+def _search_line(smooth: System, constraints: Sequence[Any], start: Array, end: Array) -> Array:
     """The point of least cost between the two, or just beyond it, so that the active rows move."""
-    step = end - start
+    step, columns = end - start, symmetric.columns_of(smooth, len(start))
 
     def bisect(done: Array, share: Array) -> Array:
         width = 0.5 ** (done + 1.0)
@@ -103,10 +96,8 @@ def _search_line(smooth: Array, constraints: Sequence[Any], start: Array, end: A
             rate = rows.residual(step) + rows.reference
             return rows.weight * jnp.minimum(rows.residual(point), 0) * rate
 
-        slope = contract(fence(contract(smooth, point) - smooth[-1]), step) + _sum(
-            constraints, rise
-        )
-        return jnp.where(slope > 0, share - width, share)
+        slope = contract(fence(contract(columns, point) - columns[-1]), step)
+        return jnp.where(slope + _sum(constraints, rise) > 0, share - width, share)
 
     return start + jax.lax.fori_loop(0, _BISECTIONS, bisect, jnp.ones(start.shape[1:])) * step
 

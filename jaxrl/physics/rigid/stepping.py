@@ -11,9 +11,9 @@ from jaxtyping import Array, Bool
 
 from jaxrl.core.fusion import fence
 from jaxrl.physics.fields import Scales
-from jaxrl.physics.rigid import collision, constraints, dynamics, solver
+from jaxrl.physics.rigid import collision, constraints, dynamics, solver, symmetric
 from jaxrl.physics.rigid.kinematics import Quaternion, pose_of
-from jaxrl.physics.rigid.lanes import Vector, contract
+from jaxrl.physics.rigid.lanes import Vector
 from jaxrl.physics.rigid.robot import Robot
 
 # "packed" loops over the contacts that touch, which suits a CPU. "whole" takes all at once, and
@@ -71,8 +71,7 @@ class Stepper:
             slots = [packed.slots for packed in rows]
         else:
             rows = [constraints.rows_of(contacts, pose, qvel) for contacts in kinds]
-        if robot.model.jnt_limited.any():
-            rows.insert(0, constraints.limits_of(robot, pose, qvel))
+        rows.insert(0, constraints.limits_of(robot, pose, qvel))
 
         if self.form == "differentiable":
             # The active rows stay the same under a small change, so this gradient is exact.
@@ -92,13 +91,16 @@ class Stepper:
         return jax.tree.map(jnp.zeros_like, jax.eval_shape(rows, last.qpos, last.qvel))
 
     def _euler(self, qpos: Array, qvel: Array, last: Evaluation) -> tuple[Array, Array, Evaluation]:
-        """`v += dt (M + dt damping)^-1 M a`, which takes the damping at the new velocity."""
+        """`v += dt (M + dt B)^-1 M a`, which takes the damping `B` at the new velocity.
+
+        Since `M = (M + dt B) - dt B`, that is `v += dt (a - (M + dt B)^-1 dt B a)`.
+        """
         last, smooth = self._evaluate(qpos, qvel, last)
         qacc, damping = last.qacc, self.robot.model.dof_damping
         if damping.any():
-            matrix = smooth[:-1] + self.timestep * np.diag(damping)[..., None]
-            force = fence(contract(smooth, qacc))
-            qacc = solver.solve_linear(jnp.concatenate([fence(matrix), force[None]]))
+            drag, rows = self.timestep * damping[:, None], symmetric.rows_of(smooth, len(qacc))
+            inertia = [row * (np.arange(len(row)) < len(row) - 1)[:, None] for row in rows]
+            qacc -= symmetric.solve(symmetric.shifted(inertia, drag, drag * qacc))
         qvel = fence(qvel + self.timestep * qacc)
         return self._moved(qpos, self.timestep * qvel), qvel, last
 
