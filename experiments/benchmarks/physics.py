@@ -61,7 +61,8 @@ def c_mujoco(name: str, num_envs: int) -> Work:
 
 def case(robot: str, name: str) -> Case:
     peers = {"C MuJoCo": functools.partial(c_mujoco, name)}
-    if not os.environ.get("JAXRL_SKIP_MJX"):
+    too_large = robot == "Humanoid" and jax.__version_info__ >= (0, 12)  # MJX then needs over 20 GB
+    if not (too_large or os.environ.get("JAXRL_SKIP_MJX")):
         peers["MJX"] = functools.partial(in_jax, name, "mjx")
     for size in 32, 4096:
         peers[f"{size:,} envs"] = lambda _, size=size: in_jax(name, "jax", size)
