@@ -1,5 +1,6 @@
 """Ways to steer how XLA joins operations into loops. None changes what is computed."""
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -17,11 +18,23 @@ from jaxrl.core.pytree import Tree
 MOST_UNROLLED = 32  # terms of a sum that are worth writing out
 _LONG_ROW = 64  # numbers, of which only a small share is left over by the vector units
 _FEWEST_JOINED = 256  # numbers that repay a loop of their own
+_BALLAST = 96  # turns times links of ballast, which put a loop over LLVM's limit for unrolling
+_NO_HOISTING = "_xla_disable_loop_instr_hoisting"
 
 
 def fence(tree: Tree) -> Tree:
     """The same numbers, worked out once. XLA would otherwise repeat the work for each reader."""
     return jax.tree.map(lambda x: _fence.bind(x) if isinstance(x, jax.Array) else x, tree)
+
+
+def vectorised_fences(width: int) -> contextlib.AbstractContextManager[Any]:
+    """For CPU code whose arrays end in an axis of `width`: its fences use the vector units.
+
+    LLVM unrolls a short, light loop before it would vectorise it, and then works out each number
+    singly. So fences that are traced in here get ballast, which XLA is told to leave in its loop.
+    """
+    short = 1 < width < _LONG_ROW
+    return set_xla_metadata(**{_NO_HOISTING: "true"}) if short else contextlib.nullcontext()
 
 
 @jax.custom_jvp
@@ -79,6 +92,22 @@ def _batch_joined(arrays: Any, axes: Any, function: Callable[..., Array]) -> tup
     return _joined.bind(*batch_first(arrays, axes), function=function), 0
 
 
+def _with_ballast(array: Array) -> Array:
+    """Times ones that look costly. LLVM folds them away, but only after it has vectorised."""
+    if array.ndim == 0 or (width := array.shape[-1]) < 2:
+        return array
+    place = jax.lax.broadcasted_iota("int32", array.shape, array.ndim - 1).astype(array.dtype)
+    for _ in range(_BALLAST // width):
+        place = abs(place - 1)
+    return array * jnp.where(place > width, place, 1)
+
+
+def _lower_fence(context: mlir.LoweringRuleContext, array: Any) -> Any:
+    marks = getattr(context.jaxpr_eqn_ctx, "xla_metadata", None) or {}
+    weigh = _with_ballast if _NO_HOISTING in marks else lambda x: x
+    return mlir.lower_fun(lambda x: _unfusable(weigh(x)), multiple_results=False)(context, array)
+
+
 def _unfusable(array: Array) -> Array:
     if jax.__version_info__ >= (0, 12):
         return jax.lax.optimization_barrier(array)
@@ -94,7 +123,7 @@ _fence.def_impl(lambda array: array)
 _fence.def_abstract_eval(lambda array: array)
 ad.deflinear2(_fence, lambda cotangent, _: [_fence.bind(cotangent)])
 batching.defvectorized(_fence)
-mlir.register_lowering(_fence, mlir.lower_fun(_unfusable, multiple_results=False))
+mlir.register_lowering(_fence, _lower_fence)
 
 # As a primitive, it learns the size of the batch, and the platform, when the program is compiled.
 _joined = jax.extend.core.Primitive("jaxrl_in_one_loop")

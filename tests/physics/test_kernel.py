@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 
+from jaxrl.core.fusion import fence
 from jaxrl.physics.rigid import batching, kernel
 
 pytestmark = pytest.mark.skipif(
@@ -53,3 +54,13 @@ def test_a_program_that_may_span_devices_is_left_as_it_is():
     assert "xla_cpu_small_call" not in jax.export.export(step)(STATES).mlir_module()
     each = jax.shard_map(step, mesh=mesh, in_specs=rows.spec, out_specs=rows.spec)
     assert is_one_kernel(jax.jit(each), states)
+
+
+@pytest.mark.parametrize("count", [1, 7, 32, 64])
+def test_only_a_short_batch_on_a_cpu_gets_ballast_which_changes_no_number(count):
+    states = np.resize(np.float32([-1.5, -0.0, 1e-30, np.inf, np.nan, 3e38]), count)
+    step = batched(lambda static, form, state, unread: fence(state))
+    assert np.asarray(step(states)).tobytes() == states.tobytes()
+    for platform in "cpu", "cuda":
+        text = step.trace(states).lower(lowering_platforms=(platform,)).as_text()
+        assert ("stablehlo.abs" in text) == (platform == "cpu" and count in (7, 32))

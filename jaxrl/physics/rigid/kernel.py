@@ -15,6 +15,8 @@ from jax.flatten_util import ravel_pytree
 from jax.interpreters import mlir
 from jaxtyping import Array
 
+from jaxrl.core.fusion import vectorised_fences
+
 _FIRST_UNTESTED_JAX = 0, 13
 _LIBRARY_CALLS = "dot_general", "reduce_sum"  # XLA hands large ones to code that no kernel can call
 
@@ -34,7 +36,8 @@ def call(function: Callable[..., list[Array]], *arrays: Array) -> list[Array]:
     """`function(*arrays)`, as one kernel if it can be. It must close over no tracer."""
     # A kernel must read every argument. So it gets just one, hidden so that XLA cannot fold it in.
     packed, unpack = ravel_pytree(arrays)
-    program = jax.make_jaxpr(lambda packed: function(*unpack(packed)))(packed)
+    with vectorised_fences(arrays[0].shape[-1]):
+        program = jax.make_jaxpr(lambda packed: function(*unpack(packed)))(packed)
     run = jax.extend.core.jaxpr_as_fun(program)
     if _calls_library(program.jaxpr):
         return run(packed)
