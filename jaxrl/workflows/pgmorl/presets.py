@@ -70,13 +70,17 @@ _OURS = _changed(
 _FAST = {
     "mo-ant": _changed(
         _OURS,
-        total_steps=6_000_000,
-        warmup_iterations=500,
+        total_steps=12_000_000,
+        warmup_iterations=1200,
+        restart_episodes=False,
+        mending_share=0.15,
+        polishing_share=0.15,
         min_weight=0.25,
         weight_step=0.5,
         num_epochs=6,
         num_minibatches=16,
         learning_rate=7e-4,
+        learning_rate_decay=0.9,
         gamma=0.98,
         entropy_coef=0.005,
         initial_deviation=0.4,
@@ -86,6 +90,7 @@ _FAST = {
         total_steps=2_500_000,
         warmup_iterations=100,
         generation_iterations=10,
+        polishing_share=0.15,
         gamma=0.985,
         max_weight=0.75,
         weight_step=0.25,
@@ -160,7 +165,8 @@ _FAST = {
         warmup_iterations=800,
         generation_iterations=25,
         restart_episodes=False,
-        mending_share=0.3,
+        mending_share=0.2,
+        polishing_share=0.15,
         min_weight=0.78,  # with much less, the warm-up only learns to stand
         max_weight=0.9,  # with more, the front ends in a thin tail of wasteful gaits
         weight_step=0.04,  # four tasks, so that one is likely to find a fast gait
@@ -214,7 +220,7 @@ _QUICK = {
         gamma=1.0,
     ),
     "mo-ant": _changed(_ROBOT, total_steps=82_000),
-    "mo-halfcheetah": _changed(_FAST["mo-halfcheetah"], total_steps=1_200_000),
+    "mo-halfcheetah": _changed(_FAST["mo-halfcheetah"], total_steps=1_200_000, polishing_share=0.0),
     "mo-hopper": _changed(
         _SHORT, total_steps=2_500_000, min_weight=0.35, max_weight=0.8, weight_step=0.15
     ),
