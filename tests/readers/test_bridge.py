@@ -1,6 +1,7 @@
 import contextlib
 import gzip
 import json
+import lzma
 import urllib.parse
 import warnings
 import zipfile
@@ -362,6 +363,17 @@ def test_each_file_in_a_zip_is_read(tmp_path):
             archive.writestr(name, text)
     with pytest.warns(UserWarning, match=r"event\.zip.*notes\.txt: it holds no boards"):
         assert_is_the_board(bridge.read_boards(tmp_path / "event.zip"), count=2)
+
+
+def test_compressed_files_in_a_zip_are_read_up_to_one_limit(tmp_path, monkeypatch):
+    padded = (PBN + "\n" * 3000).encode()
+    with zipfile.ZipFile(tmp_path / "events.zip", "w") as archive:
+        archive.writestr("1.pbn.gz", gzip.compress(padded))
+        archive.writestr("2.pbn.xz", lzma.compress(padded))
+    assert_is_the_board(bridge.read_boards(tmp_path / "events.zip"), count=2)
+    monkeypatch.setattr(streams, "MAX_BYTES", 2 * len(padded) - 1)
+    with pytest.raises(InputError, match="larger than the limit"):
+        bridge.read_boards(tmp_path / "events.zip")
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,8 @@ def test_containers(tmp_path):
     (tmp_path / "a.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("a.csv", CLEAN)
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("b.csv.gz", gzip.compress(CLEAN.encode()))
     frame = pd.DataFrame(NUMBERS, TIMES.rename("time"), ["price", "size"])
     frame.to_parquet(tmp_path / "a.parquet")
     for path in tmp_path.iterdir():

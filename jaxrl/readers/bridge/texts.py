@@ -17,10 +17,8 @@ def read_texts(path: Path, report: Report, encoding: str | None) -> Iterator[tup
     if not zipfile.is_zipfile(path):
         yield str(path), _decoded(streams.read_bytes(path), path, report, encoding)
         return
-    with streams.open_zip(path) as archive:
-        for member in streams.files_in(archive):
-            text = _decoded(archive.read(member), path, report, encoding)
-            yield f"{path}/{member.filename}", text
+    for name, content in streams.read_members(path):
+        yield f"{path}/{name}", _decoded(content, path, report, encoding)
 
 
 def _decoded(content: bytes, path: Path, report: Report, encoding: str | None) -> str:

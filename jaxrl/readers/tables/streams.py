@@ -90,6 +90,17 @@ def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return [member for member in members if not is_hidden(PurePath(member.filename))]
 
 
+def read_members(path: Path) -> Iterator[tuple[str, bytes]]:
+    """The name and bytes of each file in a zip, which may itself be a .gz, .bz2 or .xz."""
+    size = 0
+    with open_zip(path) as archive:
+        for member in files_in(archive):
+            with _open_member(archive, member) as file:
+                content = file.read(MAX_BYTES - size + 1)
+            check_size(path, size := size + len(content))
+            yield member.filename, content
+
+
 def is_hidden(path: PurePath) -> bool:
     """Whether this relative path is one that a system or a program leaves behind."""
     parts = (part.startswith((".", "__", "~$")) for part in path.parts)
@@ -102,11 +113,25 @@ def check_size(path: object, size: int, limit: int | None = None) -> None:
 
 
 def _opener(path: Path) -> Callable[..., Any]:
-    """How to unpack a file, told by its first bytes. A zip goes by name, as a workbook is one."""
-    with path.open("rb") as file:
-        start = file.read(6)
+    """How to unpack a file. A zip goes by name, as a workbook is one."""
     plain: Any = _only_member if path.suffix.lower() == ".zip" else open
-    return next((each for magic, each in _PACKERS.items() if start.startswith(magic)), plain)
+    with path.open("rb") as file:
+        return _packer(file) or plain
+
+
+def _packer(file: IO[bytes]) -> Any:
+    """The `open` of the compression that the first bytes name, or None."""
+    start = file.read(6)
+    return next((each for magic, each in _PACKERS.items() if start.startswith(magic)), None)
+
+
+@contextlib.contextmanager
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    with archive.open(member) as file:
+        unpack = _packer(file) or contextlib.nullcontext
+        file.seek(0)
+        with unpack(file) as content:
+            yield content
 
 
 @contextlib.contextmanager
@@ -123,5 +148,5 @@ def _only_member(path: Path, _: str) -> Iterator[IO[bytes]]:
     with open_zip(path) as archive:
         if len(members := files_in(archive)) != 1:
             raise InputError(f"{path} holds {len(members)} files; unpack it, or zip one file alone")
-        with archive.open(members[0]) as file:
+        with _open_member(archive, members[0]) as file:
             yield file
