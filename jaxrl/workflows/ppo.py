@@ -19,8 +19,22 @@ __all__ = ["NetworkConfig", "TrainConfig", "train"]
 _ROBOT = PPO(
     total_steps=1_000_000, num_steps=256, num_epochs=10, num_minibatches=16, learning_rate=1e-3
 )
-_PRESETS = {f"{name}-v5": _ROBOT for name in ("ant", "halfcheetah", "hopper", "walker2d")}
-_PRESETS["swimmer-v5"] = _ROBOT.replace(gamma=0.9999)  # a stroke pays off slowly
+# With a shorter view or less noise, some seeds only lunge and fall.
+_UPRIGHT = _ROBOT.replace(gamma=0.995, initial_deviation=1.0)
+_PRESETS = {
+    "ant-v5": _ROBOT.replace(
+        num_steps=128,
+        num_epochs=5,
+        learning_rate=5e-4,
+        gamma=0.98,
+        lam=0.9,
+        initial_deviation=0.3,  # large random actions cost more than walking earns
+    ),
+    "halfcheetah-v5": _ROBOT,
+    "hopper-v5": _UPRIGHT,
+    "swimmer-v5": _UPRIGHT.replace(gamma=0.9999, lam=0.99),  # a stroke pays off slowly
+    "walker2d-v5": _UPRIGHT,
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
