@@ -32,7 +32,8 @@ _PRESETS = {
     ),
     "halfcheetah-v5": _ROBOT,
     "hopper-v5": _UPRIGHT,
-    "swimmer-v5": _UPRIGHT.replace(gamma=0.9999, lam=0.99),  # a stroke pays off slowly
+    # A stroke pays off slowly.
+    "swimmer-v5": _ROBOT.replace(gamma=0.9999, lam=0.99, initial_deviation=1.0),
     "walker2d-v5": _UPRIGHT,
 }
 
