@@ -8,6 +8,7 @@ from PIL import Image, ImageSequence
 import jaxrl
 from jaxrl.cli import main
 from jaxrl.drawing import draw, render, scene
+from jaxrl.runs import Run
 from jaxrl.workflows import robot as job
 
 mujoco = pytest.importorskip("mujoco", reason='needs pip install ".[mujoco]"')
@@ -158,3 +159,10 @@ def test_the_command_draws_a_run(command, rows, tmp_path, monkeypatch, capsys):
         assert status == 0 and (tmp_path / "fast.png").exists()
     else:
         assert status == 1 and "run has one policy" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_hoppers_preset_learns_to_hop(tmp_path):
+    assert main(["ppo", "train", "--env", "hopper-v5", "--out", str(tmp_path / "run")]) == 0
+    # Standing for a whole episode earns 1,000, and one lunge earns less.
+    assert Run(tmp_path / "run").summary["mean_return"] > 2500
